@@ -1,0 +1,1 @@
+"""What more than one package needs. Importing this package does not import TensorFlow."""
