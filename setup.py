@@ -17,8 +17,10 @@ setup(
         "h5py>=3.12",
         "huggingface_hub>=1.0",
         "importlib_resources",  # TFDS imports it without declaring it
+        "joblib>=1.4",
         "keras>=3.16,<4",
         "matplotlib>=3.9",
+        "ml_dtypes>=0.5",
         "numpy>=2.0",
         "openpyxl>=3.1",
         "pandas>=3.0",

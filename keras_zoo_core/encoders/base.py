@@ -1,0 +1,99 @@
+"""What all encoders share: each distinct text is encoded once, and kept on disk."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from keras_zoo_core.checks import as_texts, require_finite
+from keras_zoo_core.encoders.cache import VectorCache
+
+# An interruption loses at most this many texts' work.
+_TEXTS_PER_WRITE = 256
+
+
+def content_revision(files: Iterable[Path]) -> str:
+    """A revision for a model in a local folder: the hash of its files."""
+    revision = hashlib.sha256()
+    for path in sorted(files):
+        with path.open("rb") as file:
+            revision.update(hashlib.file_digest(file, "sha256").digest())
+    return revision.hexdigest()
+
+
+class TextEncoder(ABC):
+    """Turns texts into fixed-width vectors."""
+
+    @abstractmethod
+    def reference(self) -> dict[str, Any]:
+        """What a model file stores in place of the encoder: its kind, name and revision."""
+
+    @abstractmethod
+    def _compute(self, texts: list[str], max_windows: int) -> Any:
+        """One vector for each of these distinct texts."""
+
+    def encode(self, texts: Any, verbose: bool = False, max_windows: int = 1) -> np.ndarray:
+        """Return a float32 array with one row for each text.
+
+        A transformer reads a fixed window of tokens. With `max_windows=1` it reads a longer
+        text's opening, as sentence-transformers does. With more, it averages up to that many
+        windows, spread evenly from the first token to the last.
+        """
+        texts = as_texts(texts, "texts")
+        if not texts:
+            raise ValueError("`texts` must hold at least one text. Received: 0 rows.")
+        reference = self.reference()
+        cache = None
+        if reference["revision"]:
+            cache = VectorCache(json.dumps([reference["kind"], reference["revision"], max_windows]))
+        distinct = dict.fromkeys(texts)
+        vectors = cache.read(distinct) if cache else {}
+        pending = sorted((text for text in distinct if text not in vectors), key=len)
+        quiet = not (verbose and pending)
+        with tqdm(total=len(pending), desc="Encoding", unit="text", disable=quiet) as progress:
+            for start in range(0, len(pending), _TEXTS_PER_WRITE):
+                chunk = pending[start : start + _TEXTS_PER_WRITE]
+                computed = dict(zip(chunk, self._checked(chunk, max_windows), strict=True))
+                if cache:
+                    cache.write(computed)
+                vectors.update(computed)
+                progress.update(len(chunk))
+        return np.stack([vectors[text] for text in texts])
+
+    def _checked(self, texts: list[str], max_windows: int) -> np.ndarray:
+        vectors = np.asarray(self._compute(texts, max_windows), np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts):
+            raise ValueError(
+                f"`encoder` must return one vector for each text. Received: shape "
+                f"{vectors.shape} for {len(texts)} texts. Return an array (texts, width)."
+            )
+        require_finite(vectors, "encoder output")
+        return vectors
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TextEncoder":
+        # Encoders are frozen, so scikit-learn's `clone` can share one.
+        return self
+
+
+class CallableEncoder(TextEncoder):
+    """Any function from a list of texts to an array (texts, width).
+
+    Its vectors are cached on disk only under a `revision`: a name of your choice, which you
+    change whenever the function does.
+    """
+
+    def __init__(self, function: Callable[[list[str]], Any], revision: str | None = None) -> None:
+        self.function = function
+        self.revision = revision
+
+    def reference(self) -> dict[str, Any]:
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        return {"kind": "callable", "name": name, "revision": self.revision}
+
+    def _compute(self, texts: list[str], max_windows: int) -> Any:
+        return self.function(texts)

@@ -1,0 +1,73 @@
+"""Cuts long texts into windows, and packs windows into batches with little padding."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+_TOKENS_PER_BATCH = 1024  # small enough for the CPU's cache
+_SHORTEST_ROW = 128
+
+
+def split_windows(ids: list[int], size: int, max_windows: int) -> list[list[int]]:
+    """Cut `ids` into equal windows that cover it, or into `max_windows` spread end to end."""
+    needed = max(1, -(-len(ids) // size))
+    if needed <= max_windows:
+        cuts = [len(ids) * part // needed for part in range(needed + 1)]
+        return [ids[start:stop] for start, stop in pairwise(cuts)]
+    starts = np.linspace(0, len(ids) - size, max_windows).round().astype(int)
+    return [ids[start : start + size] for start in starts]
+
+
+@dataclass
+class Batch:
+    """Rows of sequences laid end to end. `mask` numbers a row's sequences from 1; 0 is padding."""
+
+    ids: np.ndarray
+    positions: np.ndarray
+    mask: np.ndarray
+    places: dict[int, tuple[int, slice]]
+    is_full: bool
+
+
+def _fill_rows(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
+    """Best-fit packing, longest first. Returns the rows of each width, as sequence numbers."""
+    rows: dict[int, list[list[int]]] = defaultdict(list)
+    gaps: list[tuple[int, int, int]] = []  # free tokens, row width, row number
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        length = lengths[index]
+        tightest = bisect_left(gaps, (length, 0, 0))
+        if tightest < len(gaps):
+            free, width, row = gaps.pop(tightest)
+        else:
+            free = width = max(_SHORTEST_ROW, 1 << (length - 1).bit_length())
+            row = len(rows[width])
+            rows[width].append([])
+        rows[width][row].append(index)
+        insort(gaps, (free - length, width, row))
+    return rows
+
+
+def pack(sequences: Sequence[Sequence[int]]) -> Iterator[Batch]:
+    """Yield batches that hold each sequence once. Full ones come in very few shapes."""
+    for width, all_rows in _fill_rows([len(ids) for ids in sequences]).items():
+        rows_per_batch = max(1, _TOKENS_PER_BATCH // width)
+        for start in range(0, len(all_rows), rows_per_batch):
+            rows = all_rows[start : start + rows_per_batch]
+            is_full = len(rows) == rows_per_batch
+            used = max(sum(len(sequences[index]) for index in row) for row in rows)
+            ids, positions, mask = np.zeros((3, len(rows), width if is_full else used), np.int32)
+            places = {}
+            for row, members in enumerate(rows):
+                end = 0
+                for number, index in enumerate(members, 1):
+                    columns = slice(end, end + len(sequences[index]))
+                    ids[row, columns] = sequences[index]
+                    positions[row, columns] = np.arange(len(sequences[index]))
+                    mask[row, columns] = number
+                    places[index] = row, columns
+                    end = columns.stop
+            yield Batch(ids, positions, mask, places, is_full)

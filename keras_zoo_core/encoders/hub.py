@@ -1,0 +1,40 @@
+"""TensorFlow Hub text modules."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from keras_zoo_core.encoders.base import TextEncoder, content_revision
+
+
+class HubEncoder(TextEncoder):
+    """A Hub module that maps a batch of strings to vectors. Using it runs the module's graph."""
+
+    def __init__(self, handle: str) -> None:
+        import tensorflow_hub as hub  # slow, and it imports Keras 2
+
+        self.handle = handle
+        self._folder = Path(hub.resolve(handle))
+        graph = self._folder / "saved_model.pb"
+        if not graph.is_file():
+            raise ValueError(
+                f"`encoder` must be a Hub handle or a SavedModel folder. Received: {handle!r}, "
+                "which holds no saved_model.pb."
+            )
+        self.revision = content_revision(
+            [graph, *self._folder.glob("variables/*"), *self._folder.glob("assets/*")]
+        )
+
+    @cached_property
+    def _module(self) -> Any:
+        import tensorflow_hub as hub
+
+        return hub.load(str(self._folder))
+
+    def reference(self) -> dict[str, Any]:
+        return {"kind": "tfhub", "name": self.handle, "revision": self.revision}
+
+    def _compute(self, texts: list[str], max_windows: int) -> Any:
+        import tensorflow as tf
+
+        return self._module(tf.constant(texts))
