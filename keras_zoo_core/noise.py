@@ -1,0 +1,24 @@
+"""Random noise that differs between replicas."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+# Far from the small steps by which neighbouring layers' seeds usually differ.
+_SEED_STRIDE = 1_000_003
+
+
+def replica_seed_offset(dtype: str) -> Any:
+    """What to add to a seed generator's state to give this replica a stream of its own."""
+    context = tf.distribute.get_replica_context()
+    replica = 0 if context is None else context.replica_id_in_sync_group
+    return tf.cast(replica, dtype) * tf.constant([_SEED_STRIDE, 0], dtype)
+
+
+def replica_normal(
+    shape: Any, seed_generator: keras.random.SeedGenerator, dtype: str | None = None
+) -> Any:
+    """Draw standard normal noise. A plain `SeedGenerator` gives every replica the same draw."""
+    seed = seed_generator.next() + replica_seed_offset(seed_generator.state.dtype)
+    return tf.random.stateless_normal(shape, seed, dtype=dtype or keras.config.floatx())
