@@ -1,0 +1,1 @@
+"""What the builders share: finding source files, reading them safely, and storing tables."""
