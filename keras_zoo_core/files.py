@@ -40,5 +40,6 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def cache_folder() -> Path:
-    """Where results worth keeping between runs are stored; KERAS_ZOO_CACHE moves it."""
-    return Path(os.environ.get("KERAS_ZOO_CACHE") or Path.home() / ".cache" / "keras-zoo")
+    """The folder named by KERAS_ZOO_CACHE, else keras-multimodal-zoo in the user's cache."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("KERAS_ZOO_CACHE") or user_cache / "keras-multimodal-zoo")

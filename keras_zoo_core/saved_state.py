@@ -1,5 +1,6 @@
 """What `keras.saving.load_model` returns for a file written by `save_state`."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class SavedState(keras.Model):
         return {"kind": self.kind, "format_version": self.format_version}
 
     def load_assets(self, folder: str) -> None:
-        self.state = decode_assets(lambda name: Path(folder, name).open("rb"))
+        self.state = decode_assets(lambda name: io.BytesIO(Path(folder, name).read_bytes()))
 
     def save_assets(self, folder: str) -> None:
         for name, content in encode_assets(self.state):

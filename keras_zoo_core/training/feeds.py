@@ -16,7 +16,7 @@ _HOST = "/device:CPU:0"
 
 
 class ArrayFeed:
-    """Arrays in memory, gathered by index. The trace depends on neither row count nor batch size."""
+    """Arrays in memory, gathered by index. One trace serves any row count and batch size."""
 
     def __init__(self, data: Any, weights: Any, batch_size: int, names: tuple[str, str]) -> None:
         name, weight_name = names
@@ -28,7 +28,7 @@ class ArrayFeed:
             if len(set(lengths)) != 1 or not lengths[0]:
                 raise ValueError(
                     f"{name} must hold arrays with the same number of rows, at least one; "
-                    f"received lengths {lengths[:10]}. Pass numpy arrays with a row for each example."
+                    f"received lengths {lengths[:10]}. Pass arrays with a row for each example."
                 )
             self.rows = lengths[0]
             self.weights = tf.constant(_checked_weights(weights, self.rows, weight_name))
@@ -77,8 +77,8 @@ class DatasetFeed:
         name, weight_name = names
         if weights is not None:
             raise ValueError(
-                f"{weight_name} cannot be matched to the rows of a tf.data.Dataset. Put the weights "
-                'in the dataset and return them from loss_fn under the key "sample_weight".'
+                f"{weight_name} cannot be matched to the rows of a tf.data.Dataset. Put the "
+                'weights in the dataset and return them from loss_fn under the key "sample_weight".'
             )
         if any(spec.shape.rank == 0 for spec in tf.nest.flatten(dataset.element_spec)):
             raise ValueError(

@@ -135,9 +135,7 @@ class Trainer:
             validation = make_feed(validation_data, validation_weight, batch_size, names)
         checkpoint = Checkpoint(
             self._resumable_variables,
-            lambda: (
-                f"{feed.fingerprint()} {epochs} {shuffle} {seed} {self.optimizer.get_config() | {'name': ''}}"
-            ),
+            lambda: f"{feed.fingerprint()} {epochs} {shuffle} {seed} {self._optimizer_settings()}",
             self.strategy,
         )
         first_seed = from_chief(np.random.randint(2**31), self.strategy) if seed is None else seed
@@ -257,6 +255,10 @@ class Trainer:
             for variable in self.model.non_trainable_weights:
                 if variable.name.startswith("moving_"):
                     variable.assign(from_chief(variable.numpy(), self.strategy))
+
+    def _optimizer_settings(self) -> dict[str, Any]:
+        # The name counts the optimizers made so far, which a rerun need not repeat.
+        return self.optimizer.get_config() | {"name": type(self.optimizer).__name__}
 
     def _resumable_variables(self) -> list[keras.Variable]:
         trained = {id(variable) for variable in self.variables}
