@@ -1,0 +1,166 @@
+"""The sound and the pictures inside a clip, through PyAV."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, groupby, islice
+from typing import Any, Literal
+
+import numpy as np
+
+from keras_zoo_core.media.clips import Clip, ClipError
+from keras_zoo_core.media.extras import import_extra
+
+SAMPLE_RATE = 16_000
+PICTURE_RATE = 30
+MAX_SECONDS = 3600
+MIN_SECONDS = 0.1
+
+_MAX_PICTURE_SIDE = 960
+_SILENCE = 1e-4  # three steps of 16-bit sound
+_MARGIN_SECONDS = 0.5  # lossy codecs need a run-up, and tracks seldom end together
+
+# Containers only: a playlist under a video's name must not make FFmpeg open anything else.
+_OPEN_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "aac,aiff,amr,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
+    "nistsphere,ogg,w64,wav",
+}
+
+
+def read_sound(clip: Clip, notes: list[str]) -> np.ndarray:
+    """Return the clip's sound as the mean of its channels at `SAMPLE_RATE`.
+
+    Faults that leave something to work with are added to `notes`.
+    """
+    av = import_extra("av")
+    pieces = [np.empty(0, np.float32)]
+    first_time = None
+    with _open_track(clip, "sound") as track:
+        for _, frames in groupby(track.frames(notes), key=_sound_format):
+            # FFmpeg's own downmix would make a stereo copy 3 dB louder than the mono one.
+            resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE, frame_size=SAMPLE_RATE)
+            for time, frame in frames:
+                first_time = time if first_time is None else first_time
+                pieces.extend(map(_mono, resampler.resample(frame)))
+            pieces.extend(map(_mono, resampler.resample(None)))
+
+    first = round((clip.start - (first_time or 0.0)) * SAMPLE_RATE)
+    last = first + round(min(clip.end - clip.start, MAX_SECONDS) * SAMPLE_RATE)
+    sound = np.concatenate(pieces)[max(first, 0) : max(last, 0)]
+    if len(sound) < MIN_SECONDS * SAMPLE_RATE:
+        raise ClipError(f"less than {MIN_SECONDS} s of sound")
+    if not np.abs(sound).max() < 1e6:
+        raise ClipError("the sound holds values that are not finite or far out of range")
+    if np.ptp(sound) < 2 * _SILENCE:
+        raise ClipError("the sound is silent")
+    return sound
+
+
+def read_pictures(clip: Clip, notes: list[str]) -> Iterator[tuple[float, np.ndarray]]:
+    """Yield seconds since the clip's start and an upright RGB picture, at most 30 a second."""
+    reformatter = import_extra("av.video.reformatter").VideoReformatter()
+    last_slot = -1
+    with _open_track(clip, "video") as track:
+        pixel_aspect = float(track.stream.sample_aspect_ratio or 1)
+        for time, frame in track.frames(notes):
+            # A quarter slot keeps rounded timestamps of 30 frames/s away from the slots' edges.
+            slot = math.floor((time - clip.start) * PICTURE_RATE + 0.25)
+            if not clip.start <= time + 1e-6 < clip.end or slot <= last_slot:
+                continue
+            last_slot = slot
+            sides = frame.width * pixel_aspect, frame.height
+            scale = min(1.0, _MAX_PICTURE_SIDE / max(sides))
+            width, height = (max(round(side * scale), 1) for side in sides)
+            picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+            yield time - clip.start, np.rot90(picture, round(frame.rotation / 90))
+
+
+def _sound_format(decoded: tuple[float, Any]) -> tuple[str, str, int]:
+    _, frame = decoded
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _mono(frame: Any) -> np.ndarray:
+    return frame.to_ndarray().reshape(frame.samples, -1).mean(axis=1)
+
+
+@contextmanager
+def _open_track(clip: Clip, kind: Literal["sound", "video"]) -> Iterator["_Track"]:
+    av = import_extra("av")
+    try:
+        with av.open(
+            str(clip.path), container_options=_OPEN_OPTIONS, metadata_errors="replace"
+        ) as container:
+            streams = container.streams.audio if kind == "sound" else container.streams.video
+            cover_art = av.stream.Disposition.attached_pic
+            stream = next((each for each in streams if not each.disposition & cover_art), None)
+            if stream is None:
+                raise ClipError(f"no {kind} track")
+            if stream.codec_context is None:
+                raise ClipError(f"no decoder for the {kind} track")
+            stream.codec_context.thread_count = 1
+            yield _Track(stream, clip, kind)
+    # PyAV meets some damaged files with plain Python errors.
+    except (av.FFmpegError, ValueError, IndexError) as error:
+        reason = getattr(error, "strerror", error)
+        raise ClipError(f"not a readable recording ({reason})") from error
+
+
+class _Track:
+    """One stream of an open file. Times count from the start of the file."""
+
+    def __init__(self, stream: Any, clip: Clip, kind: str) -> None:
+        self.stream, self._clip, self._kind = stream, clip, kind
+        self._av = import_extra("av")
+        self._origin = (stream.container.start_time or 0) / self._av.time_base
+        self._declared_end = (stream.container.duration or 0) / self._av.time_base
+        self._damaged = False
+
+    def frames(self, notes: list[str]) -> Iterator[tuple[float, Any]]:
+        """Yield each time and frame from a little before the clip to a little after it."""
+        clip, kind, tick = self._clip, self._kind, float(self.stream.time_base)
+        _refuse_long(min(clip.end, self._declared_end) - clip.start)
+        reached = 0.0
+        for frame in self._from_start():
+            time = reached if frame.time is None else frame.time - self._origin
+            reached = time + frame.duration * tick
+            if time >= clip.end + _MARGIN_SECONDS:
+                break
+            _refuse_long(min(time, clip.end) - clip.start)
+            yield time, frame
+        if clip.start >= reached > 0:
+            raise ClipError(f"start is past the end of the {kind} ({reached:.2f} s)")
+        if self._damaged:
+            notes.append(f"damaged parts of the {kind} were skipped")
+        expected_end = clip.end if math.isfinite(clip.end) else self._declared_end
+        if reached < expected_end - _MARGIN_SECONDS:
+            notes.append(f"the {kind} stops at {reached:.2f} s, before {expected_end:.2f} s")
+
+    def _from_start(self) -> Iterator[Any]:
+        """Seek to before the clip, further back each time that a seek lands too late."""
+        start, margin = self._clip.start, _MARGIN_SECONDS
+        if start <= margin:
+            return self._intact_frames()
+        while True:
+            target = max(min(start, self._declared_end or start) - margin, -_MARGIN_SECONDS)
+            position = max(int((self._origin + target) / self.stream.time_base), 0)
+            self.stream.container.seek(position, stream=self.stream)
+            frames = self._intact_frames()
+            head = list(islice(frames, 1))
+            if target < 0 or (head and (head[0].time or math.inf) - self._origin <= start):
+                self._damaged = False  # packets before a key frame cannot be decoded
+                return chain(head, frames)
+            margin *= 4
+
+    def _intact_frames(self) -> Iterator[Any]:
+        for packet in self.stream.container.demux(self.stream):
+            try:
+                yield from packet.decode()
+            except self._av.FFmpegError:
+                self._damaged = True
+
+
+def _refuse_long(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise ClipError(f"longer than {MAX_SECONDS} s: cut it into utterances with start and end")

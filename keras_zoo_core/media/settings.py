@@ -1,0 +1,63 @@
+"""What the extractor computes, in a form that a model file can record."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, Self
+
+from keras_zoo_core.checks import require_choice
+
+# Raise this when a feature's definition changes: models and resumed rows rely on it.
+FEATURES_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractorSettings:
+    """Choices that decide the columns and values that ``extract_features`` returns.
+
+    Parameters
+    ----------
+    acoustic : {"builtin", "opensmile"} or None, default="builtin"
+        ``"opensmile"`` gives eGeMAPS, whose licence forbids commercial use.
+    visual : {"landmarks"} or None, default="landmarks"
+        Use None for recordings without a picture.
+    speech_model : str or None, default="openai/whisper-base"
+        Hugging Face name or folder of the Whisper model for rows that have no text.
+    language : str or None, default=None
+        Code of the spoken language, such as ``"es"``. None detects it for each row.
+    sequences : bool, default=False
+        Give one array of frames in each cell instead of statistics of the utterance.
+    """
+
+    acoustic: Literal["builtin", "opensmile"] | None = "builtin"
+    visual: Literal["landmarks"] | None = "landmarks"
+    speech_model: str | None = "openai/whisper-base"
+    language: str | None = None
+    sequences: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice(self.acoustic, ("builtin", "opensmile", None), "acoustic")
+        require_choice(self.visual, ("landmarks", None), "visual")
+        require_choice(self.sequences, (False, True), "sequences")
+        for name in ("speech_model", "language"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, str) and value):
+                raise ValueError(f"`{name}` must be a non-empty str or None; received {value!r}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the settings and the version of the feature definitions as JSON values."""
+        return {**asdict(self), "version": FEATURES_VERSION}
+
+    @classmethod
+    def from_dict(cls, recorded: Mapping[str, Any]) -> Self:
+        """Restore the settings that ``to_dict`` recorded."""
+        values = dict(recorded)
+        version = values.pop("version", FEATURES_VERSION)
+        if version != FEATURES_VERSION:
+            raise ValueError(
+                f"These settings describe version {version!r} of the features, and this package "
+                f"computes version {FEATURES_VERSION}. Extract the features and fit again."
+            )
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in values if name not in known]:
+            raise ValueError(f"Unknown extractor settings {unknown}; the settings are {known}.")
+        return cls(**values)
