@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ MEDIA_SUFFIXES = frozenset(
 )
 
 PathLike = str | os.PathLike[str]
-ClipSource = pd.DataFrame | PathLike | Sequence[PathLike]
+ClipSource: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]
 
 
 class ClipError(Exception):

@@ -48,7 +48,8 @@ class VisualFeatures:
         self, pictures: Iterable[tuple[float, np.ndarray]], notes: list[str]
     ) -> np.ndarray | None:
         """Return the features, or None if no picture shows a face."""
-        times, found, measures, placements = [], [], [], []
+        times: list[float] = []
+        found, measures, placements = [], [], []
         for time, picture in pictures:
             if not times:
                 tracker = self._fresh_tracker()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from keras_zoo_core.files import cache_folder
 from keras_zoo_core.media.extras import import_extra
@@ -16,13 +17,11 @@ _FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safe
 
 def find_checkpoint(name: str) -> Path:
     """Return the folder of a Whisper checkpoint, downloading it if `name` is not a folder."""
-    from huggingface_hub import errors, snapshot_download
-
     folder = Path(name).expanduser()
     if not folder.is_dir():
         try:
-            folder = Path(snapshot_download(name, allow_patterns=list(_FILES)))
-        except (OSError, errors.HFValidationError) as error:
+            folder = _download(name)
+        except (OSError, ValueError) as error:
             raise OSError(
                 f"`speech_model` must be a folder or a model on Hugging Face, but {name!r} could "
                 f"not be fetched. Check the name and the connection, or give transcripts. {error}"
@@ -37,6 +36,16 @@ def find_checkpoint(name: str) -> Path:
     return folder
 
 
+def _download(name: str) -> Path:
+    """Prefer a complete earlier download: it needs no network and keeps transcripts the same."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    earlier = [try_to_load_from_cache(name, file) for file in _FILES]
+    if all(isinstance(path, str) for path in earlier):
+        return Path(str(earlier[0])).parent
+    return Path(snapshot_download(name, allow_patterns=list(_FILES)))
+
+
 def read_json(path: Path) -> dict[str, Any]:
     return json.loads(path.read_bytes())
 
@@ -49,8 +58,6 @@ def fingerprint(checkpoint: Path) -> str:
 
 def converted_folder(checkpoint: Path) -> Path:
     """Return the folder of the checkpoint's CTranslate2 form, with 8-bit weights."""
-    from filelock import FileLock
-
     folder = cache_folder() / "speech_models" / fingerprint(checkpoint)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):

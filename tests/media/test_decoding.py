@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+from keras_zoo_core.media import decoding
+from keras_zoo_core.media.clips import Clip, ClipError
+from keras_zoo_core.media.decoding import read_pictures, read_sound
+from tests.media.recordings import RATE, blank, face, vowel, write_recording, write_wav
+
+pytestmark = pytest.mark.media
+
+
+def counting_pictures(count):
+    """Pictures whose brightness is twice their number."""
+    return [np.full((32, 32, 3), 2 * number, np.uint8) for number in range(count)]
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (16000, 2), (44100, 2), (96000, 10)])
+def test_any_rate_and_channel_count_give_the_same_sound(tmp_path, rate, channels):
+    def tone(rate):
+        return 0.5 * np.sin(2 * np.pi * 300 * np.arange(rate) / rate)
+
+    path = write_wav(tmp_path / "a.wav", np.tile(tone(rate)[:, None], channels), rate)
+    sound = read_sound(Clip(path), [])
+    assert len(sound) == RATE
+    np.testing.assert_allclose(sound[100:-100], tone(RATE)[100:-100], atol=1e-3)
+
+
+def test_a_wav_is_cut_to_the_sample(tmp_path):
+    path = write_wav(tmp_path / "a.wav", np.random.default_rng(0).uniform(-1, 1, 4 * RATE))
+    whole, part = read_sound(Clip(path), []), read_sound(Clip(path, 2.25, 3), [])
+    np.testing.assert_array_equal(part, whole[36_000:48_000])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".flv", ".ts", ".mp3", ".flac", ".ogg"])
+def test_seeking_finds_the_right_sound(tmp_path, suffix):
+    sound = np.concatenate([np.zeros(3 * RATE, np.float32), vowel()])
+    path = write_recording(tmp_path / f"a{suffix}", sound=sound)
+    notes = []
+    part, whole = read_sound(Clip(path, 2.5, 3.5), notes), read_sound(Clip(path), notes)
+    part_onset, onset = (np.argmax(np.abs(each) > 0.05) / RATE for each in (part, whole))
+    assert (len(part), notes) == (RATE, [])
+    assert part_onset + 2.5 == pytest.approx(onset, abs=0.002)
+    assert onset == pytest.approx(3, abs=0.1)  # some containers keep the encoder's delay
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".flv", ".ts"])
+def test_only_the_pictures_inside_the_clip_are_read(tmp_path, suffix):
+    path = write_recording(tmp_path / f"a{suffix}", counting_pictures(120))
+    pictures = [picture for _, picture in read_pictures(Clip(path, 1.99, 2.49), [])]
+    np.testing.assert_allclose([each.mean() / 2 for each in pictures], range(60, 75), atol=0.8)
+
+
+@pytest.mark.parametrize(("frame_rate", "expected"), [(10, 10), (25, 25), (30, 30), (60, 30)])
+def test_at_most_thirty_pictures_a_second(tmp_path, frame_rate, expected):
+    path = write_recording(tmp_path / "a.mkv", counting_pictures(frame_rate), frame_rate=frame_rate)
+    assert len(list(read_pictures(Clip(path), []))) == expected
+
+
+def test_phone_rotation_and_wide_pixels_are_undone(tmp_path):
+    turned = write_recording(tmp_path / "a.mp4", [np.rot90(face(), -1)] * 2, rotation=90)
+    squeezed = write_recording(tmp_path / "b.mp4", [face()[:, ::2]] * 2, pixel_aspect=2)
+    for path in (turned, squeezed):
+        _, picture = next(read_pictures(Clip(path), []))
+        assert np.abs(picture - face().astype(float)).mean() < 4
+
+
+def test_a_file_cut_short_is_reported(tmp_path):
+    path = write_recording(tmp_path / "a.mkv", [blank()] * 2, vowel(seconds=8))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    notes = []
+    assert 2 * RATE < len(read_sound(Clip(path), notes)) < 6 * RATE
+    assert "the sound stops at" in notes[-1]
+
+
+def test_damaged_packets_are_skipped_and_reported(tmp_path):
+    path = write_recording(tmp_path / "a.mp4", sound=vowel(seconds=4))
+    content = bytearray(path.read_bytes())
+    content[5000:7000] = b"\xff" * 2000
+    path.write_bytes(content)
+    notes = []
+    assert len(read_sound(Clip(path), notes)) > 3 * RATE
+    assert notes == ["damaged parts of the sound were skipped"]
+
+
+def test_a_playlist_cannot_open_another_file(tmp_path):
+    import av
+
+    write_wav(tmp_path / "other.wav", vowel())
+    playlist = tmp_path / "a.mp4"
+    playlist.write_text("ffconcat version 1.0\nfile other.wav\n")
+    with av.open(str(playlist)) as unguarded:
+        assert next(unguarded.decode(audio=0)).samples
+    with pytest.raises(ClipError, match="not a readable recording"):
+        read_sound(Clip(playlist), [])
+
+
+def test_unusable_sound_is_refused(tmp_path, monkeypatch):
+    path = write_wav(tmp_path / "a.wav", vowel(seconds=3))
+    wavfile.write(tmp_path / "nan.wav", RATE, np.append(vowel(), np.float32("nan")))
+    monkeypatch.setattr(decoding, "MAX_SECONDS", 2)
+    for clip, message in [
+        (Clip(path), "longer than 2 s: cut it"),
+        (Clip(path, 5), r"start is past the end of the sound \(3.00 s\)"),
+        (Clip(path, 1, 1.05), "less than 0.1 s"),
+        (Clip(tmp_path / "nan.wav"), "not finite"),
+    ]:
+        with pytest.raises(ClipError, match=message):
+            read_sound(clip, [])
+    assert len(read_sound(Clip(path, 1, 2.5), [])) == 1.5 * RATE

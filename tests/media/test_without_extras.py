@@ -1,0 +1,133 @@
+"""What works, and what is refused, before any recording is opened."""
+
+import hashlib
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_zoo_core.media import ExtractorSettings, extract_features, face_models, is_media
+from keras_zoo_core.media.clips import ClipError, clip_table, parse_clip
+from keras_zoo_core.media.face_geometry import measure_face
+from tests.helpers import run_python
+
+
+def test_import_needs_no_extra_and_no_tensorflow():
+    heavy = {"av", "ai_edge_litert", "ctranslate2", "opensmile", "tensorflow"}
+    loaded = run_python("import sys, keras_zoo_core.media; print(*sys.modules)").split()
+    assert heavy.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("module", "settings", "extra"),
+    [
+        ("av", {"visual": None}, "media"),
+        ("ai_edge_litert.interpreter", {}, "media"),
+        ("ctranslate2", {"visual": None}, "media"),
+        ("opensmile", {"acoustic": "opensmile"}, "opensmile"),
+    ],
+)
+def test_a_missing_extra_names_the_install_command(monkeypatch, module, settings, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
+        extract_features(["talk.mp4"], ExtractorSettings(**settings))
+
+
+def test_settings_survive_json():
+    settings = ExtractorSettings(acoustic="opensmile", visual=None, language="es", sequences=True)
+    assert ExtractorSettings.from_dict(json.loads(json.dumps(settings.to_dict()))) == settings
+
+
+@pytest.mark.parametrize(
+    ("recorded", "message"),
+    [
+        ({"acoustic": "covarep"}, "`acoustic` must be one of"),
+        ({"visual": True}, "`visual` must be one of"),
+        ({"speech_model": ""}, "`speech_model` must be a non-empty str"),
+        ({"colour": 1}, r"Unknown extractor settings \['colour'\]"),
+        ({"version": 0}, "Extract the features and fit again"),
+    ],
+)
+def test_bad_settings_are_refused(recorded, message):
+    with pytest.raises(ValueError, match=message):
+        ExtractorSettings.from_dict(recorded)
+
+
+def test_bad_arguments_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"must have a column `path`.*'file'"):
+        extract_features(pd.DataFrame({"file": ["a.wav"]}))
+    with pytest.raises(ValueError, match="must hold recordings"):
+        extract_features(tmp_path)
+    with pytest.raises(FileNotFoundError, match="absent does not exist"):
+        extract_features(tmp_path / "absent")
+    with pytest.raises(ValueError, match="`workers` must be"):
+        extract_features(["a.wav"], workers=0)
+    with pytest.raises(TypeError, match="from_dict"):
+        extract_features(["a.wav"], {"visual": None})
+
+
+def test_a_folder_lists_its_visible_recordings_in_order(tmp_path):
+    for name in ("b.WAV", "a/z.mp4", "._b.wav", ".trash/c.wav", "notes.txt"):
+        (tmp_path / "talks" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "talks" / name).touch()
+    assert clip_table("talks", tmp_path)["path"].tolist() == ["talks/a/z.mp4", "talks/b.WAV"]
+    assert [is_media(path) for path in (tmp_path, "b.WAV", "clips.csv")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "expected"),
+    [
+        (None, np.nan, (0, math.inf)),
+        (" ", pd.NA, (0, math.inf)),
+        ("1.5", 2, (1.5, 2)),
+        ("1:02.5", "1:00:01", (62.5, 3601)),
+        (pd.Timedelta(seconds=2), pd.NaT, (2, math.inf)),
+        (-1, 2, "start must be seconds"),
+        (0, "soon", "end must be seconds.*'soon'"),
+        (2, 2, r"end \(2 s\) must come after start"),
+    ],
+)
+def test_times(tmp_path, start, end, expected):
+    (tmp_path / "a.wav").touch()
+    row = {"path": "a.wav", "start": start, "end": end}
+    if isinstance(expected, str):
+        with pytest.raises(ClipError, match=expected):
+            parse_clip(row, tmp_path)
+    else:
+        clip = parse_clip(row, tmp_path)
+        assert (clip.start, clip.end) == expected
+
+
+@given(st.floats(-3, 3), st.floats(0.1, 10), st.floats(-500, 500), st.floats(-500, 500))
+def test_face_measures_ignore_position_size_and_roll(angle, size, right, down):
+    mesh = np.random.default_rng(0).normal(size=(468, 3))
+    cos, sin = np.cos(angle), np.sin(angle)
+    moved = size * mesh @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]] + [right, down, 0]
+    np.testing.assert_allclose(measure_face(moved), measure_face(mesh), atol=1e-6)
+    assert not np.allclose(measure_face(mesh * [1, 1.2, 1]), measure_face(mesh), atol=0.01)
+
+
+def test_face_models_must_match_their_checksum(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_ZOO_CACHE", str(tmp_path))
+    (tmp_path / "face_models").mkdir()
+    (tmp_path / "face_models" / "face_landmark.tflite").write_bytes(b"made up")
+    with pytest.raises(OSError, match="does not have the SHA-256 checksum"):
+        face_models.face_model(face_models.MESH)
+    monkeypatch.setitem(
+        face_models._SHA256, face_models.MESH, hashlib.sha256(b"made up").hexdigest()
+    )
+    assert face_models.face_model(face_models.MESH) == b"made up"
+
+
+def test_a_failed_download_says_what_to_put_where(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_ZOO_CACHE", str(tmp_path))
+    failure = subprocess.CompletedProcess([], 1, "", "no connection")
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: failure)
+    with pytest.raises(OSError, match=r"face_landmark\.tflite.*face_models.*no connection"):
+        face_models.face_model(face_models.MESH)
