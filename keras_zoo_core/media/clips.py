@@ -9,12 +9,15 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from keras_zoo_core.tables import ReadOptions, open_table
+
 MEDIA_SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".oga"}
     | {".ogg", ".opus", ".sph", ".w64", ".wav", ".wma"}
     | {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
     | {".ogv", ".ts", ".webm", ".wmv"}
 )
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 
 PathLike = str | os.PathLike[str]
 ClipSource: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]
@@ -38,18 +41,24 @@ def is_media(path: PathLike) -> bool:
     return Path(path).is_dir() or Path(path).suffix.lower() in MEDIA_SUFFIXES
 
 
-def clip_table(clips: ClipSource, root: Path) -> pd.DataFrame:
-    """Return `clips` as a table with a `path` column."""
+def clip_table(clips: ClipSource, root: PathLike | None) -> tuple[pd.DataFrame, Path]:
+    """Return `clips` as a table with a `path` column, and the folder its paths start from."""
+    folder = Path(root or "").expanduser()
     if isinstance(clips, str | os.PathLike):
-        clips = _recordings_at(Path(clips), root)
+        path = Path(clips).expanduser()
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            clips = open_table(path, ReadOptions(expected_columns=("path",))).read()
+            clips, folder = clips.reset_index(drop=True), folder if root else path.parent
+        else:
+            clips = _recordings_at(path, folder)
     if not isinstance(clips, pd.DataFrame):
-        return pd.DataFrame({"path": pd.Series([os.fspath(path) for path in clips], dtype="str")})
+        clips = pd.DataFrame({"path": pd.Series([os.fspath(path) for path in clips], dtype="str")})
     if "path" not in clips or not clips.columns.is_unique:
         raise ValueError(
             "`clips` must have a column `path` and no two columns of one name; received "
             f"{list(clips.columns)}. Rename the columns."
         )
-    return clips
+    return clips, folder
 
 
 def parse_clip(row: dict[str, Any], root: Path) -> Clip:
@@ -66,7 +75,7 @@ def parse_clip(row: dict[str, Any], root: Path) -> Clip:
 
 
 def _recordings_at(path: Path, root: Path) -> list[Path]:
-    place = root / path.expanduser()
+    place = root / path
     if not place.exists():
         raise FileNotFoundError(f"`clips` must be a file or folder; {place} does not exist.")
     if not place.is_dir():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,12 +34,13 @@ def extract_features(
     Parameters
     ----------
     clips : DataFrame, path or list of paths
-        A table with the column `path` and optionally `start`, `end` (seconds) and `text`;
-        a folder, which is searched with its subfolders; or recordings.
+        A table, or its file, with the column `path` and optionally `start`, `end` (seconds) and
+        `text`; a folder, which is searched with its subfolders; or recordings.
     settings : ExtractorSettings, optional
         What to compute. For a saved model, ``ExtractorSettings.from_dict(model.extractor_)``.
     root : path, optional
-        The folder that relative paths start from; by default the working folder.
+        The folder that relative paths start from; by default the table file's folder, or else
+        the working folder.
     workers : int, optional
         Rows to work on at once; by default one for each core.
     resume : bool, default=True
@@ -63,8 +63,7 @@ def extract_features(
         )
     if workers is not None and not (isinstance(workers, int | np.integer) and workers >= 1):
         raise ValueError(f"`workers` must be None or a whole number from 1; received {workers!r}.")
-    folder = Path(root or "").expanduser()
-    table = clip_table(clips, folder)
+    table, folder = clip_table(clips, root)
     extractor = ClipExtractor(settings, resume)
     _refuse_overwriting(table, extractor.columns)
 

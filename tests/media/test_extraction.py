@@ -141,6 +141,13 @@ def test_no_rows_give_the_same_columns(folder, sequences):
     assert extract_features([], settings).columns.equals(one.columns)
 
 
+def test_paths_in_a_table_file_start_from_its_folder(folder):
+    (folder / "clips.csv").write_text("path,start,end,speaker\ntalk.mp4,0.5,,007\n")
+    row = extract_features(folder / "clips.csv", SOUND_ONLY).loc[0]
+    assert (row["speaker"], row["problem"]) == ("007", "")
+    assert row["acoustic_pitch_p50"] == pytest.approx(36, abs=0.1)
+
+
 def test_input_columns_are_never_overwritten(folder):
     with pytest.raises(ValueError, match=r"\['problem'\]. Rename or drop"):
         extract_features(pd.DataFrame({"path": ["talk.mp4"], "problem": ["mine"]}), SOUND_ONLY)

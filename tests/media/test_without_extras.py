@@ -76,7 +76,8 @@ def test_a_folder_lists_its_visible_recordings_in_order(tmp_path):
     for name in ("b.WAV", "a/z.mp4", "._b.wav", ".trash/c.wav", "notes.txt"):
         (tmp_path / "talks" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "talks" / name).touch()
-    assert clip_table("talks", tmp_path)["path"].tolist() == ["talks/a/z.mp4", "talks/b.WAV"]
+    table, _ = clip_table("talks", tmp_path)
+    assert table["path"].tolist() == ["talks/a/z.mp4", "talks/b.WAV"]
     assert [is_media(path) for path in (tmp_path, "b.WAV", "clips.csv")] == [True, True, False]
 
 
