@@ -156,7 +156,7 @@ def test_stock_callbacks_and_the_progress_bar(tmp_path, capsys):
 
 def test_resuming_gives_the_uninterrupted_result(tmp_path):
     def two_fits(callbacks=(), y=Y):
-        model = network(keras.layers.Dropout(0.5))
+        model = network(keras.layers.Dropout(0.5, seed=0))
         trainer = regression(model)
         trainer.fit((X, y), epochs=2, batch_size=8, seed=0, callbacks=callbacks[:1])
         history = trainer.fit((X, y), epochs=4, batch_size=8, seed=1, callbacks=callbacks)

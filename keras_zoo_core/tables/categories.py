@@ -1,0 +1,123 @@
+"""Labels and speakers, with the different spellings of one value brought together."""
+
+import logging
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from keras_zoo_core.tables.cells import MISSING_WORDS, cell_text, encodable, plain_values
+from keras_zoo_core.tables.numbers import NumberReader
+from keras_zoo_core.tables.table import Table, TableError
+
+log = logging.getLogger(__name__)
+
+POSITIVE, NEUTRAL, NEGATIVE = "positive", "neutral", "negative"
+_POLARITY = {
+    **dict.fromkeys([POSITIVE, "pos", "positivo", "yes", "y", "true", "+"], POSITIVE),
+    **dict.fromkeys([NEUTRAL, "neu", "neut", "neutro"], NEUTRAL),
+    **dict.fromkeys([NEGATIVE, "neg", "negativo", "no", "n", "false", "-"], NEGATIVE),
+}
+
+
+def read_speakers(table: Table, column: pd.Series) -> list[str | None]:
+    """Each row's speaker in its commonest spelling, or None."""
+    written = [_spelling(cell) for cell in plain_values(column)]
+    usual = _usual_spellings(written)
+    variants = sorted({name for name in written if name and name != usual[_key(name)]})
+    if variants:
+        example = variants[0], usual[_key(variants[0])]
+        log.warning("%s: taking speaker %r as %r, and any others alike.", table.path, *example)
+    # "NA" can be someone's initials, so only a blank is missing here.
+    return [usual[_key(name)] if name else None for name in written]
+
+
+def read_labels(
+    table: Table,
+    column: pd.Series,
+    *,
+    decimal: str | None = None,
+    classes: Sequence[Any] = (),
+    as_numbers: bool = False,
+) -> list[Any]:
+    """Each row's label, or None.
+
+    Polarities (pos/neg, yes/no, 1/-1, 1/0, 1/0/-1) become "positive", "neutral" and "negative".
+    Other whole numbers stay int, fractions make every label a float, and other words take their
+    commonest spelling. With a model's `classes`, labels come back as those values.
+    """
+    reader = NumberReader(table, [column.name], decimal)
+    reader.observe(column.to_frame())
+    numbers = reader.parse(column.to_frame())[0][column.name]
+    if numbers.dtype == object:
+        raise TableError(f"{table.path}, column {column.name!r} holds lists. Give one label a row.")
+    labels = [
+        _spelling(cell) if math.isnan(number) else number
+        for cell, number in zip(plain_values(column), numbers, strict=True)
+    ]
+    labels = [None if _key(label) in MISSING_WORDS else label for label in labels]
+    known = [_as_label(value) for value in classes]
+    meanings = _meanings([*known, *(label for label in labels if label is not None)], as_numbers)
+    if classes:
+        own = {meanings.get(label): value for label, value in zip(known, classes, strict=True)}
+        meanings = {label: own[m] for label, m in meanings.items() if m in own}
+    for position, label in zip(column.index, labels, strict=True):
+        if label is not None and label not in meanings:
+            others = ", ".join(
+                sorted({str(meaning) for meaning in classes or meanings.values()})[:8]
+            )
+            raise TableError(
+                f"{table.where(position, column.name)}: the label {_spelling(label)!r} does not "
+                f"fit the {'trained' if classes else 'other'} labels ({others}). Correct it, or "
+                "name another column with --label-column."
+            )
+    return [None if label is None else meanings[label] for label in labels]
+
+
+def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
+    """What each label stands for. One that does not fit the rest is left out."""
+    numbers = {label for label in labels if isinstance(label, float)}
+    words = [label for label in labels if isinstance(label, str)]
+    polar = {word: _POLARITY[_key(word)] for word in set(words) if _key(word) in _POLARITY}
+    if as_numbers or (len(words) < len(labels) / 2 and not numbers <= {-1, 0, 1}):
+        whole = not as_numbers and all(number.is_integer() for number in numbers)
+        return {number: int(number) if whole else number for number in numbers}
+    usual = _usual_spellings(words)
+    is_polar = polar.keys() == set(words) or {POSITIVE, NEGATIVE} <= set(polar.values())
+    if not is_polar and len(words) >= len(labels) / 2:  # such as fake/true
+        return {word: usual[_key(word)] for word in words}
+    meanings: dict[Any, Any] = dict(polar)
+    if not numbers:  # a further class beside the polarities, such as "mixed"
+        return {word: usual[_key(word)] for word in words} | meanings
+    meanings |= {1.0: POSITIVE, -1.0: NEGATIVE}
+    if -1 in numbers or NEUTRAL in polar.values():
+        meanings[0.0] = NEUTRAL
+    elif NEGATIVE in polar.values() or 1 in numbers or not polar:
+        meanings[0.0] = NEGATIVE
+    return {label: meanings[label] for label in {*labels} & meanings.keys()}
+
+
+def _as_label(value: Any) -> Any:
+    text = _spelling(value)
+    return float(text) if re.fullmatch(r"[-+]?[0-9]+", text) else text
+
+
+def _spelling(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return " ".join(unicodedata.normalize("NFKC", encodable(cell_text(cell))).split())
+
+
+def _key(label: Any) -> str:
+    return str(label).casefold().removesuffix(".")
+
+
+def _usual_spellings(words: Sequence[str]) -> dict[str, str]:
+    """The commonest spelling of each word; of equally common ones, the plainest."""
+    counts = Counter(words)
+    ranked = sorted(counts, key=lambda word: (counts[word], -len(word), not word.isupper(), word))
+    return {_key(word): word for word in ranked}

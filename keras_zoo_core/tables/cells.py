@@ -1,0 +1,77 @@
+"""Cells of any format as plain Python values and as text."""
+
+import datetime
+import json
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
+from keras_zoo_core.tables.table import Table, TableError
+
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def plain_values(column: pd.Series) -> list[Any]:
+    """Python values, with None for whatever is missing."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        values = pa.array(column).to_pylist()
+    else:
+        values = column.tolist()
+    return [value if type(value) is str else _plain(value) for value in values]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return None if pd.api.types.is_scalar(value) and pd.isna(value) else value
+
+
+def cell_text(cell: Any) -> str:
+    """A plain value as a CSV would hold it."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None:
+        return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=cell_text)
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")  # spreadsheets keep dates as midnights
+    return str(cell)
+
+
+def encodable(text: str) -> str:
+    """Spell out half a surrogate pair (a cut-off emoji in JSON), which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def read_texts(table: Table, column: pd.Series) -> list[str]:
+    """Texts for a model, rid of the traces of the system that saved them."""
+    texts = []
+    for position, cell in zip(column.index, plain_values(column), strict=True):
+        if isinstance(cell, list | dict):
+            raise TableError(
+                f"{table.where(position, column.name)} holds a {type(cell).__name__}, not a "
+                "text. Name another column with --text-column."
+            )
+        text = cell_text(cell)
+        if len(text) > MAX_DOCUMENT_CHARACTERS:
+            raise TableError(
+                f"{table.where(position, column.name)} has {len(text):,} characters; the limit "
+                f"is {MAX_DOCUMENT_CHARACTERS:,}. Split it into shorter documents."
+            )
+        text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+        if not text.isascii():
+            text = unicodedata.normalize("NFC", encodable(text))
+            text = text.replace("\xa0", " ").replace("\ufeff", "")
+        texts.append(text.strip())
+    return texts

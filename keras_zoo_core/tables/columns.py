@@ -1,0 +1,107 @@
+"""Finding a column whatever its case, spacing or usual other name."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from keras_zoo_core.tables.table import Table, TableError
+
+log = logging.getLogger(__name__)
+
+OTHER_NAMES = {
+    "text": (
+        *("texts", "texto", "review", "review_text", "sentence", "utterance", "transcript"),
+        *("content", "body", "message", "comment", "tweet", "headline"),
+    ),
+    "label": ("labels", "sentiment", "polarity", "class"),
+    "speaker": ("speakers", "speaker_id"),
+    "latitude": ("lat",),
+    "longitude": ("lon", "lng", "long"),
+    "path": ("file", "filename", "file_name"),
+}
+FEATURE_PREFIXES = ("acoustic_", "visual_")
+
+
+def column_key(name: str) -> str:
+    """What is left of a name without case, spacing and punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]+", "_", folded).strip("_")
+
+
+def is_known_name(name: str, expected: Sequence[str]) -> bool:
+    key = column_key(name)
+    return (
+        key in OTHER_NAMES
+        or key.startswith(FEATURE_PREFIXES)
+        or any(key in names for names in OTHER_NAMES.values())
+        or (bool(key) and key in map(column_key, expected))
+    )
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Name the unnamed columns, and number the repeated ones."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = cell if cell.strip() else f"column_{number}"
+        while name in names:
+            name = f"{name} (column {number})"
+        names[name] = None
+    return list(names)
+
+
+def matching_columns(columns: Sequence[str], names: Sequence[str]) -> list[str]:
+    keys = set(map(column_key, names))
+    return [c for c in columns if column_key(re.sub(r" \(column \d+\)$", "", c)) in keys]
+
+
+def find_column(table: Table, role: str, given: str | None = None) -> str | None:
+    """The column named `given`, which must exist, or else the one that plays `role`, if any."""
+    if given in table.columns:
+        return given
+    matches = matching_columns(table.columns, [given or role])
+    if not matches and not given:
+        matches = matching_columns(table.columns, OTHER_NAMES.get(role, ()))
+        if len(matches) == 1:
+            log.warning("%s: using column %r as the %s.", table.path, matches[0], role)
+    if len(matches) > 1:
+        raise TableError(
+            f"{table.path} has several columns that could be the {role}: {_listed(matches)}. "
+            f"Name one with --{role}-column."
+        )
+    if given and not matches:
+        raise missing_column(table, given, f"Name one of them with --{role}-column.")
+    return matches[0] if matches else None
+
+
+def require_column(table: Table, role: str, given: str | None = None) -> str:
+    column = find_column(table, role, given)
+    if column is None:
+        raise missing_column(table, role, f"Name the right one with --{role}-column.")
+    return column
+
+
+def named_columns(table: Table, names: Sequence[str]) -> dict[str, str]:
+    """Map each of `names`, such as a model's inputs, to the table's spelling of it."""
+    by_key: dict[str, list[str]] = {}
+    for column in table.columns:
+        by_key.setdefault(column_key(column), []).append(column)
+    found = {}
+    for name in names:
+        matches = by_key.get(column_key(name), [])
+        if name not in matches and len(matches) != 1:
+            raise missing_column(table, name, "Add it, or rename a column to exactly that.")
+        found[name] = name if name in matches else matches[0]
+    return found
+
+
+def missing_column(table: Table, name: str, remedy: str) -> TableError:
+    return TableError(
+        f"{table.path} has no column {name!r}. Its columns are: {_listed(table.columns)}. {remedy} "
+        "If those are not column names, use --header-row, --delimiter or --format lines."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return ", ".join(repr(name[:40]) for name in names[:12]) + more

@@ -1,0 +1,92 @@
+"""A table on disk, read in chunks of bounded size."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+MAX_ROWS_IN_MEMORY = 5_000_000
+MAX_COLUMNS = 20_000
+CHUNK_ROWS = 10_000
+_CHUNK_SIZE = 30_000_000  # roughly, bytes
+
+Record = tuple[Any, list[Any]]  # where a row stands in its file, and its cells
+
+
+class TableError(ValueError):
+    """A file cannot be read, or written, without guessing or losing something."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settles what a file leaves ambiguous. Each field is also an option of the commands."""
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    quoting: str | None = None  # "csv" or "none"
+    header_row: int | None = None  # from 1; 0 when there is no header
+    sheet: str | None = None
+    decimal: str | None = None
+    expected_columns: tuple[str, ...] = ()  # names that help to tell the header from a title
+
+
+@dataclass(frozen=True)
+class Table:
+    """Column names, and a way to go through the rows any number of times.
+
+    Cells are as the file has them: a CSV's are all strings. A chunk's index says where each row
+    stands in the file, in units of `unit`.
+    """
+
+    path: Path
+    columns: list[str]
+    chunks: Callable[[], Iterator[pd.DataFrame]]
+    unit: str = "line"
+    delimiter: str | None = None
+
+    def where(self, position: Any, column: Any) -> str:
+        return f"{self.path}, {self.unit} {position}, column {column!r}"
+
+    def no_rows(self) -> TableError:
+        return TableError(f"{self.path} has no rows. Check that the export finished.")
+
+    def read(self) -> pd.DataFrame:
+        """All the rows at once."""
+        chunks, rows = [], 0
+        for chunk in self.chunks():
+            chunks.append(chunk)
+            rows += len(chunk)
+            if rows > MAX_ROWS_IN_MEMORY:
+                raise TableError(
+                    f"{self.path} has more than {MAX_ROWS_IN_MEMORY:,} rows, the most that are "
+                    "held in memory. Train on a sample; `keras-mvae predict` takes any number."
+                )
+        if not rows:
+            raise self.no_rows()
+        return pd.concat(chunks)
+
+
+def table_of_records(
+    path: Path, columns: list[str], records: Callable[[], Iterable[Record]], **details: Any
+) -> Table:
+    if len(columns) > MAX_COLUMNS:
+        raise TableError(
+            f"{path} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}. Remove some."
+        )
+
+    def chunks() -> Iterator[pd.DataFrame]:
+        positions, rows, size = [], [], 0
+        for position, cells in records():
+            positions.append(position)
+            rows.append(cells)
+            size += sum(60 + len(cell) if isinstance(cell, str) else 60 for cell in cells)
+            if len(rows) == CHUNK_ROWS or size > _CHUNK_SIZE:
+                yield pd.DataFrame(rows, positions, columns, dtype=object)
+                positions, rows, size = [], [], 0
+        if rows:
+            yield pd.DataFrame(rows, positions, columns, dtype=object)
+
+    return Table(path, columns, chunks, **details)
