@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
 from itertools import groupby
 
 import tensorflow_datasets as tfds
@@ -27,20 +26,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if given.name is None:
         print("\n".join(_listing()))
         return 0
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
     options = {"topics": given.topics} if given.topics else {}
     try:
-        with redirect_stdout(sys.stderr):  # TFDS prints its progress notes.
-            builder = prepare(
-                given.name,
-                given.source_folder,
-                data_dir=given.data_dir,
-                verify=given.verify,
-                force=given.force,
-                **options,
-            )
+        builder = prepare(
+            given.name,
+            given.source_folder,
+            data_dir=given.data_dir,
+            verify=given.verify,
+            force=given.force,
+            **options,
+        )
     except (ImportError, OSError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -61,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     add("name", nargs="?", metavar="NAME[/CONFIG]", help="leave it out to list the datasets")
     add("--from", dest="source_folder", metavar="FOLDER", help="read files here; never download")
     add("--data-dir", metavar="FOLDER", help="where the prepared dataset goes")
-    add("--topics", nargs="+", metavar="WORD", help="topic words for gdelt_events/gkg")
+    add("--topics", nargs="+", metavar="WORD", help="topic words, for gdelt_events")
     add("--force", action="store_true", help="prepare it again even if nothing has changed")
     add(
         "--no-verify",

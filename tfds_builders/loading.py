@@ -1,7 +1,11 @@
 """Prepare a dataset, and load it as a DataFrame."""
 
+import io
+import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,20 @@ from tfds_builders.common.vectors import sequence_columns
 PathLike = str | os.PathLike[str]
 
 
+@contextmanager
+def _quiet_tfds() -> Iterator[None]:
+    """TFDS announces a download where there is none, and warns about its own deprecated calls."""
+    logger = logging.getLogger("absl")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@_quiet_tfds()
 def prepare(
     name: str,
     source_folder: PathLike | None = None,
@@ -78,12 +96,13 @@ def prepare(
     return new_builder()
 
 
+@_quiet_tfds()
 def load_table(
     name: str,
     split: str | None = None,
     *,
     data_dir: PathLike | None = None,
-    sequences: bool = False,
+    sequences: bool | None = None,
 ) -> pd.DataFrame:
     """Load a dataset through `tfds.load` as a DataFrame, always in the same row order.
 
@@ -98,10 +117,17 @@ def load_table(
         Any TFDS split, such as "train+validation". By default all, with a `split` column.
     data_dir : path, optional
         As in `prepare`.
-    sequences : bool, default=False
-        Put each row's frames in the cells, as 1-D arrays, instead of their mean.
+    sequences : bool, optional
+        Put each row's frames in the cells, as 1-D arrays, instead of their mean. By default only
+        the raw_frames configs do, as `extract_features` does.
     """
     builder = prepare(name, data_dir=data_dir)
+    notes = dict(builder.info.metadata.items())
+    extracted_frames = notes.get("extractor", {}).get("sequences", False)
+    if sequences is None:
+        sequences = extracted_frames
+    elif extracted_frames and not sequences:
+        del notes["extractor"]  # No setting of the extractor gives these means.
     if sequences and not builder.builder_config.sequences:
         with_frames = [config.name for config in builder.BUILDER_CONFIGS if config.sequences]
         raise ValueError(
@@ -114,7 +140,6 @@ def load_table(
         table = pd.concat(parts, ignore_index=True)
     else:
         table = _load_split(builder, split, sequences)
-    notes = dict(builder.info.metadata.items())
     table.attrs = {key: notes[key] for key in notes.keys() - {"fields", "columns", "signature"}}
     return table
 

@@ -16,13 +16,15 @@ from typing import IO, Any, NamedTuple
 
 from tfds_builders.common.errors import SourceError
 
-# The largest real source, MOSI's raw archive, unpacks to 4.3 GB; Fake.br has 21,610 members.
-MAX_ARCHIVE_BYTES = 20 * 2**30
+# OCTCMG unpacks to an estimated 16 GB, Fake.br has 21,610 members, and MMSA's pickle is 367 MB.
+MAX_ARCHIVE_BYTES = 64 * 2**30
 MAX_MEMBERS = 1_000_000
-MAX_FILE_BYTES = 2 * 2**30
+MAX_FILE_BYTES = 4 * 2**30
 
 _DAMAGE = (
     EOFError,
+    RuntimeError,  # An encrypted zip, or one of an unknown kind.
+    UnicodeDecodeError,
     gzip.BadGzipFile,
     lzma.LZMAError,
     tarfile.TarError,
@@ -43,6 +45,15 @@ def read_members(source: Path, pattern: str) -> Iterator[tuple[re.Match[str], by
         require_within(member.size, MAX_FILE_BYTES, f"bytes in {member.name} of {source}")
         with _reporting_damage(source), member.open() as file:
             yield match, file.read()
+
+
+def read_member(source: Path, name: str) -> bytes:
+    """Return the contents of the file `name`, which `source` holds or is."""
+    if source.name == name:
+        return read_file(source)
+    for _, contents in read_members(source, re.escape(name)):
+        return contents
+    raise SourceError(f"{source} must hold {name}, but does not. Check that it is the right file.")
 
 
 def read_file(path: Path) -> bytes:
@@ -116,6 +127,9 @@ def _members(source: Path) -> Iterator[_Member]:
     else:
         with tarfile.open(source) as tar:
             yield from _checked((_tar_member(tar, entry) for entry in tar), source)
+            # tarfile stops silently at a damaged header, and before the compression's checksum.
+            if tar.fileobj and any(tar.fileobj.read(2**20)):
+                raise tarfile.ReadError("data follows the last member")
 
 
 def _tar_member(tar: tarfile.TarFile, entry: tarfile.TarInfo) -> _Member:
@@ -152,5 +166,5 @@ def _reporting_damage(source: Path) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise SourceError(
-            f"{source} is damaged or is not an archive. Download it again."
+            f"{source} is damaged or is not an archive. Delete it and get it again."
         ) from error

@@ -85,7 +85,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             located[key] = source.find(folder)
             if not located[key] and not source.optional:
                 if source_folder:
-                    raise SourceError(source.instructions(folder))
+                    raise SourceError(source.instructions(folder) + self._configs_in(folder))
                 address = hashlib.sha256(str(source.url).encode()).hexdigest()[:16]
                 located[key] = [source.fetch(downloads / address / source.name, folder)]
         return located
@@ -101,6 +101,14 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         ]
         states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         return hashlib.sha256(repr((states, self.options, self.verify)).encode()).hexdigest()
+
+    def _configs_in(self, folder: Path) -> str:
+        held = [
+            f"{self.name}/{config.name}"
+            for config in self.BUILDER_CONFIGS
+            if all(source.optional or source.find(folder) for source in config.sources.values())
+        ]
+        return f" The folder does hold the files of {', '.join(held)}." if held else ""
 
     def _sources(self) -> dict[str, Source]:
         pinned = self.url_infos or {}
@@ -148,7 +156,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         }
         for name, vector in vectors.items():
             columns |= {name: vector.values, f"has_{name}": vector.present}
-            if vector.frames is not None:
+            if config.sequences:
                 columns[f"frames_{name}"] = vector.frames
         self.info.metadata.update(
             table.attrs,
@@ -174,7 +182,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         arguments: dict[str, Any] = {}
         for key, source in self._sources().items():
             paths = self._located[key]
-            for path in paths if self.verify else ():
+            for path in filter(source.is_pinned, paths if self.verify else ()):
                 remedy = " Get it again, or use it as it is with --no-verify (verify=False)."
                 source.verify(path, str(path), remedy)
             arguments[key] = paths if source.many else next(iter(paths), None)

@@ -32,6 +32,8 @@ class Source:
     also : tuple of str
         Patterns tried after `name`. One that ends in "/" names a folder inside the unpacked
         archive, and yields that folder's parent.
+    unpinned : tuple of str
+        Patterns tried last, for files of the same layout to which the checksum does not apply.
     checksum, digest
         The expected value of ``digest(path)``, where checksums.tsv cannot hold it.
     optional : bool
@@ -44,6 +46,7 @@ class Source:
     url: str | None = None
     origin: str = ""
     also: tuple[str, ...] = ()
+    unpinned: tuple[str, ...] = ()
     checksum: str | None = None
     digest: Callable[[Path], str] = sha256
     optional: bool = False
@@ -51,7 +54,7 @@ class Source:
 
     def find(self, folder: Path) -> list[Path]:
         """Return the matches of the first pattern that has any; `folder` may be the file itself."""
-        for pattern in (self.name, *self.also):
+        for pattern in (self.name, *self.also, *self.unpinned):
             unpacked = pattern.endswith("/")
             candidates = [folder] * folder.match(pattern) + sorted(folder.rglob(pattern))
             found = [
@@ -78,6 +81,9 @@ class Source:
                     f"Could not download {self.name}: {error}\n{self.instructions(folder)}"
                 ) from error
         return target
+
+    def is_pinned(self, path: Path) -> bool:
+        return path.name == self.name or not any(map(path.match, self.unpinned))
 
     def verify(self, path: Path, subject: str, remedy: str = "") -> None:
         if self.checksum and (found := self.digest(path)) != self.checksum:

@@ -64,7 +64,17 @@ def vector_columns(vector: str, values: Any, names: Iterable[object] = ()) -> pd
     """Name a matrix's columns ``<vector>_<name>``; they are numbered when no names are given."""
     matrix = np.asarray(values)
     suffixes = list(names) or range(matrix.shape[1])
+    if len(suffixes) != matrix.shape[1]:
+        raise SourceError(
+            f"The {vector} features must have {len(suffixes)} columns, but the files hold "
+            f"{matrix.shape[1]}. Use the original files."
+        )
     return pd.DataFrame(matrix, columns=[f"{vector}_{suffix}" for suffix in suffixes])
+
+
+def valid_text(value: object) -> str:
+    """Return "" for a missing text, and "?" for half a surrogate pair, which UTF-8 cannot store."""
+    return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
 
 
 def side_by_side(*tables: pd.DataFrame) -> pd.DataFrame:

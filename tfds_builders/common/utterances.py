@@ -47,9 +47,21 @@ def join_utterances(table: pd.DataFrame, other: pd.DataFrame, what: object) -> p
     return table.merge(other, on=KEY, how="left")
 
 
-def split_ids(ids: pd.Series, where: object, separator: str = "_") -> pd.DataFrame:
-    """Cut "<video>_<clip>" at the last separator: video ids contain underscores themselves."""
-    parts = ids.str.rpartition(separator)
+def join_labels(table: pd.DataFrame, labelled: pd.DataFrame, what: object) -> pd.DataFrame:
+    """Add the columns of `labelled`, after checking that both give each utterance one label."""
+    joined = table.merge(labelled, on=KEY, how="left", suffixes=("_given", ""))
+    differ = ~np.isclose(joined["label_given"], joined["label"], atol=0.01)
+    for video, clip, given, known in joined.loc[differ, [*KEY, "label_given", "label"]].to_numpy():
+        raise SourceError(
+            f"{what} must agree with the labels, but gives clip {clip} of {video} {given:g} "
+            f"instead of {known:g}. Use files of the same release."
+        )
+    return joined.drop(columns="label_given")
+
+
+def split_ids(ids: pd.Series, where: object) -> pd.DataFrame:
+    """Cut "<video>_<clip>" at the last underscore, since video ids contain some too."""
+    parts = ids.str.rpartition("_")
     return pd.DataFrame(
         {"video_id": parts[0], "clip_id": whole_numbers(parts[2], f"The clip numbers in {where}")}
     )

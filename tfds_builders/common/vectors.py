@@ -1,7 +1,6 @@
 """A modality's columns as one finite vector for each row, and back."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ class Vectors:
                 f"The {name} features must have {width} columns, but the files hold "
                 f"{len(columns)}. They may be another release's: choose its config."
             )
-        if sequences:
+        if sequences or any(table[column].dtype == object for column in columns):
             return cls._from_frames(columns, table[columns].to_numpy())
         values, finite = _cleaned(table[columns].to_numpy())
         present = finite.any(axis=1)
@@ -53,13 +52,15 @@ class Vectors:
         return cls(columns, np.array(means, np.float32), np.array(present), replaced, frames)
 
 
-def sequence_columns(vector: str, sequences: list[np.ndarray], names: Any = ()) -> pd.DataFrame:
-    """Spread (frames, width) arrays over ``<vector>_<name>`` columns whose cells are 1-D."""
-    suffixes = list(names) or range(sequences[0].shape[1])
+def sequence_columns(vector: str, sequences: list[np.ndarray]) -> pd.DataFrame:
+    """Spread (frames, width) arrays over ``<vector>_<i>`` columns whose cells are 1-D."""
+    widths = sorted({frames.shape[1] for frames in sequences})
+    if len(widths) != 1:
+        raise SourceError(f"All {vector} frames must have one width, but the files have {widths}.")
     return pd.DataFrame(
         {
-            f"{vector}_{suffix}": pd.Series([frames[:, i] for frames in sequences], dtype=object)
-            for i, suffix in enumerate(suffixes)
+            f"{vector}_{i}": pd.Series([frames[:, i] for frames in sequences], dtype=object)
+            for i in range(widths[0])
         }
     )
 

@@ -9,6 +9,7 @@ from tfds_builders.common.archives import digest_members, read_members
 from tfds_builders.common.builder import TableBuilder, TableConfig
 from tfds_builders.common.downloads import github_archive
 from tfds_builders.common.errors import SourceError
+from tfds_builders.common.paper_files import fake_news_config
 from tfds_builders.common.sources import Source
 from tfds_builders.common.tables import numbers, side_by_side, vector_columns
 
@@ -28,7 +29,7 @@ FIELDS = {"text": str, "label": int, "pair": int}
 
 def read_texts(corpus: Path, pattern: str = NORMALIZED) -> pd.DataFrame:
     rows = [
-        (int(match[2]), int(match[1] == "fake"), _text(contents))
+        (int(match[2]), int(match[1] == "fake"), _text(contents, match[0]))
         for match, contents in read_members(corpus, pattern)
     ]
     return pd.DataFrame(sorted(rows), columns=["pair", "label", "text"])
@@ -53,8 +54,11 @@ def read_full(corpus: Path) -> pd.DataFrame:
     )
 
 
-def _text(contents: bytes) -> str:
-    return contents.decode("utf-8-sig").replace("\r\n", "\n").strip()
+def _text(contents: bytes, name: str) -> str:
+    try:
+        return contents.decode("utf-8-sig").replace("\r\n", "\n").strip()
+    except UnicodeDecodeError as error:
+        raise SourceError(f"{name} must be UTF-8, but: {error}. Use the original.") from error
 
 
 def _corpus(folder: str, pattern: str, checksum: str) -> dict[str, Source]:
@@ -97,4 +101,5 @@ class Builder(TableBuilder):
             fields={**FIELDS, "category": str},
             vectors={"linguistic": len(MEASURES)},
         ),
+        fake_news_config("fakebr.plk"),
     ]

@@ -9,8 +9,9 @@ import pandas as pd
 from tfds_builders.common.archives import read_members
 from tfds_builders.common.builder import TableBuilder, TableConfig
 from tfds_builders.common.errors import SourceError
+from tfds_builders.common.paper_files import fake_news_config
 from tfds_builders.common.sources import Source
-from tfds_builders.common.tables import distinct_documents
+from tfds_builders.common.tables import distinct_documents, valid_text
 
 HOMEPAGE = "https://github.com/KaiDMML/FakeNewsNet"
 
@@ -20,11 +21,7 @@ def read_crawl(crawl: Path, site: str) -> pd.DataFrame:
     for match, contents in read_members(crawl, rf"{site}/(fake|real)/([^/]+)/news content\.json"):
         try:
             article = json.loads(contents)
-            # Scraped pages can hold half of a surrogate pair, which UTF-8 cannot store.
-            parts = [
-                (article.get(key) or "").encode(errors="replace").decode().strip()
-                for key in ("text", "title", "url")
-            ]
+            parts = [valid_text(article.get(key)) for key in ("text", "title", "url")]
         except (AttributeError, ValueError) as error:
             raise SourceError(
                 f"{match[0]} in {crawl} must be a JSON object with a text, but: {error}. "
@@ -57,4 +54,5 @@ class Builder(TableBuilder):
     BUILDER_CONFIGS = [
         _crawl_config("gossipcop", "GossipCop"),
         _crawl_config("politifact", "PolitiFact"),
+        fake_news_config("fnn.plk"),
     ]

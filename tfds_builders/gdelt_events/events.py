@@ -1,22 +1,46 @@
 """The columns that the event configs share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-PLACED = {"text": str, "date": str, "latitude": float, "longitude": float}
-KEYWORDED = {**PLACED, "keywords": str, "topic": str, "url": str}
+from tfds_builders.common.errors import SourceError
 
 
-def placed(table: pd.DataFrame, coordinates: np.ndarray) -> pd.DataFrame:
-    """Add latitude and longitude; both are NaN where they are not a point on the globe."""
-    on_globe = (np.abs(coordinates) <= (90, 180)).all(axis=1)
-    latitude, longitude = np.where(on_globe[:, None], coordinates, np.nan).T
+def coordinates(pairs: pd.DataFrame) -> np.ndarray:
+    """Return latitude and longitude; both are NaN where they are not a point on the globe."""
+    points = pairs.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    return np.where((np.abs(points) <= (90, 180)).all(axis=1, keepdims=True), points, np.nan)
+
+
+def placed(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    latitude, longitude = coordinates(pairs).T
     table = table.assign(latitude=latitude, longitude=longitude)
-    table.attrs["rows_without_location"] = int((~on_globe).sum())
+    table.attrs["rows_without_location"] = int(np.isnan(latitude).sum())
     return table
+
+
+def iso_dates(dates: pd.Series, where: object) -> pd.Series:
+    """Write dates as ISO 8601 in UTC, so that their order as text is their order in time."""
+    try:
+        parsed = pd.to_datetime(dates.astype(str), format="mixed", utc=True)
+    except (OverflowError, ValueError) as error:
+        raise SourceError(f"Each row of {where} needs a date, but: {error}") from error
+    return parsed.dt.strftime("%Y-%m-%dT%H:%M:%SZ").fillna("")
 
 
 def with_topic(table: pd.DataFrame) -> pd.DataFrame:
     """Order by date, and name a row's keyword as its `topic` when it has exactly one."""
     topic = table["keywords"].mask(table["keywords"].str.contains(";"), "")
     return table.assign(topic=topic).sort_values("date", kind="stable")
+
+
+def topic_words(topics: Sequence[str]) -> list[str]:
+    words = [] if isinstance(topics, str) else [str(word).strip().casefold() for word in topics]
+    if not words or any(not word or ";" in word or "," in word for word in words):
+        raise ValueError(
+            f"`topics` must be a list of words or phrases without ',' or ';', but received "
+            f"{topics!r}. On the command line, separate them with spaces."
+        )
+    return sorted(set(words))

@@ -2,9 +2,11 @@
 
 from tfds_builders.common.builder import TableBuilder, TableConfig
 from tfds_builders.common.downloads import github_file
+from tfds_builders.common.recordings import raw_configs
 from tfds_builders.common.sources import Source
 from tfds_builders.youtube_opinions.annotations import FIELDS
 from tfds_builders.youtube_opinions.features import FEATURE_FILES, read_features
+from tfds_builders.youtube_opinions.raw import list_clips
 
 ANNOTATIONS = github_file(
     "smadha/GoMultiModal",
@@ -13,6 +15,11 @@ ANNOTATIONS = github_file(
 )
 FEATURES = github_file(
     "ab93/Human-Behavior-Analysis", "faaebb09388ab9632d19b66a10aa12d88df3afa0", "results"
+)
+PACKAGE = Source(
+    "*data_package*.zip",
+    origin="the dataset's authors (it has no public address)",
+    also=("*data_package*.tar*", "annotations/"),
 )
 
 
@@ -32,4 +39,5 @@ class Builder(TableBuilder):
             fields=FIELDS,
             vectors={"acoustic": 14, "visual": 551},
         ),
+        *raw_configs({"package": PACKAGE}, list_clips, {"text": str, **FIELDS}),
     ]
