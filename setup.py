@@ -13,6 +13,7 @@ setup(
     packages=find_packages(include=["keras_*", "tfds_builders*"]),
     package_data={"": ["py.typed", "*.md", "*.bib", "*.txt", "*.tsv", "*.csv", "*.html"]},
     install_requires=[
+        "charset-normalizer>=3.4",
         "filelock>=3.16",
         "h5py>=3.12",
         "huggingface_hub>=1.0",
@@ -25,6 +26,7 @@ setup(
         "openpyxl>=3.1",
         "pandas>=3.0",
         "pyarrow>=18",
+        "requests>=2.32",
         "safetensors>=0.5",
         "scikit-learn>=1.9",
         "scipy>=1.15",
@@ -32,11 +34,15 @@ setup(
         "tensorflow>=2.22,<3",
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-hub>=0.16.1",
+        "threadpoolctl>=3.5",
         "tokenizers>=0.22,<1",  # 1.0 changes the API, and the benchmark peers refuse it
         "tqdm>=4.66",
     ],
     extras_require={
         "test": ["dill", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "tensorboard"],
+        "media": ["ai-edge-litert>=2.4", "av>=18", "ctranslate2>=4.9,<5", "pillow>=11", "pip"],
+        "opensmile": ["opensmile>=2.6,<3"],
+        "test-media": ["praat-parselmouth"],
         "bench": ["pyod", "sentence-transformers"],
     },
     entry_points={

@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from keras_zoo_core.encoders.cache import cache_folder
+from keras_zoo_core.files import cache_folder
 
 # Keyed by a function's own source and arguments: delete the folder after changing the library.
 cached = joblib.Memory(cache_folder() / "benchmarks", verbose=0).cache

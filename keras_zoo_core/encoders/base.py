@@ -26,6 +26,17 @@ def content_revision(files: Iterable[Path]) -> str:
     return revision.hexdigest()
 
 
+def _checked(output: Any, count: int) -> np.ndarray:
+    vectors = np.asarray(output, np.float32)
+    if vectors.ndim != 2 or len(vectors) != count:
+        raise ValueError(
+            f"`encoder` must return one vector for each text. Received: shape {vectors.shape} "
+            f"for {count} texts. Return an array (texts, width)."
+        )
+    require_finite(vectors, "encoder output")
+    return vectors
+
+
 class TextEncoder(ABC):
     """Turns texts into fixed-width vectors."""
 
@@ -34,23 +45,23 @@ class TextEncoder(ABC):
         """What a model file stores in place of the encoder: its kind, name and revision."""
 
     @abstractmethod
-    def _compute(self, texts: list[str], max_windows: int) -> Any:
+    def _compute(self, texts: list[str]) -> Any:
         """One vector for each of these distinct texts."""
 
-    def encode(self, texts: Any, verbose: bool = False, max_windows: int = 1) -> np.ndarray:
-        """Return a float32 array with one row for each text.
+    def encode(self, texts: Any, verbose: bool = False) -> np.ndarray:
+        """Return a float32 array with one row for each text."""
+        return self._encode_once(texts, self._compute, "sentence", verbose)
 
-        A transformer reads a fixed window of tokens. With `max_windows=1` it reads a longer
-        text's opening, as sentence-transformers does. With more, it averages up to that many
-        windows, spread evenly from the first token to the last.
-        """
+    def _encode_once(
+        self, texts: Any, compute: Callable[[list[str]], Any], variant: str, verbose: bool
+    ) -> np.ndarray:
         texts = as_texts(texts, "texts")
         if not texts:
             raise ValueError("`texts` must hold at least one text. Received: 0 rows.")
         reference = self.reference()
         cache = None
         if reference["revision"]:
-            cache = VectorCache(json.dumps([reference["kind"], reference["revision"], max_windows]))
+            cache = VectorCache(json.dumps([reference["kind"], reference["revision"], variant]))
         distinct = dict.fromkeys(texts)
         vectors = cache.read(distinct) if cache else {}
         pending = sorted((text for text in distinct if text not in vectors), key=len)
@@ -58,22 +69,12 @@ class TextEncoder(ABC):
         with tqdm(total=len(pending), desc="Encoding", unit="text", disable=quiet) as progress:
             for start in range(0, len(pending), _TEXTS_PER_WRITE):
                 chunk = pending[start : start + _TEXTS_PER_WRITE]
-                computed = dict(zip(chunk, self._checked(chunk, max_windows), strict=True))
+                computed = dict(zip(chunk, _checked(compute(chunk), len(chunk)), strict=True))
                 if cache:
                     cache.write(computed)
                 vectors.update(computed)
                 progress.update(len(chunk))
         return np.stack([vectors[text] for text in texts])
-
-    def _checked(self, texts: list[str], max_windows: int) -> np.ndarray:
-        vectors = np.asarray(self._compute(texts, max_windows), np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(texts):
-            raise ValueError(
-                f"`encoder` must return one vector for each text. Received: shape "
-                f"{vectors.shape} for {len(texts)} texts. Return an array (texts, width)."
-            )
-        require_finite(vectors, "encoder output")
-        return vectors
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TextEncoder":
         # Encoders are frozen, so scikit-learn's `clone` can share one.
@@ -95,5 +96,5 @@ class CallableEncoder(TextEncoder):
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return {"kind": "callable", "name": name, "revision": self.revision}
 
-    def _compute(self, texts: list[str], max_windows: int) -> Any:
+    def _compute(self, texts: list[str]) -> Any:
         return self.function(texts)

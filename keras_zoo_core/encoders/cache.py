@@ -4,21 +4,15 @@ SQLite's transactions make it safe against interruption and several processes at
 """
 
 import hashlib
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 
+from keras_zoo_core.files import cache_folder
+
 _LOCK_TIMEOUT_SECONDS = 600
-
-
-def cache_folder() -> Path:
-    """The folder named by KERAS_ZOO_CACHE, else keras-multimodal-zoo in the user's cache."""
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("KERAS_ZOO_CACHE") or user_cache / "keras-multimodal-zoo")
 
 
 def _digest(text: str) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,7 @@ class Checkpoint:
             default if default is not None and not path.exists() else json.loads(path.read_bytes())
         )
 
+    @cached_property
     def architecture(self) -> dict[str, Any]:
         """The arguments of `TransformerNetwork`."""
         config = {_CONFIG_NAMES.get(k, k): v for k, v in self.read_json("config.json").items()}

@@ -34,7 +34,7 @@ class HubEncoder(TextEncoder):
     def reference(self) -> dict[str, Any]:
         return {"kind": "tfhub", "name": self.handle, "revision": self.revision}
 
-    def _compute(self, texts: list[str], max_windows: int) -> Any:
+    def _compute(self, texts: list[str]) -> Any:
         import tensorflow as tf
 
         return self._module(tf.constant(texts))

@@ -111,7 +111,7 @@ class TransformerNetwork(keras.Model):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> "TransformerNetwork":
-        architecture = checkpoint.architecture()
+        architecture = checkpoint.architecture
         network = cls(**architecture)
         weights = checkpoint.weights()
         network.token_table.assign(weights["embeddings.word_embeddings.weight"])
@@ -130,7 +130,7 @@ class TransformerNetwork(keras.Model):
 
 
 def frozen_forward(network: TransformerNetwork, xla: bool) -> Callable[..., Any]:
-    """A graph from (ids, positions, mask) to token states.
+    """A graph from (ids, positions, mask) to the token states halfway up and at the top.
 
     All blocks share one traced function that takes its weights as arguments, so tracing and
     XLA's compilation cost one block, not a dozen.
@@ -143,9 +143,9 @@ def frozen_forward(network: TransformerNetwork, xla: bool) -> Callable[..., Any]
 
     @tf.function(input_signature=[tf.TensorSpec((None, None), "int32")] * 3, autograph=False)
     def forward(ids: Any, positions: Any, mask: Any) -> Any:
-        states = network.embed(ids, positions)
+        states = [network.embed(ids, positions)]
         for layer in network.blocks:
-            states = block([tf.convert_to_tensor(w) for w in layer.weights], states, mask)
-        return states
+            states.append(block([tf.convert_to_tensor(w) for w in layer.weights], states[-1], mask))
+        return states[len(network.blocks) // 2], states[-1]
 
     return forward.get_concrete_function()

@@ -1,8 +1,9 @@
 """Sentence and token vectors from a BERT-family checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class TransformerEncoder(TextEncoder):
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         settings = checkpoint.read_json("sentence_bert_config.json", {})
-        limit = checkpoint.architecture()["max_length"]
+        limit = checkpoint.architecture["max_length"]
         self.max_length = min(settings.get("max_seq_length") or limit, limit)
         self._lower_case = settings.get("do_lower_case", False)
         self._graphs: dict[bool, Callable[..., Any]] = {}
@@ -78,23 +79,22 @@ class TransformerEncoder(TextEncoder):
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
-    def _windows(self, texts: Any, max_windows: int) -> list[list[list[int]]]:
+    def _windows(self, texts: Any, length: int, max_windows: int) -> list[list[list[int]]]:
         opening, closing = self._tokenizer.encode("").ids
+        size = min(length, self.max_length) - 2
         return [
-            [
-                [opening, *ids, closing]
-                for ids in split_windows(pieces, self.max_length - 2, max_windows)
-            ]
+            [[opening, *ids, closing] for ids in split_windows(pieces, size, max_windows)]
             for pieces in self._pieces(texts)
         ]
 
-    def _run(self, sequences: list[list[int]], reduce: Callable[[np.ndarray], Any]) -> list[Any]:
+    def _run(self, sequences: list[list[int]], reduce: Callable[..., Any]) -> list[Any]:
+        """`reduce(middle_states, top_states)` for each sequence."""
         results: list[Any] = [None] * len(sequences)
 
         def run(batch: Batch, forward: Callable[..., Any]) -> None:
-            states = forward(batch.ids, batch.positions, batch.mask).numpy()
-            for index, (row, columns) in batch.places.items():
-                results[index] = reduce(states[row, columns])
+            depths = [states.numpy() for states in forward(batch.ids, batch.positions, batch.mask)]
+            for index, place in batch.places.items():
+                results[index] = reduce(*(states[place] for states in depths))
 
         # XLA is a quarter faster but compiles for each shape, so it takes the full batches only.
         jobs = [(batch, self._forward(xla=batch.is_full)) for batch in pack(sequences)]
@@ -102,23 +102,53 @@ class TransformerEncoder(TextEncoder):
             list(pool.map(lambda job: run(*job), jobs))
         return results
 
-    def _compute(self, texts: list[str], max_windows: int) -> np.ndarray:
-        windows = self._windows(texts, max_windows)
-        pooled = np.stack(self._run([ids for text in windows for ids in text], self._head.pool))
-        counts = np.array([len(text) for text in windows])
-        sums = np.add.reduceat(pooled, np.cumsum(counts) - counts)
-        return self._head.finish(sums / counts[:, None].astype(np.float32))
+    def _compute(self, texts: list[str]) -> np.ndarray:
+        pooled = self._run(self.tokenize(texts), lambda _, top: self._head.pool(top))
+        return self._head.finish(np.stack(pooled))
+
+    def encode_documents(
+        self, texts: Any, window: int = 128, max_windows: int = 3, verbose: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return sentence vectors, and the mean token state halfway up the network.
+
+        Where `encode` reads a long text's opening, this averages up to `max_windows` windows of
+        `window` tokens, spread evenly from the first token to the last.
+        """
+        width = self.checkpoint.architecture["hidden_dim"]
+
+        def pool(middle: np.ndarray, top: np.ndarray) -> np.ndarray:
+            return np.concatenate([middle.mean(0), self._head.pool(top)])
+
+        def compute(texts: list[str]) -> np.ndarray:
+            windows = self._windows(texts, window, max_windows)
+            pooled = np.stack(self._run([ids for text in windows for ids in text], pool))
+            counts = np.array([len(text) for text in windows])
+            means = np.add.reduceat(pooled, np.cumsum(counts) - counts) / counts[:, None]
+            return np.hstack([means[:, :width], self._head.finish(means[:, width:])])
+
+        both = self._encode_once(texts, compute, f"{max_windows} x {window}", verbose)
+        return both[:, width:], both[:, :width]
 
     def tokenize(self, texts: Any) -> list[list[int]]:
         """Each text's token ids, special tokens included, cut at `max_length`."""
-        return [windows[0] for windows in self._windows(texts, 1)]
+        return [windows[0] for windows in self._windows(texts, self.max_length, 1)]
 
     def token_vectors(self, texts: Any) -> list[np.ndarray]:
         """For each text, the last layer's states: (tokens, width), special tokens included."""
         texts = as_texts(texts, "texts")
         distinct = list(dict.fromkeys(texts))
-        states = dict(zip(distinct, self._run(self.tokenize(distinct), np.copy), strict=True))
+        computed = self._run(self.tokenize(distinct), lambda _, top: top.copy())
+        states = dict(zip(distinct, computed, strict=True))
         return [states[text] for text in texts]
+
+    def random_texts(self, lengths: Sequence[int]) -> list[str]:
+        """Meaningless texts of so many random pieces, the common ones more often. Fixed."""
+        size = self._tokenizer.get_vocab_size()
+        odds = 1 / (np.arange(size) + 1000.0)
+        ids = np.random.RandomState(0).choice(size, 4 * sum(lengths), p=odds / odds.sum())
+        decoded = (self._tokenizer.decode([piece]).strip("# ") for piece in ids)
+        pieces = (piece for piece in decoded if len(piece) > 2 and not piece.startswith("["))
+        return [" ".join(islice(pieces, length)) for length in lengths]
 
     @cached_property
     def _token_table(self) -> np.ndarray:

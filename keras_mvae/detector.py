@@ -1,0 +1,83 @@
+"""From views to a decision: a strict scorer, a pile model when there is a pile, and a threshold."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from keras_mvae.familiarity import FamiliarityScorer
+from keras_mvae.features import COUNTS, Views, stack_views
+from keras_mvae.inputs import take_rows
+from keras_mvae.latent import LatentModel
+from keras_mvae.neighbours import nearest_row
+from keras_mvae.pile import PileModel
+from keras_mvae.sampling import at_most
+from keras_mvae.settings import Settings
+from keras_mvae.sphere import SphereScorer
+
+# With the pile's limit, this bounds the one square matrix that a fit holds.
+_MAX_EXAMPLES_BESIDE_PILE = 2_000
+
+
+def recall_threshold(held_out: np.ndarray, recall: float) -> float:
+    """A new score falls below the k-th lowest of n held-out ones k / (n + 1) of the time."""
+    return float(np.quantile(held_out, 1 - recall, method="weibull")) - 1e-6
+
+
+class Detector:
+    def __init__(self, latent: LatentModel) -> None:
+        self.latent = latent
+        self.scorer = (SphereScorer if latent.settings.sphere else FamiliarityScorer)(latent)
+        self.pile: PileModel | None = None
+
+    def _for_pile(self, views: Views, strict_scores: np.ndarray | None = None) -> Views:
+        extended = views | {"latent": self.latent.encode(views)}
+        if "semantic" not in self.latent.settings.modalities:
+            del extended["semantic"]
+        if not self.latent.settings.sphere:
+            scores = self.scorer.score(views) if strict_scores is None else strict_scores
+            extended["familiarity"] = scores[:, None]
+        return extended
+
+    def fit_pile(
+        self, examples: Views, strict_scores: np.ndarray, pile: Views, pile_keys: np.ndarray
+    ) -> list[np.ndarray]:
+        """Learn from the pile; return the held-out scores of the examples and of the pile."""
+        rows = at_most(len(strict_scores), _MAX_EXAMPLES_BESIDE_PILE, self.latent.seed)
+        examples = self._for_pile(take_rows(examples, rows), strict_scores[rows])
+        self.pile, held_out = PileModel.fit(
+            stack_views([examples, self._for_pile(pile)]), pile_keys
+        )
+        return np.split(held_out, [len(rows)])
+
+    def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        return (
+            self.pile.score(self._for_pile(views), keys) if self.pile else self.scorer.score(views)
+        )
+
+    def parts(self, views: Views) -> dict[str, np.ndarray]:
+        return self.pile.parts(self._for_pile(views)) if self.pile else self.scorer.parts(views)
+
+    def weigh_words(self, views: Views) -> np.ndarray:
+        """The score of one-word documents, less the parts that only a whole text can have."""
+        parts = self.parts(views)
+        chosen = [parts[name] for name in ("semantic", *COUNTS) if name in parts]
+        return np.sum(chosen or list(parts.values()), axis=0)
+
+    def nearest_example(self, views: Views) -> np.ndarray:
+        return nearest_row(
+            self.latent.scaling(views)["semantic"], self.scorer.reference["semantic"]
+        )
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "latent": self.latent.get_state(),
+            "scorer": self.scorer.get_state(),
+            "pile": self.pile and self.pile.get_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], settings: Settings) -> Self:
+        detector = cls(LatentModel.from_state(state["latent"], settings))
+        detector.scorer.set_state(state["scorer"])
+        detector.pile = state["pile"] and PileModel.from_state(state["pile"])
+        return detector

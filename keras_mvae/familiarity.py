@@ -1,0 +1,126 @@
+"""The default score without a pile: how familiar a document is in each modality.
+
+Each measure is a kind of strangeness. Its values for the interest documents, each left out in
+turn, put it in standard deviations; the score is minus their weighted sum.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from keras_mvae.features import COUNTS, Views
+from keras_mvae.inputs import is_missing, take_rows
+from keras_mvae.latent import LatentModel
+from keras_mvae.neighbours import neighbour_distance
+from keras_mvae.vocabulary import Vocabulary
+
+# Measures are named "modality/kind".
+WEIGHTS = {
+    "semantic/neighbours": 2.0,
+    "phrasing/neighbours": 2.0,
+    "linguistic/neighbours": 1.0,
+    "liwc/neighbours": 0.5,
+    "words/expected": 1.0,
+    "words/unseen": 0.25,
+    "characters/unseen": 0.25,
+    "semantic/reconstruction": 0.5,
+    "density/reconstruction": 0.25,
+}
+# A place or a number may have nothing to do with the class, so it counts only once it is unusual.
+_COLUMN_WEIGHT, _COLUMN_TOLERANCE = 2.0, 1.0
+# Short texts lie far from everything. That is partly noise, and partly how classes differ.
+_LENGTH_ADJUSTMENT = 0.6
+_LENGTH_ADJUSTED = ("semantic/neighbours", "phrasing/neighbours")
+_SOFT_LIMIT = 10.0
+_FOLDS = 3
+
+Measures = dict[str, np.ndarray]
+
+
+class FamiliarityScorer:
+    def __init__(self, latent: LatentModel) -> None:
+        self.latent = latent
+
+    def fit(self, views: Views, callbacks: Any = None, held_out: bool = True) -> np.ndarray:
+        """Return each row's score from measures that left it out."""
+        errors: Measures = defaultdict(lambda: np.empty(len(views["length"])))
+        for rows in self.latent.folds(views, _FOLDS):
+            for key, values in self._errors(take_rows(views, rows)).items():
+                errors[key][rows] = values
+        self.latent.fit(views, callbacks)
+        scaled = self.latent.scaling(views)
+        self.reference = {name: rows[~is_missing(rows)] for name, rows in scaled.items()}
+        self.vocabularies = {name: Vocabulary.of(views[name]) for name in COUNTS if name in views}
+        measures = self._measures(views, is_training=True) | errors
+        self._calibrate(measures, views["length"])
+        return np.sum(list(self._weighted(measures, views["length"]).values()), axis=0)
+
+    def _errors(self, views: Views) -> Measures:
+        _, errors = self.latent.network.encode_with_errors(self.latent.inputs(views))
+        named = {f"{name}/reconstruction": np.sqrt(values) for name, values in errors.items()}
+        return {key: values for key, values in named.items() if key in WEIGHTS}
+
+    def _measures(self, views: Views, is_training: bool = False) -> Measures:
+        measures = {
+            f"{name}/neighbours": neighbour_distance(rows, self.reference[name], int(is_training))
+            for name, rows in self.latent.scaling(views).items()
+            if name in self.latent.network.names
+        }
+        for name, vocabulary in self.vocabularies.items():
+            measures[f"{name}/unseen"] = vocabulary.unseen_share(views[name], is_training)
+            if name == "words":
+                measures["words/expected"] = vocabulary.surprise(views[name], is_training)
+        return measures
+
+    def _calibrate(self, measures: Measures, length: np.ndarray) -> None:
+        self.length_range = [length.min(), length.max()]
+        self.calibration = {}
+        for key, values in measures.items():
+            slope = 0.0
+            if key in _LENGTH_ADJUSTED:
+                # The constant keeps texts of nearly one length from giving a wild slope.
+                slope = _LENGTH_ADJUSTMENT * np.cov(length, values)[0, 1] / (length.var() + 0.01)
+            values = values - slope * length
+            mean = np.nanmean(values)
+            # Surprise is already on a scale, in nats, and is mostly exactly 0.
+            spread = 1.0 if key == "words/expected" else np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
+            self.calibration[key] = [slope, mean, spread]
+
+    def _weighted(self, measures: Measures, length: np.ndarray) -> Measures:
+        """Each modality's part. A missing modality has none."""
+        length = np.clip(length, *self.length_range)
+        parts: Measures = {}
+        for key, values in measures.items():
+            slope, mean, spread = self.calibration[key]
+            deviations = np.nan_to_num((values - slope * length - mean) / spread)
+            if key not in WEIGHTS:
+                deviations = np.maximum(deviations - _COLUMN_TOLERANCE, 0)
+            # No one measure may outvote all the others.
+            deviations = _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)
+            modality = key.rpartition("/")[0]
+            part = -WEIGHTS.get(key, _COLUMN_WEIGHT) * deviations
+            parts[modality] = parts.get(modality, 0) + part
+        return parts
+
+    def parts(self, views: Views) -> Measures:
+        return self._weighted(self._measures(views) | self._errors(views), views["length"])
+
+    def score(self, views: Views) -> np.ndarray:
+        return np.sum(list(self.parts(views).values()), axis=0)
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "reference": self.reference,
+            "vocabularies": {name: known.get_state() for name, known in self.vocabularies.items()},
+            "length_range": self.length_range,
+            "calibration": self.calibration,
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.reference = state["reference"]
+        self.vocabularies = {
+            name: Vocabulary.from_state(known) for name, known in state["vocabularies"].items()
+        }
+        self.length_range = state["length_range"]
+        self.calibration = state["calibration"]

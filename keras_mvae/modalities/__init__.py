@@ -1,0 +1,1 @@
+"""Turns documents into the numbers of each modality."""

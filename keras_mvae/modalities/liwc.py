@@ -1,0 +1,64 @@
+"""Word-category shares from a user's own LIWC dictionary."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from charset_normalizer import from_path
+
+from keras_mvae.modalities.characters import clean
+
+_WORD = re.compile(r"\w+(?:'\w+)*")
+# LIWC 2007 makes a few categories depend on nearby words: "(02 134)125/464", "<of>131/125".
+_CONDITIONAL = re.compile(r"(?:\([^)]*\)|<[^>]*>)\d+/?")
+
+
+@dataclass(frozen=True)
+class LiwcDictionary:
+    """`entries` maps a word, or a prefix that ends in "*", to positions in `categories`."""
+
+    categories: list[str]
+    entries: dict[str, list[int]]
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "LiwcDictionary":
+        """Read a `.dic` file. Phrases are skipped; a conditional entry takes its usual category."""
+        text = str(from_path(Path(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+        lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+        marks = [index for index, (_, line) in enumerate(lines) if line == "%"]
+        if len(marks) < 2 or marks[1] == marks[0] + 1:
+            raise ValueError(
+                f"`liwc` must be a .dic file that lists its categories between two lines of '%'. "
+                f"Received: {path}, which has no such list."
+            )
+        header = [line.split() for _, line in lines[marks[0] + 1 : marks[1]]]
+        positions = {fields[0].lstrip("0"): index for index, fields in enumerate(header)}
+        entries: dict[str, list[int]] = {}
+        for number, line in lines[marks[1] + 1 :]:
+            word, *rest = line.split("\t" if "\t" in line else None)
+            ids = [field.lstrip("0") for field in _CONDITIONAL.sub("", " ".join(rest)).split()]
+            if unknown := set(ids) - set(positions):
+                raise ValueError(
+                    f"`liwc` may use only the categories that it lists. Received: {min(unknown)!r} "
+                    f"on line {number} of {path}. Add it to the list, or correct the line."
+                )
+            word = clean(word).lower()
+            entries[word] = sorted({*entries.get(word, ()), *(positions[key] for key in ids)})
+        return cls([" ".join(fields[1:]) for fields in header], entries)
+
+    def _categories_of(self, word: str) -> list[int]:
+        prefixes = (f"{word[:length]}*" for length in range(min(len(word), 40), 0, -1))
+        return next((self.entries[key] for key in (word, *prefixes) if key in self.entries), [])
+
+    def shares(self, texts: list[str]) -> np.ndarray:
+        """For each text, the share of its words in each category."""
+        shares = np.zeros((len(texts), len(self.categories)), np.float32)
+        known: dict[str, list[int]] = {}
+        for row, text in zip(shares, texts, strict=True):
+            words = _WORD.findall(text.lower().replace("’", "'"))
+            known.update({word: self._categories_of(word) for word in set(words).difference(known)})
+            hits = np.array([category for word in words for category in known[word]], int)
+            row[:] = np.bincount(hits, minlength=len(row)) / max(len(words), 1)
+        return shares

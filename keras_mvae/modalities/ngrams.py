@@ -1,0 +1,42 @@
+"""Hashed counts of words and character n-grams. No vocabulary, and so no text, is stored."""
+
+import numpy as np
+from scipy import sparse
+
+from keras_mvae.modalities.characters import HASH_BASE, Characters
+
+_BITS = 20  # with up to 4,096 texts in a batch, a text and a bucket fit in 32 bits
+BUCKETS = 1 << _BITS
+LONGEST_NGRAM = 4
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
+
+
+def to_buckets(hashes: np.ndarray) -> np.ndarray:
+    return ((hashes * _MIXER) >> np.uint64(64 - _BITS)).astype(np.uint32)
+
+
+def _count(owner: np.ndarray, buckets: np.ndarray, rows: int) -> sparse.csr_array:
+    keys, counts = np.unique(owner.astype(np.uint32) << _BITS | buckets, return_counts=True)
+    starts = np.append(np.searchsorted(keys, np.arange(rows, dtype=np.uint32) << _BITS), len(keys))
+    columns = (keys & (BUCKETS - 1)).astype(np.int32)
+    return sparse.csr_array(
+        (counts.astype(np.float32), columns, starts.astype(np.int32)), shape=(rows, BUCKETS)
+    )
+
+
+def word_counts(characters: Characters) -> sparse.csr_array:
+    """Counts of lower-cased words: (texts, BUCKETS)."""
+    return _count(characters.word_owner, to_buckets(characters.word_hashes), characters.count)
+
+
+def ngram_counts(characters: Characters) -> sparse.csr_array:
+    """Counts of character 1- to 4-grams, case kept: (texts, BUCKETS)."""
+    codes, owner = characters.codes, characters.owner
+    hashes = np.ones(len(codes) + 1, np.uint64)
+    owners, buckets = [], []
+    for extra in range(LONGEST_NGRAM):
+        hashes = hashes[:-1] * HASH_BASE + codes[extra:]
+        within_text = owner[extra:] == owner[: len(hashes)]
+        owners.append(owner[extra:][within_text])
+        buckets.append(to_buckets(hashes)[within_text])
+    return _count(np.concatenate(owners), np.concatenate(buckets), characters.count)

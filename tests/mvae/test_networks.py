@@ -1,0 +1,108 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_mvae import MVAE, MergeFusion, PosteriorCollapseWarning, VAEBottleneck
+from tests.helpers import run_python
+
+
+def two_views(rows=64):
+    rng = np.random.default_rng(0)
+    source = rng.normal(size=(rows, 2))
+    return {"a": source @ rng.normal(size=(2, 5)), "b": source @ rng.normal(size=(2, 3))}
+
+
+def small(**settings):
+    return MVAE({"a": 5, "b": 3}, **{"hidden_dims": (6,), "latent_dim": 2, "seed": 0, **settings})
+
+
+def test_bottleneck_hand_worked_kl_and_noise():
+    layer = VAEBottleneck(2, beta=0.5, seed=0)
+    layer.build((None, 1))
+    layer.set_weights([np.array([[1.0, 2.0]]), np.zeros(2), np.zeros((1, 2)), np.log([1.0, 4.0])])
+    rows = np.ones((4000, 1), "float32")
+    np.testing.assert_allclose(layer(rows)[0], [1, 2])
+    # (1 + 1 - 1 - 0) / 2 + (4 + 4 - 1 - log 4) / 2, summed over dimensions and not over rows.
+    assert float(layer.losses[0]) == pytest.approx(0.5 * (4 - np.log(2)))
+    samples = np.asarray(layer(rows, training=True))
+    np.testing.assert_allclose([samples.mean(0), samples.std(0)], [[1, 2], [1, 2]], atol=0.1)
+
+
+def test_bottleneck_noise_follows_its_seed():
+    rows = np.ones((3, 2), "float32")
+    first, same, other = (VAEBottleneck(2, seed=seed) for seed in (1, 1, 2))
+    draw = np.asarray(first(rows, training=True))
+    np.testing.assert_array_equal(draw, same(rows, training=True))
+    assert not np.allclose(draw, other(rows, training=True))
+    assert not np.allclose(draw, first(rows, training=True))
+
+
+def test_loss_is_summed_over_dimensions_and_skips_what_is_missing():
+    model = small(beta=2.0)
+    model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
+    model.bottleneck.mean.bias.assign([1.0, 1.0])
+    rows = {"a": np.ones((2, 5)), "b": np.array([[2.0] * 3, [np.nan] * 3])}
+    assert model.evaluate(rows) == pytest.approx({"reconstruction": 11, "kl": 1, "loss": 13})
+
+
+@pytest.mark.parametrize("settings", [{}, {"variational": False, "fusion": "concatenate"}])
+def test_training_learns_and_logs(settings):
+    model, rows = small(beta=0.1, **settings), two_views()
+    rows["b"][:10] = np.nan
+    model.compile(keras.optimizers.Adam(0.02))
+    history = model.fit(rows, epochs=40, validation_data=rows, verbose=0).history
+    assert history["val_reconstruction"][-1] < 0.2 * history["val_reconstruction"][0]
+    assert history["active_units"][-1] == 2
+    assert (history["kl"][-1] > 0) == model.variational
+
+
+def test_collapse_is_reported():
+    model = small(beta=1e4)
+    model.compile(keras.optimizers.Adam(0.02))
+    dataset = tf.data.Dataset.from_tensor_slices(two_views()).batch(16)
+    with pytest.warns(PosteriorCollapseWarning, match="Lower `beta`"):
+        assert model.fit(dataset, epochs=25, verbose=0).history["active_units"][-1] == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"b": None}, r"modalities \['a', 'b'\]. Received: \['a'\]"),
+        ({"b": np.ones((64, 4))}, r"x\['b'\]` must have the shape \(rows, 3\).*\(64, 4\)"),
+        ({"b": np.ones((0, 3))}, "at least one row"),
+        ({"b": np.ones((9, 3))}, r"same number of rows.*9 in `x\['b'\]`"),
+        ({"b": np.tile([1, np.nan, 1], (64, 1))}, r"x\['b'\]` must be finite.*nan in row 0"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    rows = {name: value for name, value in (two_views() | change).items() if value is not None}
+    with pytest.raises(ValueError, match=message):
+        small().fit(rows)
+
+
+def test_networks_reload_in_a_new_process_and_export(tmp_path):
+    rows = {name: values.astype("float32") for name, values in two_views().items()}
+    mvae = small(fusion="maximum", activation="tanh")
+    checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "mvae.keras")
+    mvae.fit(rows, epochs=1, callbacks=[checkpoint], verbose=0)
+    inputs = {"a": keras.Input((5,)), "b": keras.Input((3,))}
+    merged = MergeFusion("concatenate")([inputs["a"], inputs["b"]])
+    own = keras.Model(inputs, VAEBottleneck(2, seed=0)(merged))
+    own.compile("sgd", "mse")
+    own.fit(rows, rows["a"][:, :2], verbose=0)
+    own.save(tmp_path / "own.keras")
+    np.savez(tmp_path / "rows.npz", **rows)
+    run_python(
+        "import os, sys, keras, keras_mvae, numpy as np; os.chdir(sys.argv[1])\n"
+        "rows, load = dict(np.load('rows.npz')), keras.saving.load_model\n"
+        "np.savez('out.npz', mvae=load('mvae.keras').encode(rows), own=load('own.keras')(rows))",
+        tmp_path,
+    )
+    reloaded = np.load(tmp_path / "out.npz")
+    np.testing.assert_allclose(reloaded["mvae"], mvae.encode(rows), atol=1e-6)
+    np.testing.assert_allclose(reloaded["own"], own(rows), atol=1e-6)
+
+    mvae.export(tmp_path / "saved", verbose=False)
+    served = tf.saved_model.load(tmp_path / "saved").serve(rows)
+    np.testing.assert_allclose(served["b"], mvae(rows)["b"], atol=1e-6)
