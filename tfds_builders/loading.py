@@ -63,7 +63,7 @@ def prepare(
     force : bool, default=False
         Prepare it again in any case.
     **options
-        The config's own options: `topics` for gdelt_events/gkg, `extractor` for the raw configs.
+        The config's own options: `topics` for gdelt_events, `extractor` for the raw configs.
     """
     folder = None if source_folder is None else Path(source_folder).expanduser().resolve()
     if folder is not None and not folder.exists():
@@ -77,23 +77,33 @@ def prepare(
     if builder.is_prepared() and not (force or folder or options):
         return builder
     signature = builder.signature(builder.locate(folder))
-    target = Path(builder.data_dir)
-    previous = target.with_name(f"previous-{target.name}")
-    with FileLock(Path(builder.data_dir_root, "downloads", f"{builder.name}.{config}.lock")):
-        builder = new_builder()  # Another process may have prepared it while this one waited.
-        if builder.is_prepared() and not force and builder.info.metadata["signature"] == signature:
-            return builder
-        if target.exists():
-            shutil.rmtree(previous, ignore_errors=True)
-            target.rename(previous)
-        try:
-            settings = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
-            new_builder().download_and_prepare(download_config=settings)
-        finally:
-            if previous.exists() and not target.exists():
-                previous.rename(target)
-            shutil.rmtree(previous, ignore_errors=True)
+
+    def is_current() -> bool:
+        latest = new_builder()
+        return not force and latest.is_prepared() and latest.info.metadata["signature"] == signature
+
+    if not is_current():
+        with FileLock(Path(builder.data_dir_root, "downloads", f"{builder.name}.{config}.lock")):
+            if not is_current():  # Another process may have prepared it while this one waited.
+                settings = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
+                with _replacing(Path(builder.data_dir)):
+                    new_builder().download_and_prepare(download_config=settings)
     return new_builder()
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[None]:
+    """Move a folder aside, and back if no new one appears. TFDS would delete it first."""
+    previous = target.with_name(f"previous-{target.name}")
+    if target.exists():
+        shutil.rmtree(previous, ignore_errors=True)
+        target.rename(previous)
+    try:
+        yield
+    finally:
+        if previous.exists() and not target.exists():
+            previous.rename(target)
+        shutil.rmtree(previous, ignore_errors=True)
 
 
 @_quiet_tfds()
@@ -145,6 +155,13 @@ def load_table(
 
 
 def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFrame:
+    # Examples are so small that handing them to other threads costs more than decoding them.
+    one_pass = tfds.ReadConfig(
+        try_autocache=False,
+        num_parallel_calls_for_decode=None,
+        num_parallel_calls_for_interleave_files=None,
+    )
+
     def load(features: list[str], **settings: Any) -> Any:
         return tfds.as_numpy(
             tfds.load(
@@ -153,7 +170,7 @@ def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFr
                 data_dir=os.fspath(builder.data_dir_root),
                 download=False,
                 decoders=tfds.decode.PartialDecoding(set(features)),
-                read_config=tfds.ReadConfig(try_autocache=False),
+                read_config=one_pass,
                 **settings,
             )
         )

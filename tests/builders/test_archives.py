@@ -95,6 +95,12 @@ def test_a_damaged_tar_header_does_not_silently_end_the_archive(tmp_path):
         read(stored(tmp_path, contents))
 
 
+def test_a_zip_with_a_bad_offset_is_named(tmp_path):
+    contents = zipped(FILES)
+    with pytest.raises(SourceError, match="archive is damaged"):
+        read(stored(tmp_path, contents[:-4] + b"\x7f" + contents[-3:]))
+
+
 @each_packing
 @given(share=st.floats(0.01, 0.99))
 def test_a_truncated_archive_is_read_whole_or_refused(tmp_path_factory, pack, share):

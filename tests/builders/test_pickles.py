@@ -88,6 +88,11 @@ def test_a_file_cannot_change_how_the_next_one_is_read():
     assert load_pickle(pickle.dumps(np.arange(2)), "file").tolist() == [0, 1]
 
 
+def test_a_few_bytes_cannot_claim_much_memory():
+    with pytest.raises(SourceError, match="slot 1000000, past its own length"):
+        load_pickle(b"\x80\x03Nr" + (10**6).to_bytes(4, "little") + b".", "file")
+
+
 @given(st.data())
 def test_a_damaged_frame_is_read_or_refused_by_name(data):
     contents = bytearray(pandas_1_pickle(COLUMNS))

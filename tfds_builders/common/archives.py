@@ -1,5 +1,6 @@
 """Read a zip, a tar or an unpacked folder in one way, within limits."""
 
+import errno
 import gzip
 import hashlib
 import lzma
@@ -25,7 +26,6 @@ _DAMAGE = (
     EOFError,
     RuntimeError,  # An encrypted zip, or one of an unknown kind.
     UnicodeDecodeError,
-    gzip.BadGzipFile,
     lzma.LZMAError,
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -164,7 +164,10 @@ def _checked(members: Iterator[_Member], source: Path) -> Iterator[_Member]:
 def _reporting_damage(source: Path) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # A bad offset fails a seek, and decompressors give no code; other codes are the disk's.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise SourceError(
             f"{source} is damaged or is not an archive. Delete it and get it again."
         ) from error

@@ -49,7 +49,7 @@ class TableConfig(tfds.core.BuilderConfig):
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
-class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A dataset whose configs are `TableConfig` objects.
 
     Parameters

@@ -6,7 +6,6 @@ minutes. Dead hosts are the usual failure with these datasets, so the user shoul
 
 from pathlib import Path
 
-import requests
 from tqdm import tqdm
 
 from tfds_builders.common import archives
@@ -28,6 +27,8 @@ def drive_file(identifier: str) -> str:
 
 
 def download(url: str, target: Path) -> None:
+    import requests  # Slow to import, and every import of the model packages comes here.
+
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         if response.headers.get("Content-Type", "").startswith("text/html"):

@@ -8,6 +8,7 @@ import datetime
 import io
 import math
 import pickle
+import pickletools
 import re
 from collections.abc import Callable
 from functools import partial
@@ -35,6 +36,7 @@ _MALFORMED = (
 def load_pickle(contents: bytes, where: object) -> Any:
     """Return the plain containers, numbers, strings and arrays in a pickle."""
     try:
+        _check_memo(contents)
         return _Unpickler(io.BytesIO(contents), encoding="latin1").load()
     except _MALFORMED as error:
         raise SourceError(
@@ -68,6 +70,13 @@ def load_frame(contents: bytes, where: object) -> pd.DataFrame:
         ) from error
 
 
+def _check_memo(contents: bytes) -> None:
+    """The unpickler fills a table up to any slot that a file names: gigabytes, for five bytes."""
+    for opcode, slot, _ in pickletools.genops(contents):
+        if opcode.name in ("PUT", "LONG_BINPUT") and (slot or 0) > len(contents):
+            raise ValueError(f"it stores a value in slot {slot}, past its own length")
+
+
 class _Record:
     """Stands in for any pandas class or function, and only keeps what it is given."""
 
@@ -93,7 +102,7 @@ def _values(stored: Any) -> np.ndarray:
     if stored.state is None:
         return _values(stored.arguments[1]["data"])
     if isinstance(stored.state, dict):
-        dtype = stored.state.get("_dtype")
+        dtype: Any = stored.state.get("_dtype")
         array = stored.state.get("_codes", stored.state.get("_data"))
     else:
         dtype, array = stored.state[:2]

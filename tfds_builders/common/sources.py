@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import requests
-
 from keras_zoo_core.files import atomic_output
 from tfds_builders.common.downloads import download
 from tfds_builders.common.errors import SourceError
@@ -76,7 +74,7 @@ class Source:
                 with atomic_output(target) as partial:
                     download(self.url, Path(partial))
                     self.verify(Path(partial), "The download")
-            except (requests.RequestException, SourceError) as error:
+            except (OSError, SourceError) as error:
                 raise SourceError(
                     f"Could not download {self.name}: {error}\n{self.instructions(folder)}"
                 ) from error

@@ -36,7 +36,7 @@ class Vectors:
         if sequences or any(table[column].dtype == object for column in columns):
             return cls._from_frames(columns, table[columns].to_numpy())
         values, finite = _cleaned(table[columns].to_numpy())
-        present = finite.any(axis=1)
+        present = finite.sum(axis=1) > 0
         return cls(columns, values, present, int((~finite[present]).sum()))
 
     @classmethod

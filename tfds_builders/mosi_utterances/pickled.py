@@ -26,7 +26,7 @@ MODALITIES = {"acoustic": "audio", "visual": "vision"}
 
 def read_mmsa(pickled: Path) -> pd.DataFrame:
     def describe(part: dict[str, Any]) -> dict[str, Any]:
-        texts = [str(text) for text in part["raw_text"]]
+        texts = [_as_text(text) for text in part["raw_text"]]
         return {"text": texts, "label": np.ravel(part["regression_labels"])}
 
     return utterances(_read(pickled, describe, MODALITIES))
@@ -44,8 +44,7 @@ def read_multibench(pickled: Path, labels: Path) -> pd.DataFrame:
 
 def parse_id(stored: Any) -> tuple[str, int]:
     """Read "<video>$_$<clip>", "<video>_<clip>" or "<video>[<clip - 1>]", alone or in a row."""
-    first = np.ravel(stored)[0]
-    name = first.decode() if isinstance(first, bytes) else str(first)
+    name = _as_text(np.ravel(stored)[0])
     if match := re.fullmatch(r"(.+)\[(\d+)\]", name):
         return match[1], int(match[2]) + 1
     if match := re.fullmatch(r"(.+)(?:\$_\$|_)(\d+)", name):
@@ -73,6 +72,10 @@ def _read(
             f"{list(modalities.values())}, but: {error!r}. The dataset's card describes the layout."
         ) from error
     return pd.concat(tables, ignore_index=True)
+
+
+def _as_text(stored: Any) -> str:
+    return stored.decode() if isinstance(stored, bytes) else str(stored)
 
 
 def _unpadded(stored: Any, rows: int) -> list[np.ndarray]:
