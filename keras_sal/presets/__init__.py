@@ -1,0 +1,1 @@
+"""How each preset of the sentiment estimators turns modalities into a trained network."""
