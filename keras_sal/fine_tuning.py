@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras import ops
 from tqdm.auto import tqdm
 
+from keras_sal.fused_updates import fuse_updates
 from keras_sal.presets.base import Standardize, Task, Training, scaling_of
 from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.batching import pack
@@ -36,7 +37,7 @@ class LowerBlocks:
 
     def __init__(self, encoder: TransformerEncoder) -> None:
         self.encoder = encoder
-        self.architecture = encoder.checkpoint.architecture()
+        self.architecture = encoder.checkpoint.architecture
         self.depth = self.architecture["num_layers"] * 3 // 4
         is_roberta = "roberta" in encoder.checkpoint.read_json("config.json")["model_type"]
         self._prompt = f" It was {'<mask>' if is_roberta else '[MASK]'}."
@@ -58,7 +59,7 @@ class LowerBlocks:
         pending = [key for key in distinct if key not in found]
         batches = list(pack([distinct[key] for key in pending]))
         for batch in tqdm(batches, "Encoding", unit="batch", disable=not (verbose and batches)):
-            states = np.asarray(self._forward(batch.ids, batch.positions, batch.mask))
+            states = np.asarray(self._forward(batch.ids, batch.positions, batch.mask)[1])
             computed = {pending[index]: states[place] for index, place in batch.places.items()}
             if keep:
                 cache.write(computed)
@@ -155,6 +156,7 @@ def fine_tune(
             0.0, steps - warm_up, warmup_target=_LEARNING_RATE, warmup_steps=warm_up or 1
         )
         optimizer = keras.optimizers.Adam(rate)
+    fuse_updates(optimizer, model.trainable_weights)
     model.start_from(lower, states[:: max(1, len(states) // 128)])
     train(
         lambda batch, _: task.loss(batch["targets"], model.call(batch)),

@@ -16,7 +16,6 @@ from keras_zoo_core.encoders import TextEncoder
 
 SENTIMENT_ENCODER = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 _CLIP = 5.0
-_MAX_WINDOWS = 8
 
 
 @dataclass(frozen=True)
@@ -124,9 +123,7 @@ def as_vectors(values: Any, encoder: Any, width: int = 0, verbose: int = 0) -> n
     """One modality from `Schema.read` as (rows, features), NaN where a row lacks it."""
     if not isinstance(values, list):
         return values.reshape(len(values), -1)
-    return for_present_texts(
-        values, width, lambda texts: encoder.encode(texts, bool(verbose), _MAX_WINDOWS)
-    )
+    return for_present_texts(values, width, lambda texts: encoder.encode(texts, bool(verbose)))
 
 
 def scaling_of(features: np.ndarray) -> list[np.ndarray]:

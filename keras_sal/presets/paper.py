@@ -79,7 +79,9 @@ class PaperPreset(Preset):
             model.compile(keras.optimizers.Adam(rate), "mean_squared_error")
         for name in inputs.keys() - {"text"}:
             model.representation.get_layer(f"{name}_scaling").set_weights(scaling_of(inputs[name]))
-        stopping = keras.callbacks.EarlyStopping(patience=2, restore_best_weights=True)
+        stopping = keras.callbacks.EarlyStopping(
+            min_delta=0.002, patience=2, restore_best_weights=True
+        )
         phase = {
             "x": take(inputs, kept),
             "y": training.targets[kept],
