@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.decomposition import PCA
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from keras_zoo_core.checks import require_finite, require_same_length
@@ -52,8 +51,14 @@ def evenly_spaced(count: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, MOST_POINTS)).round().astype(int)
 
 
+def _unit(direction: np.ndarray) -> np.ndarray:
+    """With no direction to follow, as when nothing matches, take the first axis."""
+    length = np.linalg.norm(direction)
+    return direction / length if length else np.eye(len(direction))[0]
+
+
 def latent_map(latent: Any, scores: Any, examples: Any = None) -> Figure:
-    """Documents on the first two principal components of their latent means.
+    """Latent means on a plane: towards the matches, and along the widest other direction.
 
     Parameters
     ----------
@@ -68,11 +73,10 @@ def latent_map(latent: Any, scores: Any, examples: Any = None) -> Figure:
     examples = (
         latent[:0] if examples is None else np.asarray(examples)[evenly_spaced(len(examples))]
     )
-    points = np.vstack([latent, examples])
-    components = min(2, *points.shape)
-    plane = np.zeros((len(points), 2))
-    with np.errstate(invalid="ignore", divide="ignore"):  # when all the points are one
-        plane[:, :components] = PCA(components, svd_solver="full").fit_transform(points)
+    points = np.vstack([latent, examples]) - latent.mean(axis=0)
+    along = _unit(points[: len(latent)].T @ (is_match - is_match.mean()))
+    across = np.linalg.svd(points - np.outer(points @ along, along), full_matrices=False).Vh[0]
+    plane = points @ np.column_stack([along, across])
     documents, known = plane[: len(latent)], plane[len(latent) :]
     figure, axis = _figure()
     axis.scatter(*documents[~is_match].T, s=9, color=_OTHER, linewidths=0, label="the rest")
@@ -82,7 +86,7 @@ def latent_map(latent: Any, scores: Any, examples: Any = None) -> Figure:
             *known.T, s=16, color=_EXAMPLE, marker="x", linewidths=1, label="your examples"
         )
     axis.set(title="Map of the latent space", xticks=[], yticks=[])
-    axis.set(xlabel="First principal component", ylabel="Second")
+    axis.set(xlabel="Towards the matches", ylabel="Widest other direction")
     figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=1.5)
     return figure
 

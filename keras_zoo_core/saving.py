@@ -62,10 +62,11 @@ def load_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
         return decode_assets(lambda name: archive.zip.open(f"assets/{name}"))
 
 
-def check_model_file(path: str | os.PathLike[str], kind: str | None = None) -> None:
-    """Raise as `load_state` would for a file of the wrong sort, without reading its arrays."""
+def peek_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+    """The JSON values of `load_state`, without the cost of reading the arrays."""
     with _ModelArchive(path) as archive:
         archive.require_kind(kind)
+        return dict(json.loads(archive.zip.read("assets/state.json")))
 
 
 def encode_assets(state: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
@@ -142,7 +143,7 @@ class _ModelArchive:
                 f"{self.path} is damaged ({error}). Copy it again, or train it anew."
             ) from error
 
-    def require_kind(self, kind: str | None) -> None:
+    def require_kind(self, kind: str) -> None:
         self._require_bounded()
         config = json.loads(self.zip.read("config.json")) if self._has("config.json") else {}
         if config.get("registered_name") != _REGISTERED_NAME:
@@ -156,7 +157,7 @@ class _ModelArchive:
                 f"{self.path} has the newer format version {header['format_version']}; this "
                 f"version reads up to {FORMAT_VERSION}. Upgrade keras-multimodal-zoo."
             )
-        if kind is not None and header["kind"] != kind:
+        if header["kind"] != kind:
             raise ModelFileError(
                 f"{self.path} holds a {header['kind']!r}, not a {kind!r}. Load it with the "
                 "class or command that wrote it."

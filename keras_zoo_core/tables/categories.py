@@ -78,6 +78,18 @@ def read_labels(
     return [None if label is None else meanings[label] for label in labels]
 
 
+def label_is(column: pd.Series, wanted: str) -> list[bool | None]:
+    """Whether each row's label is some spelling of `wanted`, or None where it has none."""
+
+    def meaning(cell: Any) -> Any:
+        key = _key(_spelling(cell))
+        return _POLARITY.get(key) or _as_label(key)
+
+    meanings = map(meaning, plain_values(column))
+    target = meaning(wanted)
+    return [None if label in MISSING_WORDS else label == target for label in meanings]
+
+
 def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
     """What each label stands for. One that does not fit the rest is left out."""
     numbers = {label for label in labels if isinstance(label, float)}
@@ -103,7 +115,7 @@ def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
 
 def _as_label(value: Any) -> Any:
     text = _spelling(value)
-    return float(text) if re.fullmatch(r"[-+]?[0-9]+", text) else text
+    return float(text) if re.fullmatch(r"[-+]?[0-9]+(\.0+)?", text) else text
 
 
 def _spelling(cell: Any) -> str:

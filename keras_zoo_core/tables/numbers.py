@@ -27,9 +27,12 @@ class NumberReader:
 
     def observe(self, chunk: pd.DataFrame) -> None:
         for column in self.columns:
+            joined = _joined(chunk[column])
+            if joined is not None and not any(
+                mark in joined and mark not in self._evidence[column] for mark in _OTHER_MARK
+            ):
+                continue  # nothing new to learn
             texts = _written(chunk[column])
-            if texts.empty:
-                continue
             fits = {mark: texts.str.fullmatch(_pattern(mark)) for mark in _OTHER_MARK}
             for mark, other in _OTHER_MARK.items():
                 telling = texts[fits[mark] & ~fits[other]]
@@ -58,13 +61,15 @@ class NumberReader:
         if pd.api.types.is_numeric_dtype(cells.dtype):
             numbers = cells.to_numpy(float, na_value=np.nan)
             return np.where(np.isinf(numbers), np.nan, numbers), np.isinf(numbers)
+        mark = self._mark(column)
+        if (numbers := _plain_numbers(cells, mark)) is not None:
+            return numbers, np.zeros(len(cells), bool)
         values = plain_values(cells)
         if any(isinstance(value, list) for value in values):
             return _frames(values)
         numbers = np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
         texts = _written(cells)
         if len(texts):
-            mark = self._mark(column)
             texts = texts[texts.str.fullmatch(_pattern(mark))]
             bare = texts.str.replace(f"[{_OTHER_MARK[mark]} ']", "", regex=True)
             numbers[texts.index] = bare.str.replace(",", ".").astype(float)
@@ -93,6 +98,29 @@ class NumberReader:
                 "Name the decimal mark with --decimal , or --decimal ."
             )
         return "."
+
+
+def _joined(cells: pd.Series) -> str | None:
+    """A column of strings as one, which is quick to search."""
+    if pd.api.types.is_numeric_dtype(cells.dtype):
+        return ""
+    try:
+        joined = "\n".join(cells.tolist())
+    except TypeError:
+        return None
+    return joined if joined.isascii() else None
+
+
+def _plain_numbers(cells: pd.Series, mark: str) -> np.ndarray | None:
+    """The quick way for the usual column: ungrouped finite numbers and blanks. Else None."""
+    joined = _joined(cells)
+    if joined is None or _OTHER_MARK[mark] in joined or "_" in joined:
+        return None
+    try:
+        numbers = np.array([text or "nan" for text in joined.replace(",", ".").split("\n")], float)
+    except ValueError:
+        return None
+    return numbers if len(numbers) == len(cells) and not np.isinf(numbers).any() else None
 
 
 def _written(cells: pd.Series) -> pd.Series:

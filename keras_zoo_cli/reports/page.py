@@ -1,0 +1,77 @@
+"""A page of headings, tables and figures. Everything added to it is escaped."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from keras_zoo_cli.outputs import announce
+from keras_zoo_core.cluster import is_chief
+from keras_zoo_core.files import atomic_output
+
+
+class Page:
+    def __init__(self, title: str, subtitle: str) -> None:
+        self.title = title
+        self.parts = [_element("h1", title), _element("p", subtitle, "note")]
+
+    def verdict(self, text: str) -> None:
+        self.parts.append(_element("p", text, "verdict"))
+
+    def key_figures(self, figures: Mapping[str, str]) -> None:
+        cards = (f"<div>{_element('dt', k)}{_element('dd', v)}</div>" for k, v in figures.items())
+        self.parts.append(f"<dl>{''.join(cards)}</dl>")
+
+    def section(self, heading: str, explanation: str) -> None:
+        self.parts += [_element("h2", heading), _element("p", explanation, "note")]
+
+    def figures(self, figures: Mapping[str, Figure]) -> None:
+        """Side by side, each with its description for those who cannot see it."""
+        images = (f'<img alt="{escape(alt)}" src="{_embedded(f)}">' for alt, f in figures.items())
+        self.parts.append(f'<div class="figures">{"".join(images)}</div>')
+
+    def table(self, table: pd.DataFrame) -> None:
+        kinds = ["number" if dtype.kind in "iuf" else "" for dtype in table.dtypes]
+        head = "".join(_element("th", *cell) for cell in zip(table.columns, kinds, strict=True))
+        rows = (
+            "".join(_element("td", _shown(v), kind) for v, kind in zip(row, kinds, strict=True))
+            for row in table.itertuples(index=False)
+        )
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        self.parts.append(f'<div class="scroll"><table><tr>{head}</tr>{body}</table></div>')
+
+    def write(self, path: Path) -> None:
+        if not is_chief():
+            return
+        template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+        html = template.substitute(title=escape(self.title), body="\n".join(self.parts))
+        with atomic_output(path) as temporary:
+            temporary.write_text(html, encoding="utf-8", errors="replace")
+        announce(path)
+
+
+def _element(tag: str, text: Any, kind: str = "") -> str:
+    attribute = f' class="{kind}"' if kind else ' dir="auto"'
+    return f"<{tag}{attribute}>{escape(str(text))}</{tag}>"
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:.3f}"
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
+
+
+def _embedded(figure: Figure) -> str:
+    picture = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # names in scripts the font lacks
+        figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"

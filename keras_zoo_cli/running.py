@@ -1,0 +1,110 @@
+"""Running a command: quiet libraries, messages on stderr, and exit codes."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+log = logging.getLogger(__name__)
+
+FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: str) -> int:
+    """Call the chosen function of the module `commands`, which is imported only now."""
+    arguments = parser.parse_args(argv)
+    try:
+        with _messages(arguments), _termination_as_interrupt():
+            getattr(importlib.import_module(commands), arguments.command)(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # such as `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except Exception as error:
+        if arguments.debug:
+            raise
+        expected = isinstance(error, ValueError | OSError | ImportError | FloatingPointError)
+        detail = error if expected else f"{error!r}. --debug shows where this came from."
+        print(f"{parser.prog}: error: {detail}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, (ValueError, *_BAD_PATH)) else FAILED
+    return 0
+
+
+@contextmanager
+def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
+    """Load TensorFlow, once the input is known to be good, and set up what training asked for."""
+    if "tensorflow" not in sys.modules and not arguments.debug:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        with _held_back_stderr():
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()
+        tf.get_logger().setLevel(logging.ERROR)
+    from keras_zoo_core.training import resolve_strategy, resumable
+
+    resolve_strategy(getattr(arguments, "strategy", None))
+    folder = getattr(arguments, "checkpoints", None)
+    with resumable(folder) if folder else nullcontext():
+        yield
+
+
+@contextmanager
+def _held_back_stderr() -> Iterator[None]:
+    """TensorFlow's C++ writes some start-up lines whatever its log level."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+@contextmanager
+def _messages(arguments: argparse.Namespace) -> Iterator[None]:
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:  # A file is read more than once.
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(is_new)
+    loggers = [logging.getLogger(name) for name in ("keras_zoo_cli", "keras_zoo_core")]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.WARNING if arguments.quiet else logging.INFO)
+        logger.propagate = False
+    if arguments.quiet:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+            yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.propagate = True
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """So that `kill`, like Ctrl-C, removes temporary files."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

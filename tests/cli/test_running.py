@@ -1,0 +1,111 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from keras_zoo_cli import mvae, sal
+from tests.helpers import run_python
+
+COMMANDS = [(mvae, name) for name in ("find", "fit", "predict", "evaluate", "demo")]
+COMMANDS += [(sal, name) for name in ("fit", "predict", "evaluate", "audit", "extract", "demo")]
+
+
+@pytest.mark.parametrize(("program", "command"), COMMANDS)
+def test_help_has_examples_that_parse(program, command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        program.main([command, "--help"])
+    examples = capsys.readouterr().out.split("examples:\n")[-1].splitlines()
+    assert examples
+    for example in examples:
+        assert program.build_parser().parse_args(shlex.split(example)[1:]).command == command
+
+
+def test_the_commands_in_the_docs_parse(request):
+    root = request.config.rootpath
+    pages = [root / "README.md", *root.glob("docs/**/*.md")]
+    blocks = [
+        b
+        for page in pages
+        for b in re.findall(r"```(?:sh|bash)\n(.*?)```", page.read_text("utf-8"), re.S)
+    ]
+    commands = re.findall(r"keras-(mvae|sal) (.+)", "".join(blocks).replace("\\\n", " "))
+    assert len(commands) > 10
+    for program, words in commands:
+        if "--help" not in words:
+            parser = {"mvae": mvae, "sal": sal}[program].build_parser()
+            parser.parse_args(shlex.split(words, comments=True))
+
+
+def test_help_and_mistakes_come_before_the_slow_imports(reviews, talk, tmp_path):
+    (tmp_path / "odd.csv").write_text("a,b\n1,2\n")
+    code = """
+import sys
+from keras_zoo_cli import mvae, sal
+for program in mvae, sal:
+    program.build_parser().format_help()
+assert not {"numpy", "pandas"} & set(sys.modules)
+odd, bugs, finder, sentiment = sys.argv[1:]
+print(
+    mvae.main(["find", bugs, "absent.csv"]),
+    mvae.main(["find", bugs, odd]),
+    mvae.main(["predict", finder, odd]),
+    mvae.main(["predict", odd, bugs]),
+    mvae.main(["evaluate", bugs]),
+    sal.main(["audit", odd]),
+    sal.main(["predict", sentiment, odd]),
+    sal.main(["evaluate", sentiment, odd]),
+    sal.main(["extract", odd]),
+    "tensorflow" in sys.modules,
+)"""
+    printed = run_python(code, tmp_path / "odd.csv", reviews.bugs, reviews.model, talk.model)
+    assert printed.split() == ["2"] * 9 + ["False"]
+
+
+def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
+    program = "import sys; from keras_zoo_cli.mvae import main; sys.exit(main())"
+    environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
+    done = subprocess.run(
+        [sys.executable, "-c", program, "demo", "--quiet"],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "made up" in done.stdout
+    matches, right = re.search(r"(\d+) matches, of which (\d+)", done.stdout).groups()
+    assert int(right) > 0.7 * max(int(matches), 120)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("find a.csv absent.csv", "no file or folder at absent.csv"),
+        ("find a.csv a.csv -o ./a.csv", "is also an input"),
+        ("find a.csv a.csv -o out.doc", "extension names its format"),
+        ("find a.csv a.csv -o absent/out.csv", "existing, writable folder"),
+        ("find a.csv a.csv -o a.csv/out.csv", "existing, writable folder"),
+        ("find a.csv a.csv --report a.csv", "must end in .html"),
+        ("fit a.csv -o model.h5", "must end in .keras"),
+        ("fit a.csv -o m.keras --recall 90", "between 0 and 1"),
+        ("fit a.csv -o m.keras --numeric-columns stars", "no column 'stars'"),
+        ("fit a.csv -o m.keras --encoding klingon", "not an encoding"),
+        ("fit a.csv -o m.keras --preset fast", "at least 10"),
+        ("fit a.csv -o m.keras --strategy multi_worker", "TF_CONFIG"),
+        ("predict a.csv a.csv", "not a .keras archive"),
+        ("predict m.keras a.csv --shard 0/2", "from 1 to N"),
+    ],
+)
+def test_mistakes_get_a_message_and_change_nothing(
+    keras_mvae, tmp_path, monkeypatch, words, message
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TF_CONFIG", raising=False)
+    (tmp_path / "a.csv").write_text("id,text\n1,hello\n")
+    result = keras_mvae(*words.split(), code=2)
+    assert message in result.err.splitlines()[-1] and not result.out
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["id,text\n1,hello\n"]

@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from keras_sal import load_model
+from keras_zoo_core.media import ExtractorSettings
+from tests.core.tiny_checkpoint import write_checkpoint
+
+
+def column(result, name):
+    return [row[name] for row in result.rows]
+
+
+def test_predict_gives_what_python_gives(talk, keras_sal):
+    result = keras_sal("predict", talk.model, talk.csv)
+    model = load_model(talk.model)
+    assert list(result.rows[0]) == [*talk.table.columns, "score", "prediction"]
+    assert column(result, "prediction") == model.predict(talk.table).tolist()
+    scores = np.array(column(result, "score"), float)
+    np.testing.assert_allclose(scores, model.predict_proba(talk.table)[:, 1], atol=2e-6)
+    assert scores[talk.table.label == "positive"].mean() > scores.mean() + 0.1
+
+
+def test_a_messy_file_gives_the_same_model(talk, keras_sal, tmp_path):
+    messy = talk.table.replace({"label": {"positive": "1", "negative": "-1"}}).iloc[:, ::-1]
+    body = messy.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)
+    (tmp_path / "messy.csv").write_text(f"Survey results\n\n{body};;\n", encoding="utf-16")
+    keras_sal("fit", tmp_path / "messy.csv", "-o", tmp_path / "messy.keras")
+    assert (tmp_path / "messy.keras").read_bytes() == talk.model.read_bytes()
+
+
+def test_rows_that_cannot_be_scored_are_kept_and_marked(talk, keras_sal, tmp_path):
+    rows = talk.table[:4].astype(object)
+    rows.loc[0, "acoustic_energy"] = "-inf"
+    rows.loc[1, "visual_brow"] = ""
+    rows.loc[2, rows.columns[2:]] = ""
+    rows.loc[3, ["visual_brow", "visual_smile"]] = ""
+    rows.to_csv(tmp_path / "gaps.csv", index=False)
+    result = keras_sal("predict", talk.model, tmp_path / "gaps.csv")
+    assert column(result, "problem") == [
+        "column 'acoustic_energy' holds '-inf', not a finite number",
+        "column 'visual_brow' is empty, unlike other visual ones",
+        "no text or features",
+        "",
+    ]
+    assert [bool(value) for value in column(result, "score")] == [False, False, False, True]
+    assert "3 row(s) could not be scored" in result.err
+    refused = keras_sal("fit", tmp_path / "gaps.csv", "-o", tmp_path / "m.keras", code=2)
+    assert "gaps.csv, line 2: column 'acoustic_energy' holds '-inf'" in refused.err
+
+
+def test_other_features_than_the_models(talk, keras_sal, tmp_path):
+    talk.table.drop(columns="visual_brow").to_csv(tmp_path / "fewer.csv")
+    message = keras_sal("predict", talk.model, tmp_path / "fewer.csv", code=2).err
+    assert "trained on 2 visual column(s), and the table has 1" in message
+    assert "no column 'visual_brow'" in message
+    (tmp_path / "clip.mp4").touch()
+    message = keras_sal("predict", talk.model, tmp_path / "clip.mp4", code=2).err
+    assert "did not come from `keras-sal extract`" in message
+
+
+def test_evaluate_a_saved_model_on_labels_spelt_otherwise(talk, keras_sal, tmp_path):
+    talk.table.replace({"positive": "Yes", "negative": "no"}).to_excel(tmp_path / "test.xlsx")
+    result = keras_sal("evaluate", talk.model, tmp_path / "test.xlsx", "-o", tmp_path / "s.csv")
+    accuracy = load_model(talk.model).score(talk.table, talk.table.label)
+    assert result.out.startswith(f"Accuracy on 8 speakers is {accuracy:.3f}")
+    scores = pd.read_csv(tmp_path / "s.csv", index_col=["model", "metric"])
+    assert scores.value["with SAL", "accuracy"] == pytest.approx(accuracy)
+
+
+def test_three_classes_from_text(keras_sal, tmp_path):
+    words = {"1": "w1 w2", "0": "w3 w4", "-1": "w5 w6"}
+    rows = [
+        {"Who": speaker, "Said": f"{text} w{10 + speaker}", "Rating": label}
+        for speaker in range(6)
+        for label, text in words.items()
+    ]
+    pd.DataFrame(rows).to_json(tmp_path / "said.jsonl", orient="records", lines=True)
+    names = ["--text-column", "said", "--label-column", "rating", "--speaker-column", "who"]
+    options = ["--encoder", write_checkpoint(tmp_path / "encoder"), "-o", tmp_path / "m.keras"]
+    keras_sal("fit", tmp_path / "said.jsonl", *names, *options)
+    (tmp_path / "new.txt").write_text("w1 w2 w11\nw3 w4 w11\nw5 w6 w11\n")
+    result = keras_sal("predict", tmp_path / "m.keras", tmp_path / "new.txt")
+    assert column(result, "prediction") == ["positive", "neutral", "negative"]
+    assert result.rows[1]["score"] == result.rows[1]["probability_neutral"]
+
+
+def test_fractions_are_intensities_and_the_extractor_is_recorded(talk, keras_sal, tmp_path):
+    settings = ExtractorSettings(visual=None).to_dict()
+    table = talk.table.assign(label=talk.table.acoustic_energy * 2, extractor=json.dumps(settings))
+    table.to_csv(tmp_path / "scores.csv", index=False)
+    keras_sal("fit", tmp_path / "scores.csv", "-o", tmp_path / "m.keras")
+    assert load_model(tmp_path / "m.keras").extractor_ == settings
+    result = keras_sal("predict", tmp_path / "m.keras", tmp_path / "scores.csv")
+    assert np.corrcoef(np.array(column(result, "prediction"), float), table.label)[0, 1] > 0.9
+
+    table.loc[0, "extractor"] = json.dumps(settings | {"acoustic": "opensmile"})
+    table.to_csv(tmp_path / "mixed.csv", index=False)
+    refused = keras_sal("fit", tmp_path / "mixed.csv", "-o", tmp_path / "m.keras", code=2)
+    assert "mixes rows extracted with different settings" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.drop(columns="speaker"), "no column 'speaker'"),
+        (lambda table: table[["speaker", "label"]], "no column 'text'"),
+        (lambda table: table.assign(label=["postive", *table.label[1:]]), "label 'postive'"),
+        (lambda table: table.assign(speaker="Ana"), "speakers"),
+    ],
+)
+def test_mistakes(talk, keras_sal, tmp_path, change, message):
+    change(talk.table).to_csv(tmp_path / "bad.csv", index=False)
+    result = keras_sal("fit", tmp_path / "bad.csv", "-o", tmp_path / "m.keras", code=2)
+    assert message in result.err.splitlines()[-1]
+    assert not (tmp_path / "m.keras").exists()
+
+
+def test_demo(keras_sal, tmp_path):
+    result = keras_sal("demo", "--folder", tmp_path / "demo")
+    scored = pd.read_csv(tmp_path / "demo" / "scored.csv")
+    right = (scored.label == scored.prediction).sum()
+    assert "made up" in result.out and f"gets {right} of 80" in result.out
+    assert right > 50
+    assert "not empty" in keras_sal("demo", "--folder", tmp_path / "demo", code=2).err
+
+
+@pytest.mark.media
+@pytest.mark.parametrize("output", [["features.csv"], ["features.parquet", "--sequences"]])
+def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
+    from tests.media.recordings import vowel, write_wav
+
+    lines = ["ID;File;Start;Speaker;Label"]
+    for number in range(16):
+        write_wav(tmp_path / f"{number}.wav", vowel((110, 240)[number % 2] + number, 0.8))
+        lines.append(f"{number:04d};{number}.wav;0,1;s{number // 4};{('neg', 'pos')[number % 2]}")
+    (tmp_path / "clips.csv").write_text("\n".join([*lines, "0016;absent.wav;0;s0;pos"]))
+    features, model = tmp_path / output[0], tmp_path / "m.keras"
+    options = ["--visual", "none", "--speech-model", "none", "-o", features, *output[1:]]
+    assert (
+        "1 of 17 clips: file not found"
+        in keras_sal("extract", tmp_path / "clips.csv", *options).err
+    )
+    keras_sal("fit", features, "-o", model)
+
+    (row,) = keras_sal("predict", model, write_wav(tmp_path / "new.wav", vowel(245, 0.7))).rows
+    assert list(row) == ["path", "problem", "score", "prediction"]
+    assert row["prediction"] == "positive"
+    listed, extracted = (
+        keras_sal("predict", model, path) for path in (tmp_path / "clips.csv", features)
+    )
+    assert column(listed, "ID") == column(extracted, "ID") == [f"{n:04d}" for n in range(17)]
+    assert column(listed, "prediction") == column(extracted, "prediction")
+    assert column(listed, "prediction") == ["negative", "positive"] * 8 + [""]
