@@ -1,7 +1,8 @@
 """Epochs, validation, callbacks and history around the compiled steps."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -152,7 +153,7 @@ class Trainer:
             disable=not (verbose and is_chief()),
             leave=False,
         )
-        with bar, lend_optimizer(self.model, self.optimizer):
+        with bar, lend_optimizer(self.model, self.optimizer), _sums_in_written_order():
             self.model.stop_training = False
             events = keras.callbacks.CallbackList(
                 [*listeners, history], model=self.model, epochs=epochs, steps=feed.steps, verbose=0
@@ -295,6 +296,21 @@ def train(
         loss_fn, variables, optimizer=optimizer, model=model, metrics=metrics, strategy=strategy
     )
     return trainer.fit(data, **fit_arguments)
+
+
+@contextmanager
+def _sums_in_written_order() -> Iterator[None]:
+    """TensorFlow would reorder sums by the layers' names, which count the layers made before.
+
+    The same seed would then give other last digits the second time in a process.
+    """
+    option = "arithmetic_optimization"
+    before = tf.config.optimizer.get_experimental_options().get(option)
+    tf.config.optimizer.set_experimental_options({option: False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({option: before})
 
 
 _REMEDY = "Check the inputs for NaN, infinite or huge values, or lower the learning rate."

@@ -90,6 +90,20 @@ def test_folds_share_one_trace_and_a_reset_forgets_the_last():
     assert finder.traces == 1
 
 
+def test_the_same_seed_gives_the_same_bits_whatever_the_layers_are_called():
+    def fit(names):
+        keras.utils.set_random_seed(0)
+        inputs = keras.Input((3,))
+        hidden = keras.layers.Dense(4)(inputs)
+        heads = [keras.layers.Dense(1, name=name)(hidden) for name in names]
+        model = keras.Model(inputs, keras.layers.Add()(heads))
+        regression(model).fit((X, Y), epochs=20, batch_size=8, seed=0)
+        return [weight.tolist() for weight in model.get_weights()]
+
+    assert fit("abcde") == fit("caebd")
+    assert "arithmetic_optimization" not in tf.config.optimizer.get_experimental_options()
+
+
 def test_a_dataset_equals_arrays_and_is_read_lazily(finder):
     rows = np.arange(200.0) / 200
     expected = finder.fit(rows, epochs=2, batch_size=3, shuffle=False)
