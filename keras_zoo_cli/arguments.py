@@ -140,7 +140,7 @@ def add_reading(
     for name, settings in options.items():
         group.add_argument(f"--{name}", **settings)
         for file in files:
-            group.add_argument(f"--{file}-{name}", **settings | {"help": argparse.SUPPRESS})
+            group.add_argument(f"--{file}-{name}", **settings).help = argparse.SUPPRESS
 
 
 def for_file(arguments: argparse.Namespace, file: str) -> argparse.Namespace:

@@ -1,12 +1,14 @@
 """The demos' data. All of it is made up here: no review, speaker or measurement is real."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_PARTS = ["the search", "the calendar", "the camera", "the map", "sync", "the widget", "dark mode",
-          "the login screen", "photo upload", "the reminder list", "offline mode", "export"]  # fmt: skip
+_PARTS = ["the search", "the calendar", "the camera", "the map", "sync", "the widget",
+          "dark mode", "the login screen", "photo upload", "the reminder list", "offline mode",
+          "export"]  # fmt: skip
 _OPENINGS = ["", "", "", "Honestly, ", "Since last week ", "On my tablet ", "Well, ", "For me ",
              "After the update ", "Second review: "]  # fmt: skip
 _REVIEWS = {
@@ -67,7 +69,7 @@ def utterances(*, with_text: bool, speakers: int = 24, each: int = 20) -> pd.Dat
     who = np.repeat(np.arange(speakers), each)
     is_positive = rng.uniform(size=len(who)) < np.where(who % 2, 0.85, 0.15)
     mood = np.where(is_positive, 1.0, -1.0)
-    table = {
+    table: dict[str, Any] = {
         "speaker": [f"speaker {number + 1:02d}" for number in who],
         "label": np.where(is_positive, "positive", "negative"),
     }

@@ -48,15 +48,11 @@ class FinderEvaluation:
         baseline, last = table.iloc[0], table.iloc[-1]
         opening = "With a pile, the model" if last.method == WITH_PILE else "The model"
         text = (
-            f"{opening} catches {last.recall:.0%} of the texts of interest, and {last.precision:.0%} "
-            f"of what it accepts is of interest. Its F1 is {last.f1:.3f}, against {baseline.f1:.3f} "
-            f"for accepting everything; its AUROC is {last.auroc:.3f}."
+            f"{opening} catches {last.recall:.0%} of the texts of interest, and "
+            f"{last.precision:.0%} of what it accepts is of interest. Its F1 is {last.f1:.3f}, "
+            f"against {baseline.f1:.3f} for accepting everything; its AUROC is {last.auroc:.3f}."
         )
-        return text + (
-            " That is no better than guessing."
-            if last.f1 <= baseline.f1 and last.auroc < 0.55
-            else ""
-        )
+        return f"{text} That is hardly better than guessing." if last.auroc < 0.55 else text
 
 
 def _figures(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:
@@ -73,8 +69,8 @@ def _figures(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:
 
 def evaluate_saved(model: Any, documents: pd.DataFrame, truth: np.ndarray) -> FinderEvaluation:
     method = (
-        f"{len(truth):,} texts, {truth.sum():,} of them of interest. The figures hold for new texts "
-        "only if the model was not trained on these."
+        f"{len(truth):,} texts, {truth.sum():,} of them of interest. The figures hold for new "
+        "texts only if the model was not trained on these."
     )
     scores = {SAVED: model.decision_function(documents)}
     return FinderEvaluation(truth, scores, [np.arange(len(truth))], method)

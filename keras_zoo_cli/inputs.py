@@ -26,8 +26,10 @@ _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
 def open_input(path: Path, arguments: argparse.Namespace) -> Table:
     given = vars(arguments)
     named = [value for name, value in given.items() if name.endswith("_column") and value]
-    options = {field.name: given.get(field.name) for field in fields(ReadOptions)}
-    return open_table(path, ReadOptions(**options | {"expected_columns": tuple(named)}))
+    options = {
+        field.name: given[field.name] for field in fields(ReadOptions) if field.name in given
+    }
+    return open_table(path, ReadOptions(**options, expected_columns=tuple(named)))
 
 
 class ModelInput:

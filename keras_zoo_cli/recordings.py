@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ def holds_recordings(path: Path) -> bool:
 
 def extracted(arguments: argparse.Namespace, settings: ExtractorSettings) -> pd.DataFrame:
     """The input's columns as they were, with blank texts filled in, the features and `problem`."""
-    options = {
+    options: dict[str, Any] = {
         "workers": getattr(arguments, "workers", None),
         "resume": not getattr(arguments, "no_resume", False),
         "verbose": not arguments.quiet,

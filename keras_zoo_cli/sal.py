@@ -89,7 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     extract.add_argument(
         "table",
         type=Path,
-        help="clips (path, and optionally start, end, text, speaker, label), a recording or a folder",
+        help="clips (path; optionally start, end, text, speaker, label), a recording or a folder",
     )
     shared.add_table_output(extract, "the features, instead of to stdout,")
     extract.add_argument(

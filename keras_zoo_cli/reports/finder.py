@@ -21,9 +21,9 @@ def find_report(
     matches = int((scores > 0).sum())
     page = Page("Texts like your examples", f"keras-mvae find, on {interest_name} and {pile_name}")
     page.verdict(
-        f"{matches:,} of the {len(pile):,} texts match your {len(interest):,} examples. An estimated "
-        f"{model.pile_share_:.1%} of the pile, about {model.pile_share_ * len(pile):,.0f} texts, "
-        "is of their kind."
+        f"{matches:,} of the {len(pile):,} texts match your {len(interest):,} examples. "
+        f"An estimated {model.pile_share_:.1%} of the pile, about "
+        f"{model.pile_share_ * len(pile):,.0f} texts, is of their kind."
     )
     page.key_figures(
         {

@@ -1,5 +1,7 @@
 """The page of `keras-sal audit` and `keras-sal evaluate`."""
 
+from typing import Any
+
 from keras_sal import plots
 from keras_sal.auditing import Audit
 from keras_sal.evaluation import Evaluation
@@ -19,7 +21,7 @@ def sentiment_report(
     command: str, source: str, audit: Audit | None, evaluation: Evaluation | None
 ) -> Page:
     """Both analyses, the one that `command` names first."""
-    parts = [(audit, _add_audit), (evaluation, _add_evaluation)]
+    parts: list[tuple[Any, Any]] = [(audit, _add_audit), (evaluation, _add_evaluation)]
     title = "Does a model lean on who is speaking?"
     if command == "evaluate":
         parts, title = parts[::-1], "How well does the model do on new speakers?"

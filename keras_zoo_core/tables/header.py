@@ -75,7 +75,7 @@ def table_of_grid(
             log.warning("%s: taking %s %s as the header.", path, unit, header_line)
 
     def records() -> Iterator[Record]:
-        width, short_rows = len(header), []
+        width, warned = len(header), False
         for line, cells in islice(grid(), first_row, None):
             used = _used_width(cells)
             if used > width:
@@ -87,8 +87,8 @@ def table_of_grid(
             if used > 1 and cells[:width] == header:
                 log.warning("%s: skipping the repeated header at %s %s.", path, unit, line)
             elif used:
-                if len(cells) < width and details.get("delimiter") and not short_rows:
-                    short_rows.append(line)
+                if len(cells) < width and details.get("delimiter") and not warned:
+                    warned = True
                     log.warning(
                         "%s: line %s has %s of %s fields; taking the rest as empty.",
                         *(path, line, len(cells), width),
