@@ -156,11 +156,7 @@ def load_table(
 
 def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFrame:
     # Examples are so small that handing them to other threads costs more than decoding them.
-    one_pass = tfds.ReadConfig(
-        try_autocache=False,
-        num_parallel_calls_for_decode=None,
-        num_parallel_calls_for_interleave_files=None,
-    )
+    one_pass = tfds.ReadConfig(try_autocache=False, num_parallel_calls_for_decode=None)
 
     def load(features: list[str], **settings: Any) -> Any:
         return tfds.as_numpy(
