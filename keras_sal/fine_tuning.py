@@ -125,20 +125,20 @@ class UpperBlocks(keras.Model):
         # Adam moves every weight by about the same small rate; the new head has further to go.
         return 10 * self.head(self.scaling(self.features(batch)))
 
-    def _apply(self, function: Any, states: list[np.ndarray]) -> np.ndarray:
+    def in_batches(self, function: Any, states: list[np.ndarray]) -> np.ndarray:
         batches = list(_batches(states, np.zeros(len(states)), seed=None))
         order = np.concatenate([batch["rows"] for batch in batches])
         return np.concatenate([function(batch) for batch in batches])[np.argsort(order)]
 
     def logits(self, states: list[np.ndarray]) -> np.ndarray:
-        return self._apply(self.call, states)
+        return self.in_batches(self.call, states)
 
     def start_from(self, lower: LowerBlocks, sample: list[np.ndarray]) -> None:
         """Take the pretrained weights, and the scale of the features that they give."""
         pretrained = lower.encoder.network.blocks[lower.depth :]
         for block, source in zip(self.blocks, pretrained, strict=False):
             block.set_weights(source.get_weights())
-        self.scaling.set_weights(scaling_of(self._apply(self.features, sample)))
+        self.scaling.set_weights(scaling_of(self.in_batches(self.features, sample)))
 
 
 def fine_tune(

@@ -30,7 +30,7 @@ class PaperPreset(Preset):
 
     def inputs(self, values: dict[str, Any], verbose: int = 0) -> dict[str, np.ndarray]:
         if "text" not in values:
-            return values
+            return dict(values)
         table, positions = self._words(values["text"])
         return values | {"text": table[positions]}
 
@@ -78,7 +78,10 @@ class PaperPreset(Preset):
             rate = min(1e-3, 5 / model.head.inputs[0].shape[1])
             model.compile(keras.optimizers.Adam(rate), "mean_squared_error")
         for name in inputs.keys() - {"text"}:
-            model.representation.get_layer(f"{name}_scaling").set_weights(scaling_of(inputs[name]))
+            scaling = scaling_of(inputs[name])
+            model.representation.get_layer(f"{name}_scaling").set_weights(scaling)
+            # SALModel refuses NaN. The network reads a missing row as the mean anyway.
+            inputs[name] = np.where(np.isnan(inputs[name]), scaling[0], inputs[name])
         stopping = keras.callbacks.EarlyStopping(
             min_delta=0.002, patience=2, restore_best_weights=True
         )

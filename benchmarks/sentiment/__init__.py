@@ -1,0 +1,1 @@
+"""The sentiment benchmarks. Each module with a `main` prints its tables when run."""

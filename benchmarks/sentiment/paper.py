@@ -1,0 +1,182 @@
+"""The paper's Tables 1 and 2 and its analyses, with `preset="paper"`.
+
+python -m benchmarks.sentiment.paper [--raw MOSI_FOLDER YOUTUBE_FOLDER MOUD_FOLDER]
+"""
+
+import argparse
+from functools import cache
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.sentiment import data
+from keras_sal.analysis import cluster_ratio, permutation_test, speaker_dependence
+from keras_sal.presets.base import SENTIMENT_ENCODER, Task, TextSources, Training
+from keras_sal.presets.paper import GRID, PaperPreset
+from keras_sal.schema import Schema
+from keras_sal.speakers import speaker_codes, speaker_folds
+from keras_zoo_core.encoders import load_encoder
+from keras_zoo_core.training import resolve_strategy
+from tfds_builders import load_table, prepare
+
+Modalities = tuple[str, ...]
+COMBINATIONS = [c for n in (1, 2, 3) for c in combinations(("text", "acoustic", "visual"), n)]
+MODELS = ("CNN", "uniform noise", "SAL-CNN")
+# The paper's CNN and SAL-CNN, in the order of COMBINATIONS.
+PUBLISHED = {
+    "MOSI": ".678 .732, .588 .618, .572 .636, .687 .725, .706 .730, .661 .621, .715 .730",
+    "YouTube": ".605 .657, .441 .564, .492 .549, .642 .652, .642 .667, .452 .559, .611 .667",
+    "MOUD": ".522 .569, .455 .549, .555 .548, .515 .574, .542 .574, .533 .554, .531 .574",
+}
+
+
+def _hidden_ratios(model: Any, phase: dict[str, Any]) -> list[float]:
+    features = model.representation.predict(phase["x"], batch_size=128, verbose=0)
+    hidden = model.head.get_layer("hidden")(features)
+    return [cluster_ratio(hidden, clusters) for clusters in (phase["y"], phase["groups"])]
+
+
+@cached
+def run(
+    train: pd.DataFrame, tests: dict[str, pd.DataFrame], seed: int, word_vectors: str | None = None
+) -> dict[str, Any]:
+    """Which test rows each model gets right. All three start from one trained CNN."""
+    schema = Schema.of(train)
+    encoder = load_encoder(SENTIMENT_ENCODER) if "text" in schema.widths else None
+    preset = PaperPreset(Task(classes=2), TextSources(encoder, word_vectors))
+    targets, codes = preset.task.targets(train.label.to_numpy(int)), speaker_codes(train.speaker)[0]
+    training = Training(targets, codes, True, seed, resolve_strategy(None))
+    model, phase = preset.pretrain(schema.read(train, preset.pooling), training)
+    plain_head, results = model.head.get_weights(), {}
+
+    def record(name: str) -> None:
+        preset.keep(model, with_sal=name != "CNN")
+        results[name] = {
+            test: (preset.predict(schema.read(rows, preset.pooling))[:, 0] > 0.5)
+            == rows.label.to_numpy()
+            for test, rows in tests.items()
+        }
+        if len(schema.widths) == 1 and name != "uniform noise":
+            results[name]["ratios"] = _hidden_ratios(model, phase)
+
+    record("CNN")
+    model.tune(grid=GRID, **phase)
+    record("SAL-CNN")
+    model.head.set_weights(plain_head)
+    model.noise = "uniform"
+    model.add(**phase)
+    record("uniform noise")
+    return results
+
+
+def row(
+    runs: list[dict[str, Any]], name: str, test: pd.DataFrame, probe: float, published: str
+) -> dict[str, Any]:
+    correct = {model: np.array([one[model][name] for one in runs]) for model in MODELS}
+    before, after = correct["CNN"].mean(0), correct["SAL-CNN"].mean(0)
+    return {
+        "majority": data.majority(test),
+        "linear probe": probe,
+        **{model: mean_sd(rights.mean(1)) for model, rights in correct.items()},
+        "p of the gain": permutation_test(before, after, test.speaker),
+        "published CNN, SAL-CNN": published,
+    }
+
+
+def _published(name: str, modalities: Modalities) -> str:
+    if name not in PUBLISHED:
+        return ""
+    pair = PUBLISHED[name].split(", ")[COMBINATIONS.index(modalities)]
+    return ", ".join(f"0{figure}" for figure in pair.split())
+
+
+@cache
+def _raw(folders: tuple[str, ...]) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """All three datasets, through one extractor. The encoder reads MOUD's Spanish as it is."""
+    tables = []
+    for name, folder in zip(
+        ("mosi_utterances", "youtube_opinions", "moud_utterances"), folders, strict=True
+    ):
+        prepare(f"{name}/raw_frames", folder)
+        tables.append(load_table(f"{name}/raw_frames"))
+    train, test = data.first_videos(tables[0])
+    return train, {"MOSI": test, "YouTube": data.polar(tables[1]), "MOUD": data.polar(tables[2])}
+
+
+def _stand_ins(modalities: Modalities) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    train, test = data.mosi_poria() if "visual" in modalities else data.mosi_paper()
+    transfers = {("text",): ("MOSEI", data.mosei_test), ("acoustic",): ("ICT-MMMO", data.ict_mmmo)}
+    tests = {"MOSI": test}
+    if modalities in transfers:
+        name, load = transfers[modalities]
+        tests[name] = load()
+    return train, tests
+
+
+def from_mosi(raw: tuple[str, ...], seeds: range) -> None:
+    within, across, ratios = {}, {}, {}
+    for modalities in sorted(COMBINATIONS, key=lambda modalities: "visual" in modalities):
+        train, tests = _raw(raw) if raw else _stand_ins(modalities)
+        train = data.only(train, modalities)
+        tests = {name: data.only(test, modalities) for name, test in tests.items()}
+        runs = [run(train, tests, seed) for seed in seeds]
+        title = " + ".join(modalities) + " (leaky)" * ("visual" in modalities and not raw)
+        for name, test in tests.items():
+            probe = data.linear_probe(train, test)
+            figures = row(runs, name, test, probe, _published(name, modalities))
+            if name == "MOSI":
+                within[title] = figures
+            else:
+                across[f"{name}, {title} ({len(test)} rows)"] = figures
+        if len(modalities) == 1:
+            before, after = (np.array([r[m]["ratios"] for r in runs]) for m in ("CNN", "SAL-CNN"))
+            for column, clusters in enumerate(("sentiment", "speaker")):
+                ratios[f"{title}, by {clusters}"] = {
+                    "CNN": mean_sd(before[:, column]),
+                    "SAL-CNN": mean_sd(after[:, column]),
+                    "change": f"{(after / before)[:, column].mean() - 1:+.0%}",
+                }
+    print_table("Table 1: within MOSI", pd.DataFrame(within).T)
+    print_table("Table 2: from MOSI to other datasets", pd.DataFrame(across).T)
+    print_table("Inter- over intra-cluster distance, hidden layer", pd.DataFrame(ratios).T)
+
+
+def within_youtube(seeds: range) -> None:
+    """Each seed is one pass of speaker-disjoint cross-validation."""
+    rows = {}
+    for modalities in ("acoustic",), ("visual",):
+        table = data.only(data.youtube(), modalities)
+        folds = speaker_folds(speaker_codes(table.speaker)[0], folds=3, seed=0)
+        splits = [(table.iloc[kept], table.iloc[held_out]) for kept, held_out in folds]
+        runs = []
+        for seed in seeds:
+            parts = [run(train, {"YouTube": test}, seed) for train, test in splits]
+            runs.append(
+                {m: {"YouTube": np.concatenate([p[m]["YouTube"] for p in parts])} for m in MODELS}
+            )
+        tested = pd.concat([test for _, test in splits])
+        probe = sum(data.linear_probe(*split) * len(split[1]) for split in splits) / len(tested)
+        rows[modalities[0]] = row(runs, "YouTube", tested, probe, _published("YouTube", modalities))
+    print_table("Within YouTube (published: trained on MOSI)", pd.DataFrame(rows).T)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--raw", nargs=3, default=(), metavar=("MOSI", "YOUTUBE", "MOUD"))
+    parser.add_argument("--seeds", type=int, default=len(data.SEEDS))
+    arguments = parser.parse_args()
+    raw, seeds = tuple(arguments.raw), range(arguments.seeds)
+    train, tests = _raw(raw) if raw else _stand_ins(())
+    mosi = pd.concat([train, tests["MOSI"]])
+    test = pd.DataFrame([speaker_dependence(mosi.label, mosi.speaker)]).map("{:.3g}".format)
+    print_table("MOSI: speaker against label (published p: 1.2e-19)", test)
+    from_mosi(raw, seeds)
+    if not raw:
+        within_youtube(seeds)
+
+
+if __name__ == "__main__":
+    main()
