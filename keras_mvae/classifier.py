@@ -16,7 +16,7 @@ from keras_mvae.detector import Detector, recall_threshold
 from keras_mvae.documents import Documents, choose_columns, interest_rows, read_documents
 from keras_mvae.features import Featurizer, Views, stack_views
 from keras_mvae.latent import LatentModel
-from keras_mvae.mixture import Mixture
+from keras_mvae.mixture import estimate_mixture
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.mvae import MVAE
 from keras_mvae.sampling import at_most
@@ -55,7 +55,7 @@ class OneClassTextClassifier(OutlierMixin, BaseEstimator):
     encoder : str, path or callable, optional
         See `keras_zoo_core.encoders.load_encoder`.
     modalities : sequence of str, optional
-        From "semantic", "phrasing", "linguistic", "words", "characters", "density", "geolocation".
+        From "semantic", "phrasing", "linguistic", "vocabulary", "characters", "density", "geolocation".
     numeric_columns : sequence of str, or dict of modality name to columns, optional
     liwc : path, optional
         A LIWC `.dic` file, added as a modality. It is stored in the model file.
@@ -192,7 +192,7 @@ class OneClassTextClassifier(OutlierMixin, BaseEstimator):
                 pile_scores[rest] = self._scores(featurizer, detector, pile.take(rest))
             scored = pile_scores[~pile.is_blank]
             scored = scored[at_most(len(scored), _ROWS_FOR_SHARE, seed)]
-            mixture = Mixture.fit(held_out, scored)
+            mixture = estimate_mixture(held_out, scored)
             share, recall = mixture.share, self.recall
             # In a pile that is all of interest, F1 would accept texts unlike any in it.
             threshold = max(mixture.best_f1_threshold(scored), scored.min() - scored.std())
@@ -202,6 +202,7 @@ class OneClassTextClassifier(OutlierMixin, BaseEstimator):
         self.featurizer_, self.detector_, self.columns_ = featurizer, detector, columns
         self.example_rows_, self.offset_, self.pile_share_ = rows, float(threshold), share
         self.history_ = detector.latent.history
+        self.history_.set_model(None)  # so that the estimator pickles
         self.pile_scores_ = None if pile_scores is None else self._decisions(pile_scores)
         return self
 

@@ -33,9 +33,14 @@ class Detector:
         extended = views | {"latent": self.latent.encode(views)}
         if "semantic" not in self.latent.settings.modalities:
             del extended["semantic"]
-        if not self.latent.settings.sphere:
+        if isinstance(self.scorer, FamiliarityScorer):
             scores = self.scorer.score(views) if strict_scores is None else strict_scores
             extended["familiarity"] = scores[:, None]
+            if words := self.scorer.vocabularies.get("vocabulary"):
+                surprise = words.surprise(
+                    views["vocabulary"], is_training=strict_scores is not None
+                )
+                extended["vocabulary/expected"] = surprise[:, None]
         return extended
 
     def fit_pile(
@@ -67,6 +72,9 @@ class Detector:
         return nearest_row(
             self.latent.scaling(views)["semantic"], self.scorer.reference["semantic"]
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_state, (self.get_state(), self.latent.settings)
 
     def get_state(self) -> dict[str, Any]:
         return {

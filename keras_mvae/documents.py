@@ -25,6 +25,7 @@ _RESERVED_NAMES = {
     "latent",
     "familiarity",
     "baseline",
+    "words",
     "nearest_example",
 }
 

@@ -21,8 +21,8 @@ WEIGHTS = {
     "phrasing/neighbours": 2.0,
     "linguistic/neighbours": 1.0,
     "liwc/neighbours": 0.5,
-    "words/expected": 1.0,
-    "words/unseen": 0.25,
+    "vocabulary/expected": 1.0,
+    "vocabulary/unseen": 0.25,
     "characters/unseen": 0.25,
     "semantic/reconstruction": 0.5,
     "density/reconstruction": 0.25,
@@ -69,8 +69,8 @@ class FamiliarityScorer:
         }
         for name, vocabulary in self.vocabularies.items():
             measures[f"{name}/unseen"] = vocabulary.unseen_share(views[name], is_training)
-            if name == "words":
-                measures["words/expected"] = vocabulary.surprise(views[name], is_training)
+            if name == "vocabulary":
+                measures["vocabulary/expected"] = vocabulary.surprise(views[name], is_training)
         return measures
 
     def _calibrate(self, measures: Measures, length: np.ndarray) -> None:
@@ -84,7 +84,9 @@ class FamiliarityScorer:
             values = values - slope * length
             mean = np.nanmean(values)
             # Surprise is already on a scale, in nats, and is mostly exactly 0.
-            spread = 1.0 if key == "words/expected" else np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
+            spread = (
+                1.0 if key == "vocabulary/expected" else np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
+            )
             self.calibration[key] = [slope, mean, spread]
 
     def _weighted(self, measures: Measures, length: np.ndarray) -> Measures:

@@ -18,7 +18,7 @@ from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_enc
 
 Views = dict[str, Any]
 EMBEDDINGS = ("semantic", "phrasing")
-COUNTS = ("words", "characters")
+COUNTS = ("vocabulary", "characters")
 
 
 def dense_modalities(views: Views) -> list[str]:
@@ -87,7 +87,7 @@ class Featurizer:
             views["linguistic"] = style_measures(characters, words)
         if self.liwc:
             views["liwc"] = np.sqrt(self.liwc.shares(texts))
-        counts = {"words": words, "characters": ngrams}
+        counts = {"vocabulary": words, "characters": ngrams}
         return views | {name: counts[name] for name in COUNTS if name in wanted} | documents.columns
 
     def get_state(self) -> dict[str, Any]:

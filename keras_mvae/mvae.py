@@ -127,6 +127,10 @@ class MVAE(keras.Model):
     def modalities(self) -> dict[str, int]:
         return dict(zip(self.names, self.widths, strict=True))
 
+    @property
+    def _signature(self) -> dict[str, tf.TensorSpec]:
+        return {name: tf.TensorSpec((None, width)) for name, width in self.modalities.items()}
+
     def _hidden(self, inputs: Mapping[str, Any]) -> Any:
         pairs = zip(self.projections, self.names, strict=True)
         hidden = self.fusion([layer(_zero_missing(inputs[name])) for layer, name in pairs])
@@ -243,12 +247,9 @@ class MVAE(keras.Model):
         """The latent mean, and each modality's reconstruction error (0 where it is missing)."""
         x = check_modalities(x, self.modalities, "x")
         if self._inference is None:
-            signature = {
-                name: tf.TensorSpec((None, width)) for name, width in self.modalities.items()
-            }
             self._inference = tf.function(
                 lambda inputs: self._code_and_terms(inputs, False)[:2], autograph=False
-            ).get_concrete_function(signature)
+            ).get_concrete_function(self._signature)
         batches = gen_batches(len(x[self.names[0]]), _ROWS_PER_CALL)
         parts = [self._inference(take_rows(x, rows)) for rows in batches]
         return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
@@ -256,6 +257,10 @@ class MVAE(keras.Model):
     def encode(self, x: Mapping[str, Any]) -> np.ndarray:
         """The latent mean: (rows, latent_dim)."""
         return self.encode_with_errors(x)[0]
+
+    def export(self, filepath: Any, *arguments: Any, **options: Any) -> None:
+        options.setdefault("input_signature", [self._signature])
+        super().export(filepath, *arguments, **options)
 
     def get_config(self) -> dict[str, Any]:
         return {

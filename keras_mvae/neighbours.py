@@ -23,7 +23,7 @@ def _blocks(rows: np.ndarray, reference: np.ndarray) -> list[slice]:
 
 
 def neighbour_distance(rows: np.ndarray, reference: np.ndarray, skip: int = 0) -> np.ndarray:
-    """Root mean square distance to the nearest rows, after the `skip` nearest. NaN rows give NaN."""
+    """RMS distance to the nearest rows, after the `skip` nearest. A NaN row gives NaN."""
     count = min(_NEIGHBOURS + skip, len(reference))
     distances = np.empty(len(rows))
     for block in _blocks(rows, reference):

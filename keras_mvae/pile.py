@@ -14,7 +14,8 @@ from keras_mvae.vocabulary import Vocabulary, pack_buckets, unpack_buckets
 # The mean squared length that each modality's features are given.
 WEIGHTS = {
     "characters": 1.5,
-    "words": 0.5,
+    "vocabulary": 0.5,
+    "vocabulary/expected": 0.6,
     "semantic": 0.3,
     "phrasing": 0.3,
     "linguistic": 0.25,
@@ -65,8 +66,12 @@ class PileModel:
         gram = np.zeros((len(views["length"]),) * 2, np.float32)
         for rows in blocks.values():
             gram += _gram(rows)
-        solution = solve(gram, examples)
+        familiarity = blocks.get("familiarity", np.zeros((len(gram), 1), np.float32))
+        unit = WEIGHTS["familiarity"] ** 0.5
+        solution = solve(gram, examples, familiarity[:, 0] / unit)
         model.weights = {name: rows.T @ solution.coefficients for name, rows in blocks.items()}
+        if "familiarity" in blocks:
+            model.weights["familiarity"] += solution.prior_weight / unit
         model.intercept = float(solution.coefficients.sum())
         fitted = sum(model.parts(views).values()) + model.intercept
         model.corrections = (solution.held_out - fitted)[examples:]
@@ -84,8 +89,11 @@ class PileModel:
         }
 
     def parts(self, views: Views) -> dict[str, np.ndarray]:
-        features = self._features(views).items()
-        return {name: (rows @ self.weights[name]).astype(np.float64) for name, rows in features}
+        parts: dict[str, np.ndarray] = {}
+        for name, rows in self._features(views).items():
+            modality = name.removesuffix("/expected")
+            parts[modality] = parts.get(modality, 0) + (rows @ self.weights[name]).astype(float)
+        return parts
 
     def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)

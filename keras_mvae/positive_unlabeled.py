@@ -1,8 +1,8 @@
 """Least-squares learning from positive and unlabelled rows, with exact leave-one-out scores.
 
 Round one regresses interest (1) against the pile (0). The pile's own interest documents only
-shorten that direction; they do not turn it. Round two replaces each 0 with the chance, from round
-one, that the document is of interest.
+shorten that direction; they do not turn it. Each later round replaces the 0s with the chance,
+from the round before, that the document is of interest.
 """
 
 from dataclasses import dataclass
@@ -10,18 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from keras_mvae.mixture import Mixture
+from keras_mvae.mixture import estimate_mixture
 
-_PENALTIES = (0.015, 0.006)
+_PENALTIES = (0.02, 0.01, 0.006)
 # What a likely match from the pile is worth beside an example.
 _TRUST = 0.5
+_PRIOR_WEIGHT = 0.06
 
 
 @dataclass
 class Solution:
-    """The score of a row x is `kernel(x, training rows) @ coefficients + coefficients.sum()`."""
+    """A score is `(kernel(row, training rows) + 1) @ coefficients + prior_weight * prior`."""
 
     coefficients: np.ndarray
+    prior_weight: float
     held_out: np.ndarray
 
 
@@ -42,30 +44,46 @@ def _balanced(chance: np.ndarray, positives: int) -> tuple[np.ndarray, np.ndarra
     return positive + negative, positive / (positive + negative)
 
 
-def _without_each_example(
-    inverse: np.ndarray, coefficients: np.ndarray, positives: int
-) -> np.ndarray:
-    """Row i: the pile's held-out scores in round one, had example i not been there."""
-    diagonal, across = inverse.diagonal(), inverse[:positives, positives:]
+def _without_each_example(inverse: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
+    """Held-out scores when example i is gone and the targets are `targets[i]`.
+
+    Returns example i's own score, and a row of the pile's scores, for each i.
+    """
+    positives = len(targets)
+    coefficients = targets @ inverse
+    own, diagonal = coefficients.diagonal(), inverse.diagonal()
+    across = inverse[:positives, positives:]
     step = across / diagonal[:positives, None]
-    remaining = coefficients[positives:] - step * coefficients[:positives, None]
-    return -remaining / (diagonal[positives:] - step * across)
+    remaining = coefficients[:, positives:] - step * own[:, None]
+    pile = targets[:, positives:] - remaining / (diagonal[positives:] - step * across)
+    return [1 - own / diagonal[:positives], pile]
 
 
-def solve(gram: np.ndarray, positives: int) -> Solution:
-    """`gram` is the kernel matrix of the examples followed by the pile."""
-    weights, targets = _balanced(np.zeros(len(gram) - positives, np.float32), positives)
-    inverse = _inverse(gram, weights, _PENALTIES[0])
-    coefficients = inverse @ targets
-    held_out = targets - coefficients / inverse.diagonal()
-    mixture = Mixture.fit(held_out[:positives], held_out[positives:])
-    # An example must not vouch for its neighbours in the pile and then be scored through them.
-    chances = mixture.chance(_without_each_example(inverse, coefficients, positives))
-    _, own_targets = _balanced(chances.astype(np.float32), positives)
+def solve(gram: np.ndarray, positives: int, prior: np.ndarray) -> Solution:
+    """`gram` is the kernel matrix of the examples followed by the pile.
 
-    weights, targets = _balanced(mixture.chance(held_out[positives:]).astype(np.float32), positives)
-    inverse = _inverse(gram, weights, _PENALTIES[1])
-    coefficients = inverse @ targets
-    residuals = coefficients.copy()
-    residuals[:positives] = np.einsum("ij,ij->i", inverse[:positives], own_targets)
-    return Solution(coefficients, targets - residuals / inverse.diagonal())
+    `prior` is a standardised score from elsewhere. A pile that is nearly all of interest teaches
+    little, so the fuller the pile seems, the more of that score is added unfitted.
+    """
+    chance = np.zeros(len(gram) - positives, np.float32)
+    # An example must not vouch for its neighbours in the pile and then be scored through them,
+    # so each has the pile's chances as they would be without it.
+    chances_without = np.tile(chance, (positives, 1))
+    share = 0.0
+    for penalty in _PENALTIES:
+        weights, targets = _balanced(chance, positives)
+        inverse = _inverse(gram, weights, penalty)
+        coefficients = inverse @ targets
+        pile = (targets - coefficients / inverse.diagonal())[positives:]
+        examples, pile_without = _without_each_example(
+            inverse, _balanced(chances_without, positives)[1]
+        )
+        prior_weight = _PRIOR_WEIGHT * share**4
+        examples += prior_weight * prior[:positives]
+        pile += prior_weight * prior[positives:]
+        pile_without += prior_weight * prior[positives:]
+        mixture = estimate_mixture(examples.astype(float), pile.astype(float))
+        share = mixture.share
+        chance = mixture.chance(pile).astype(np.float32)
+        chances_without = mixture.chance(pile_without).astype(np.float32)
+    return Solution(coefficients, prior_weight, np.concatenate([examples, pile]))

@@ -8,7 +8,7 @@ import numpy as np
 from keras_mvae.features import EMBEDDINGS, Views, dense_modalities
 
 # Shares of words and characters are coarse, so a measure that never varied gets some slack.
-_SLACK = {"linguistic": 0.02, "liwc": 0.02, "geolocation": 0.005}
+_SLACK = {"linguistic": 0.02, "liwc": 0.02, "geolocation": 0.005, "vocabulary/expected": 1.0}
 _LIMIT = 1e4
 
 

@@ -7,7 +7,7 @@ from keras_zoo_core.checks import require_choice
 from keras_zoo_core.fusion import OPERATORS
 
 _DENSE = ("semantic", "phrasing", "linguistic", "density")
-MODALITIES = (*_DENSE, "words", "characters", "geolocation")
+MODALITIES = (*_DENSE, "vocabulary", "characters", "geolocation")
 
 
 @dataclass(frozen=True)

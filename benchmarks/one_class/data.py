@@ -12,7 +12,10 @@ import pandas as pd
 
 from benchmarks.common import cached, data_folder
 
-GDELT_TOPICS = ["war", "police", "court", "school", "fire", "health", "election", "government", "law", "students"]
+GDELT_TOPICS = (
+    *("war", "police", "court", "school", "fire"),
+    *("health", "election", "government", "law", "students"),
+)
 _NEWSGROUPS = {
     "comp": "comp",
     "rec": "rec",

@@ -1,5 +1,6 @@
 """How a corpus becomes training examples, a pile and a test set."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,10 @@ import pandas as pd
 
 from benchmarks.one_class import data
 from benchmarks.one_class.data import sample
+
+
+def _shuffle_key(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 @dataclass
@@ -20,7 +25,8 @@ class Fold:
 
     def __post_init__(self) -> None:
         self.interest = inputs(self.interest)
-        self.rest = sample(self.rest, len(self.rest))
+        # A shuffle that keeps a text's place from fold to fold, so that subsamples overlap.
+        self.rest = self.rest.sort_values("text", key=lambda texts: texts.map(_shuffle_key))
 
     @property
     def pile(self) -> pd.DataFrame:

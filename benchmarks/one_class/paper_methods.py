@@ -1,0 +1,108 @@
+"""The representations that the MVAE paper compares. Each goes to the same SVDD."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+
+from keras_mvae import DensityFeatures
+from keras_mvae.documents import choose_columns, read_documents
+from keras_mvae.features import Featurizer, Views, stack_views
+from keras_mvae.latent import LatentModel
+from keras_mvae.scaling import Scaling
+from keras_mvae.settings import PRESETS
+from keras_zoo_core.encoders import load_encoder
+
+PAPER = PRESETS["paper"]
+Pair = tuple[np.ndarray, np.ndarray]
+Method = Callable[[Views, Views], Pair]
+
+
+def views_of(table: pd.DataFrame) -> Views:
+    """The paper's modalities, the text itself, and Maalej's features where the table has them."""
+    maalej = [name for name in table if name.startswith("maalej_")]
+    columns = choose_columns(table, ["geolocation"], {"maalej": maalej} if maalej else None)
+    featurizer = Featurizer(
+        ["semantic", "linguistic"], load_encoder(PAPER.encoder), as_in_paper=True
+    )
+    batches = read_documents(table, "table", columns).batches(featurizer.batch_size)
+    return stack_views([featurizer(batch) for batch in batches]) | {
+        "text": table["text"].to_numpy()
+    }
+
+
+def only(views: Views, names: tuple[str, ...]) -> Views:
+    return {name: views[name] for name in (*names, "length") if name != "density"}
+
+
+def bag_of_words(vectorizer: Any, train: Views, test: Views, binary: bool = False) -> Pair:
+    """Lower case, no accents, no tokens with digits or under three letters. No stemming."""
+    words = vectorizer(strip_accents="unicode", token_pattern=r"\b[^\W\d]{3,}\b", binary=binary)
+    return words.fit_transform(train["text"]).toarray(), words.transform(test["text"]).toarray()
+
+
+def side_by_side(names: tuple[str, ...], train: Views, test: Views) -> Pair:
+    """One modality alone, or several concatenated."""
+    scaling = Scaling.as_in_paper(only(train, names))
+    both = [scaling(train), scaling(test)]
+    if "density" in names:
+        density = DensityFeatures(PAPER.n_clusters).fit(train["semantic"])
+        for scaled, views in zip(both, (train, test), strict=True):
+            scaled["density"] = density.transform(views["semantic"])
+    return np.hstack(list(both[0].values())), np.hstack(list(both[1].values()))
+
+
+def multimodal(names: tuple[str, ...], **settings: Any) -> Method:
+    latent = LatentModel(replace(PAPER, modalities=names, **settings))
+
+    def represent(train: Views, test: Views) -> Pair:
+        latent.fit(only(train, names))
+        return latent.encode(train), latent.encode(test)
+
+    return represent
+
+
+def unimodal(names: tuple[str, ...], variational: bool) -> Method:
+    """An AE or VAE on the concatenated modalities."""
+    network = multimodal(("semantic",), projection_dim=0, variational=variational)
+
+    def represent(train: Views, test: Views) -> Pair:
+        pairs = zip((train, test), side_by_side(names, train, test), strict=True)
+        return network(*(views | {"semantic": rows} for views, rows in pairs))
+
+    return represent
+
+
+def methods(has_location: bool, has_maalej: bool) -> dict[str, Method]:
+    """Named as in the paper's tables, except that our style measures stand in for LIWC."""
+    two = ("semantic", "density")
+    three = (*two, "geolocation")
+    chosen: dict[str, Method] = {
+        "DBERTML": partial(side_by_side, ("semantic",)),
+        "Density": partial(side_by_side, ("density",)),
+        "Concatenate": partial(side_by_side, three if has_location else two),
+        "AE": unimodal(three if has_location else ("semantic",), variational=False),
+        "VAE": unimodal(three if has_location else ("semantic",), variational=True),
+    }
+    if has_location:
+        return chosen | {
+            "Lat-Long": partial(side_by_side, ("geolocation",)),
+            "BiVAE": multimodal(("semantic", "geolocation")),
+            "TripleVAE": multimodal(three),
+        }
+    if has_maalej:
+        chosen["Maalej"] = partial(side_by_side, ("maalej",))
+    return {
+        "TF-IDF": partial(bag_of_words, TfidfVectorizer),
+        "TF": partial(bag_of_words, CountVectorizer),
+        "Binary": partial(bag_of_words, CountVectorizer, binary=True),
+        "Linguistic": partial(side_by_side, ("linguistic",)),
+        **chosen,
+        "MAE": multimodal(two, variational=False),
+        "MVAE-linguistic": multimodal(("semantic", "linguistic")),
+        "MVAE": multimodal(two),
+    }

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_mvae import positive_unlabeled
+from keras_mvae.detector import recall_threshold
+from keras_mvae.mixture import estimate_mixture
+
+
+def scores(share, gap, shift=0.0):
+    rng = np.random.default_rng(0)
+    is_interest = np.arange(4000) < share * 4000
+    return rng.normal(gap + shift, 1, 400), rng.normal(size=4000) + gap * is_interest, is_interest
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.9, 1])
+def test_share_and_threshold(share):
+    examples, pile, _ = scores(share, gap=4)
+    mixture = estimate_mixture(examples, pile)
+    tolerance = 0.005 + 0.05 * share
+    assert mixture.share == pytest.approx(share, abs=tolerance)
+    assert (pile > mixture.best_f1_threshold(pile)).mean() == pytest.approx(share, abs=tolerance)
+
+
+def test_examples_that_outscore_the_piles_own_do_not_hide_them():
+    examples, pile, is_interest = scores(0.5, gap=5, shift=1.2)
+    mixture = estimate_mixture(examples, pile)
+    assert ((pile > mixture.best_f1_threshold(pile)) == is_interest).mean() > 0.98
+
+
+def test_a_group_well_below_the_examples_is_not_taken_for_them():
+    examples, pile, _ = scores(0.5, gap=5, shift=5)
+    assert estimate_mixture(examples, pile).share < 0.01
+
+
+@given(st.integers(0, 1000))
+def test_held_out_scores_equal_refitting(seed):
+    rng = np.random.default_rng(seed)
+    rows, weights = rng.normal(size=(9, 4)), rng.uniform(0.05, 0.2, 9)
+    targets = np.hstack([np.ones((3, 3)), rng.uniform(size=(3, 6))])
+    inverse = positive_unlabeled._inverse(rows @ rows.T, weights, 0.1)
+    own, pile = positive_unlabeled._without_each_example(inverse, targets)
+
+    def refitted(gone, row):
+        x, w = np.column_stack([rows, np.ones(9)]), weights.copy()
+        w[gone] = 0
+        return x[row] @ np.linalg.solve(x.T * w @ x + 0.1 * np.eye(5), x.T @ (w * targets[1]))
+
+    assert own[1] == pytest.approx(refitted([1], 1))
+    assert pile[1, 2] == pytest.approx(refitted([1, 5], 5))
+
+
+def test_hand_worked_recall_threshold():
+    # Of 19 scores, a new one falls below the second lowest 2 times in 20.
+    assert recall_threshold(np.arange(1.0, 20), 0.9) == pytest.approx(2, abs=1e-5)
