@@ -22,7 +22,7 @@ setup(
         "keras>=3.16,<4",
         "matplotlib>=3.9",
         "ml_dtypes>=0.5",
-        "numpy>=2.0",
+        "numpy>=2.0,<2.6",  # TensorFlow 2.22 fails to import with 2.6
         "openpyxl>=3.1",
         "pandas>=3.0",
         "pyarrow>=18",
@@ -39,7 +39,7 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
-        "test": ["dill", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "tensorboard"],
+        "test": ["dill", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "tensorboard", "uv"],
         "media": ["ai-edge-litert>=2.4", "av>=18", "ctranslate2>=4.9,<5", "pillow>=11", "pip"],
         "opensmile": ["opensmile>=2.6,<3"],
         "test-media": ["praat-parselmouth"],

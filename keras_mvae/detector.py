@@ -29,7 +29,8 @@ class Detector:
         self.scorer = (SphereScorer if latent.settings.sphere else FamiliarityScorer)(latent)
         self.pile: PileModel | None = None
 
-    def _for_pile(self, views: Views, strict_scores: np.ndarray | None = None) -> Views:
+    def pile_views(self, views: Views, strict_scores: np.ndarray | None = None) -> Views:
+        """What the pile model reads. For the examples, pass their held-out `strict_scores`."""
         extended = views | {"latent": self.latent.encode(views)}
         if "semantic" not in self.latent.settings.modalities:
             del extended["semantic"]
@@ -48,19 +49,19 @@ class Detector:
     ) -> list[np.ndarray]:
         """Learn from the pile; return the held-out scores of the examples and of the pile."""
         rows = at_most(len(strict_scores), _MAX_EXAMPLES_BESIDE_PILE, self.latent.seed)
-        examples = self._for_pile(take_rows(examples, rows), strict_scores[rows])
+        examples = self.pile_views(take_rows(examples, rows), strict_scores[rows])
         self.pile, held_out = PileModel.fit(
-            stack_views([examples, self._for_pile(pile)]), pile_keys
+            stack_views([examples, self.pile_views(pile)]), pile_keys
         )
         return np.split(held_out, [len(rows)])
 
     def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
         return (
-            self.pile.score(self._for_pile(views), keys) if self.pile else self.scorer.score(views)
+            self.pile.score(self.pile_views(views), keys) if self.pile else self.scorer.score(views)
         )
 
     def parts(self, views: Views) -> dict[str, np.ndarray]:
-        return self.pile.parts(self._for_pile(views)) if self.pile else self.scorer.parts(views)
+        return self.pile.parts(self.pile_views(views)) if self.pile else self.scorer.parts(views)
 
     def weigh_words(self, views: Views) -> np.ndarray:
         """The score of one-word documents, less the parts that only a whole text can have."""

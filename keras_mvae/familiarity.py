@@ -18,21 +18,20 @@ from keras_mvae.vocabulary import Vocabulary
 # Measures are named "modality/kind".
 WEIGHTS = {
     "semantic/neighbours": 2.0,
-    "phrasing/neighbours": 2.0,
+    "phrasing/neighbours": 2.25,
     "linguistic/neighbours": 1.0,
     "liwc/neighbours": 0.5,
-    "vocabulary/expected": 1.0,
+    "vocabulary/expected": 0.75,
     "vocabulary/unseen": 0.25,
-    "characters/unseen": 0.25,
+    "characters/unseen": 0.35,
     "semantic/reconstruction": 0.5,
     "density/reconstruction": 0.25,
 }
-# A place or a number may have nothing to do with the class, so it counts only once it is unusual.
-_COLUMN_WEIGHT, _COLUMN_TOLERANCE = 2.0, 1.0
+_COLUMN_WEIGHT = 1.25
 # Short texts lie far from everything. That is partly noise, and partly how classes differ.
-_LENGTH_ADJUSTMENT = 0.6
+_LENGTH_ADJUSTMENT = 0.7
 _LENGTH_ADJUSTED = ("semantic/neighbours", "phrasing/neighbours")
-_SOFT_LIMIT = 10.0
+_SOFT_LIMIT = 8.0
 _FOLDS = 3
 
 Measures = dict[str, np.ndarray]
@@ -46,22 +45,24 @@ class FamiliarityScorer:
         """Return each row's score from measures that left it out."""
         errors: Measures = defaultdict(lambda: np.empty(len(views["length"])))
         for rows in self.latent.folds(views, _FOLDS):
-            for key, values in self._errors(take_rows(views, rows)).items():
+            for key, values in self.errors(take_rows(views, rows)).items():
                 errors[key][rows] = values
         self.latent.fit(views, callbacks)
         scaled = self.latent.scaling(views)
         self.reference = {name: rows[~is_missing(rows)] for name, rows in scaled.items()}
         self.vocabularies = {name: Vocabulary.of(views[name]) for name in COUNTS if name in views}
-        measures = self._measures(views, is_training=True) | errors
+        measures = self.measures(views, is_training=True) | errors
         self._calibrate(measures, views["length"])
-        return np.sum(list(self._weighted(measures, views["length"]).values()), axis=0)
+        return np.sum(list(self.weigh(measures, views["length"]).values()), axis=0)
 
-    def _errors(self, views: Views) -> Measures:
+    def errors(self, views: Views) -> Measures:
+        """The MVAE's reconstruction errors."""
         _, errors = self.latent.network.encode_with_errors(self.latent.inputs(views))
         named = {f"{name}/reconstruction": np.sqrt(values) for name, values in errors.items()}
         return {key: values for key, values in named.items() if key in WEIGHTS}
 
-    def _measures(self, views: Views, is_training: bool = False) -> Measures:
+    def measures(self, views: Views, is_training: bool = False) -> Measures:
+        """Every measure that does not need the MVAE."""
         measures = {
             f"{name}/neighbours": neighbour_distance(rows, self.reference[name], int(is_training))
             for name, rows in self.latent.scaling(views).items()
@@ -89,24 +90,26 @@ class FamiliarityScorer:
             )
             self.calibration[key] = [slope, mean, spread]
 
-    def _weighted(self, measures: Measures, length: np.ndarray) -> Measures:
+    def weigh(self, measures: Measures, length: np.ndarray) -> Measures:
         """Each modality's part. A missing modality has none."""
         length = np.clip(length, *self.length_range)
         parts: Measures = {}
         for key, values in measures.items():
             slope, mean, spread = self.calibration[key]
             deviations = np.nan_to_num((values - slope * length - mean) / spread)
-            if key not in WEIGHTS:
-                deviations = np.maximum(deviations - _COLUMN_TOLERANCE, 0)
-            # No one measure may outvote all the others.
-            deviations = _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)
+            # Being strange counts against a document more than being typical counts for it, so a
+            # modality that has nothing to do with the class adds little noise. And no one measure
+            # may outvote all the others.
+            deviations = np.logaddexp(0, _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)) - np.log(
+                2
+            )
             modality = key.rpartition("/")[0]
             part = -WEIGHTS.get(key, _COLUMN_WEIGHT) * deviations
             parts[modality] = parts.get(modality, 0) + part
         return parts
 
     def parts(self, views: Views) -> Measures:
-        return self._weighted(self._measures(views) | self._errors(views), views["length"])
+        return self.weigh(self.measures(views) | self.errors(views), views["length"])
 
     def score(self, views: Views) -> np.ndarray:
         return np.sum(list(self.parts(views).values()), axis=0)

@@ -92,5 +92,6 @@ def _from_two_groups(examples: np.ndarray, pile: np.ndarray) -> Mixture | None:
         share = upper.mean()
         variance = np.mean(upper * (pile - high) ** 2 + (1 - upper) * (pile - low) ** 2) + 1e-12
     lowest, low_side = np.quantile(examples, [0.05, 0.2])
-    is_clear = high - low > _CLEAR_GAP * variance**0.5
+    # A small upper group can be a mere tail, so it needs the wider gap.
+    is_clear = high - low > (_CLEAR_GAP - share) * variance**0.5
     return mixture if is_clear and mixture.boundary < low_side and high > lowest else None

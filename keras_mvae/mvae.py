@@ -138,6 +138,10 @@ class MVAE(keras.Model):
             hidden = layer(hidden)
         return hidden
 
+    def latent_mean(self, inputs: Mapping[str, Any]) -> Any:
+        """`encode` on tensors, for use inside a loss of your own."""
+        return self._code_and_terms(inputs, training=False)[0]
+
     def decode(self, code: Any) -> dict[str, Any]:
         """Each modality's reconstruction from a latent code."""
         for layer in self.decoder_layers:

@@ -12,14 +12,13 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score, silhouette_samples
 
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.one_class import data
-from benchmarks.one_class.paper_methods import PAPER, methods, only, views_of
+from benchmarks.one_class.paper_methods import PAPER, at_epochs, methods, only, views_of
 from benchmarks.one_class.protocols import Fold, by_date, inverted_folds
 from benchmarks.one_class.published import PUBLISHED
 from benchmarks.one_class.ranks import nemenyi_diagram
@@ -101,24 +100,22 @@ def leaky_density(density: DensityFeatures, vectors: np.ndarray, labels: np.ndar
 
 
 def _grid_on_fold(latent: LatentModel, train: Views, test: Views, labels: Any) -> list[dict]:
-    rows, inputs = [], {}
+    def honest_and_leaky() -> list[Views]:
+        honest = latent.inputs(test)
+        assert latent.density
+        return [
+            honest,
+            honest | {"density": leaky_density(latent.density, test["semantic"], labels)},
+        ]
 
-    def score(epoch: int, logs: Any) -> None:
-        if epoch + 1 not in _EPOCHS:
-            return
-        if not inputs and latent.density:
-            inputs[False] = latent.inputs(test)
-            leaky = leaky_density(latent.density, test["semantic"], labels)
-            inputs[True] = inputs[False] | {"density": leaky}
-        codes = {leak: latent.network.encode(values) for leak, values in inputs.items()}
-        known = latent.encode(train)
-        for nu in _NUS:
-            svdd = SVDD(nu=nu).fit(known)
-            for leak, new in codes.items():
-                metrics = _metrics(labels, svdd.decision_function(new))
-                rows.append({"epochs": epoch + 1, "nu": nu, "leak": leak} | metrics)
-
-    latent.fit(train, [keras.callbacks.LambdaCallback(on_epoch_end=score)])
+    rows = []
+    for (epochs, known, codes), nu in product(
+        at_epochs(latent, train, _EPOCHS, honest_and_leaky), _NUS
+    ):
+        svdd = SVDD(nu=nu).fit(known)
+        for leak, new in zip((False, True), codes, strict=True):
+            metrics = _metrics(labels, svdd.decision_function(new))
+            rows.append({"epochs": epochs, "nu": nu, "leak": leak} | metrics)
     return rows
 
 

@@ -1,10 +1,11 @@
 """The representations that the MVAE paper compares. Each goes to the same SVDD."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+import keras
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -75,6 +76,24 @@ def unimodal(names: tuple[str, ...], variational: bool) -> Method:
         return network(*(views | {"semantic": rows} for views, rows in pairs))
 
     return represent
+
+
+def at_epochs(
+    latent: LatentModel, train: Views, epochs: Sequence[int], inputs: Callable[[], list[Views]]
+) -> list[tuple[int, np.ndarray, list[np.ndarray]]]:
+    """One training for several lengths: the codes of `train` and of each of `inputs()` at each.
+
+    `inputs` is called once the density is fitted.
+    """
+    snapshots, inputs = [], cache(inputs)
+
+    def keep(epoch: int, logs: Any) -> None:
+        if epoch + 1 in epochs:
+            codes = [latent.network.encode(values).astype(float) for values in inputs()]
+            snapshots.append((epoch + 1, latent.encode(train), codes))
+
+    latent.fit(train, [keras.callbacks.LambdaCallback(on_epoch_end=keep)])
+    return snapshots
 
 
 def methods(has_location: bool, has_maalej: bool) -> dict[str, Method]:

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# TensorFlow's own threads would only fight the test workers for the cores.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 \
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+.PHONY: install demo lint test test-media test-peers test-packaging
+
+install: .venv/.base
+
+demo: .venv/.base
+	$(BIN)/keras-mvae demo
+	$(BIN)/keras-sal demo
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(PYTEST) -m "not (media or peers or packaging)"
+
+test-media: .venv/.test .venv/.media
+	$(PYTEST) -m media
+
+test-peers: .venv/.test .venv/.bench
+	$(BIN)/pytest -m peers
+
+test-packaging: .venv/.test
+	$(BIN)/pytest -m packaging
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.media: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[media,opensmile,test-media]"
+	touch $@
+
+.venv/.test .venv/.bench: .venv/.%: setup.py | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

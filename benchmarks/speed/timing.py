@@ -1,0 +1,64 @@
+"""Runs one piece of work in a new process with an empty cache."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+# A setup loads data and imports libraries; only the work that it returns is timed. The work may
+# return a score.
+Work = Callable[[], Any]
+Setup = Callable[[], Work]
+
+
+@dataclass
+class Timing:
+    seconds: float
+    peak_megabytes: int
+    idle_megabytes: int
+    score: float | None
+
+
+def _peak_megabytes(who: int) -> int:
+    return resource.getrusage(who).ru_maxrss // 1024
+
+
+def _run(setup: Setup) -> Timing:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        import benchmarks.common  # noqa: F401  (its own cache of corpora stays where it is)
+
+        os.environ["KERAS_ZOO_CACHE"] = folder
+        work = setup()
+        idle, start = _peak_megabytes(resource.RUSAGE_SELF), time.perf_counter()
+        result = work()
+        seconds = time.perf_counter() - start
+    if isinstance(result, Timing):
+        return result
+    score = result if isinstance(result, float) else None
+    return Timing(seconds, _peak_megabytes(resource.RUSAGE_SELF), idle, score)
+
+
+def measure(setup: Setup) -> Timing:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_run, setup).result()
+
+
+def command(name: str, *arguments: str) -> Timing:
+    """One of our commands from start to end, imports included."""
+    # A child starts with its parent's peak memory, so a small process in between does the counting.
+    counter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    )
+    program, start = Path(sys.executable).with_name(name), time.perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", counter, program, *arguments])
+    return Timing(time.perf_counter() - start, int(printed.split()[-1]), 0, None)
