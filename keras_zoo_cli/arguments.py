@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _LARGEST_SEED = 2**31 - 1
+_UNSET: tuple[Any, ...] = (None, False, [], "default")
 
 
 def new_program(name: str, description: str, examples: str) -> tuple[argparse.ArgumentParser, Any]:
@@ -151,6 +152,16 @@ def for_file(arguments: argparse.Namespace, file: str) -> argparse.Namespace:
         if name.startswith(f"{file}_") and value is not None
     }
     return argparse.Namespace(**vars(arguments) | own)
+
+
+def refuse_training_options(arguments: argparse.Namespace, *names: str) -> None:
+    """They cannot change a saved model, and ignoring them would mislead."""
+    given = [name for name in (*names, "preset") if getattr(arguments, name) not in _UNSET]
+    if given:
+        raise ValueError(
+            f"--{given[0].replace('_', '-')} applies to training, not to a saved model. Give it to "
+            "`fit`, or leave the model out to cross-validate."
+        )
 
 
 def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]:

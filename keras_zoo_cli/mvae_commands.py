@@ -3,13 +3,14 @@
 import logging
 from argparse import Namespace
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_zoo_cli import demos
-from keras_zoo_cli.arguments import for_file
+from keras_zoo_cli.arguments import for_file, refuse_training_options
 from keras_zoo_cli.documents import LOCATION, interest_labels, open_documents
 from keras_zoo_cli.inputs import ModelInput
 from keras_zoo_cli.outputs import (
@@ -94,6 +95,7 @@ def predict(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     check_paths(arguments)
     if arguments.model:
+        refuse_training_options(arguments, "recall", "numeric_columns", "liwc", "no_location")
         source = _input_for_saved_model(arguments)
     else:
         source = _input_for_training(arguments.table, arguments)
@@ -122,7 +124,7 @@ def evaluate(arguments: Namespace) -> None:
             evaluation_report(result, arguments.table.name).write(arguments.report)
 
 
-def _input_for_training(path: Any, arguments: Namespace) -> ModelInput:
+def _input_for_training(path: Path, arguments: Namespace) -> ModelInput:
     location = False if arguments.no_location else None
     return open_documents(path, arguments, arguments.numeric_columns, location=location)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from keras_zoo_cli import demos
+from keras_zoo_cli.arguments import refuse_training_options
 from keras_zoo_cli.inputs import open_input
 from keras_zoo_cli.outputs import Results, Stream, announce, check_paths, emit, show
 from keras_zoo_cli.recordings import extracted, holds_recordings
@@ -65,6 +66,7 @@ def evaluate(arguments: Namespace) -> None:
     if arguments.model is None:
         data = read_labelled(arguments)
     else:
+        refuse_training_options(arguments, "intensity", "fine_tune")
         saved = load_state(arguments.model, _MODEL_KIND)
         classes = [] if saved["classes"] is None else saved["classes"].tolist()
         data = read_labelled(arguments, {k: list(v) for k, v in saved["schema"].items()}, classes)
@@ -111,11 +113,11 @@ def extract(arguments: Namespace) -> None:
 
 def _lists_clips(table: Table, columns: Columns, arguments: Namespace) -> bool:
     """Whether the model's inputs have yet to be extracted from the files that the table names."""
-    if feature_columns(table) or not find_column(table, "path", arguments.path_column):
+    if feature_columns(table) or table.unit == "file":  # features, or a folder of texts
         return False
-    if table.unit == "file":  # a folder of texts
+    if set(columns) == {"text"} and find_column(table, "text", arguments.text_column):
         return False
-    return set(columns) != {"text"} or not find_column(table, "text", arguments.text_column)
+    return find_column(table, "path", arguments.path_column) is not None
 
 
 def _extractor_for(recorded: dict[str, Any] | None, columns: Columns) -> ExtractorSettings:

@@ -66,7 +66,7 @@ def _input_for_training(table: Table, rows: pd.DataFrame, arguments: Any) -> Mod
             name = column.strip() if column.startswith(prefix) else column_key(column)
             if name in group:
                 raise TableError(f"{table.path} has two columns named like {name!r}. Rename one.")
-            if any(cell != [] and not is_blank(cell) for cell in plain_values(rows[column])):
+            if _has_values(rows[column].iloc[:1]) or _has_values(rows[column]):
                 group[name] = column
     if text is None and not any(numeric.values()):
         remedy = "Name it with --text-column, or begin features' names with acoustic_ or visual_."
@@ -74,6 +74,10 @@ def _input_for_training(table: Table, rows: pd.DataFrame, arguments: Any) -> Mod
     counts = ", ".join(f"{len(names)} {modality}_*" for modality, names in numeric.items())
     log.info("%s: using %s, %s columns.", table.path, "the text" if text else "no text", counts)
     return ModelInput(table, text, numeric, decimal=arguments.decimal, needs_text=False)
+
+
+def _has_values(column: pd.Series) -> bool:
+    return any(cell != [] and not is_blank(cell) for cell in plain_values(column))
 
 
 @dataclass(frozen=True)

@@ -93,14 +93,11 @@ def evaluation_report(result: FinderEvaluation, source: str) -> Page:
     page.table(result.readable_table)
     page.section("ROC and precision-recall curves", "The dots mark the model's own threshold.")
     page.figures({"ROC and precision-recall curves": plots.curves(result.truth, result.scores)})
-    names = " and ".join(result.scores)
-    page.section("Scores by label", f"Left to right: {names}." if len(result.scores) > 1 else "")
-    page.figures(
-        {
-            f"Histogram of the scores by label: {name}": plots.score_distribution(
-                scores, result.truth
-            )
-            for name, scores in result.scores.items()
-        }
-    )
+    page.section("Scores by label", "Texts to the right of the threshold are accepted.")
+    histograms = {}
+    for name, scores in result.scores.items():
+        figure = plots.score_distribution(scores, result.truth)
+        figure.axes[0].set_title(name.capitalize())
+        histograms[f"Histogram of the scores by label: {name}"] = figure
+    page.figures(histograms)
     return page

@@ -29,14 +29,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", folded).strip("_")
 
 
-def is_known_name(name: str, expected: Sequence[str]) -> bool:
-    key = column_key(name)
-    return (
-        key in OTHER_NAMES
-        or key.startswith(FEATURE_PREFIXES)
-        or any(key in names for names in OTHER_NAMES.values())
-        or (bool(key) and key in map(column_key, expected))
-    )
+def familiarity(cell: str, expected: Sequence[str]) -> int:
+    """How sure it is that a cell is a column's name, from 0 to 2."""
+    key = column_key(cell)
+    if key in OTHER_NAMES or (key and key in map(column_key, expected)):
+        return 2
+    # The underscore tells a feature from "Visual effects were dull".
+    return int(key in OTHER_NAMES["text"] or cell.strip().casefold().startswith(FEATURE_PREFIXES))
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

@@ -60,16 +60,16 @@ class _DelimitedFile:
     def looks_like_a_table(self) -> bool:
         rows = self._sample(self.delimiter)[self.header.rows_above :]
         if self.delimiter == _ONE_COLUMN:
-            return bool(self.header.known_names) and not self.header.rows_above
+            return bool(self.header.familiarity) and not self.header.rows_above
         widths = [len(cells) for _, cells in rows if not all(map(is_blank, cells))]
         is_regular = widths.count(self.header.width) > 0.7 * len(widths)
-        has_columns = self.header.known_names or (self.delimiter == "\t" and self.header.filled > 1)
+        has_columns = self.header.familiarity or (self.delimiter == "\t" and self.header.filled > 1)
         return is_regular and bool(has_columns)
 
     def _plausibility(self, delimiter: str) -> tuple[int, ...]:
         header = self._header(delimiter)
         widths = Counter(len(cells) for _, cells in self._sample(delimiter))
-        return header.known_names, header.width > 1, widths[header.width], header.width
+        return header.familiarity, header.width > 1, widths[header.width], header.width
 
     def _header(self, delimiter: str) -> Header:
         return find_header(self._sample(delimiter), self.options)

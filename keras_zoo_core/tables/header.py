@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_zoo_core.tables.cells import cell_text, is_blank
-from keras_zoo_core.tables.columns import distinct_names, is_known_name
+from keras_zoo_core.tables.columns import distinct_names, familiarity
 from keras_zoo_core.tables.table import ReadOptions, Record, Table, TableError, table_of_records
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _LONGEST_PREAMBLE = 30
 class Header(NamedTuple):
     """A row that may be the header. The more convincing of two compares greater."""
 
-    known_names: int
+    familiarity: int
     filled: int
     width: int
     rows_above: int
@@ -31,9 +31,7 @@ def find_header(sample: Sequence[Record], options: ReadOptions) -> Header:
 
     def describe(index: int) -> Header:
         cells = sample[index][1]
-        known = sum(
-            is_known_name(cell_text(cell)[:200], options.expected_columns) for cell in cells
-        )
+        known = sum(familiarity(cell_text(cell)[:200], options.expected_columns) for cell in cells)
         return Header(known, filled[index], len(cells), index)
 
     if options.header_row is not None:
@@ -46,7 +44,7 @@ def find_header(sample: Sequence[Record], options: ReadOptions) -> Header:
                 candidates.append(describe(index))
             widest_above = max(widest_above, count) if count else 0
     # Without a familiar name, a wider row is as likely to be data under an unnamed column.
-    known = [header for header in candidates if header.known_names]
+    known = [header for header in candidates if header.familiarity]
     wide = [header for header in candidates if header.filled > 1]
     if known:
         return max(known, key=lambda header: header[:2])

@@ -27,23 +27,25 @@ class NumberReader:
 
     def observe(self, chunk: pd.DataFrame) -> None:
         for column in self.columns:
-            joined = _joined(chunk[column])
-            if joined is not None and not any(
-                mark in joined and mark not in self._evidence[column] for mark in _OTHER_MARK
-            ):
-                continue  # nothing new to learn
-            texts = _written(chunk[column])
-            fits = {mark: texts.str.fullmatch(_pattern(mark)) for mark in _OTHER_MARK}
-            for mark, other in _OTHER_MARK.items():
-                telling = texts[fits[mark] & ~fits[other]]
-                if len(telling):
-                    example = f"{telling.iloc[0]} ({self.table.unit} {telling.index[0]})"
-                    self._evidence[column].setdefault(mark, example)
-            # Only where semicolons hint at decimal commas is 1.234 in doubt.
-            doubtful = texts.str.contains("[.,]" if self.table.delimiter == ";" else ",")
-            ambiguous = texts[fits["."] & fits[","] & doubtful]
-            if len(ambiguous):
-                self._ambiguous.setdefault(column, ambiguous[:1])
+            cells, known = chunk[column], self._evidence[column]
+            joined = _joined(cells)
+            # The first few cells usually show every mark that the column has.
+            for rows in (20, len(cells)):
+                if joined is None or any(m in joined and m not in known for m in _OTHER_MARK):
+                    self._observe_cells(column, _written(cells.iloc[:rows]))
+
+    def _observe_cells(self, column: str, texts: pd.Series) -> None:
+        fits = {mark: texts.str.fullmatch(_pattern(mark)) for mark in _OTHER_MARK}
+        for mark, other in _OTHER_MARK.items():
+            telling = texts[fits[mark] & ~fits[other]]
+            if len(telling):
+                example = f"{telling.iloc[0]} ({self.table.unit} {telling.index[0]})"
+                self._evidence[column].setdefault(mark, example)
+        # Only where semicolons hint at decimal commas is 1.234 in doubt.
+        doubtful = texts.str.contains("[.,]" if self.table.delimiter == ";" else ",")
+        ambiguous = texts[fits["."] & fits[","] & doubtful]
+        if len(ambiguous):
+            self._ambiguous.setdefault(column, ambiguous.iloc[:1])
 
     def parse(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         """Return the numbers (NaN where missing) and, for each row, what was wrong or ""."""

@@ -21,8 +21,9 @@ _SAMPLE_BYTES = 2**20
 
 
 class TextFile:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, folder: Path | None = None) -> None:
         self.path = path
+        self.subject = f"Some of {folder}" if folder else path  # one warning for a whole folder
         self.encoding = options.encoding or self._detect_encoding()
 
     def _detect_encoding(self) -> str:
@@ -37,7 +38,7 @@ class TextFile:
         names = [name for match in matches for name in match.could_be_from_charset]
         encoding = _ENCODINGS[min(names, key=list(_ENCODINGS).index, default="utf_8")]
         if encoding == "cp1252":
-            log.warning("%s: reading it as Windows-1252; --encoding names another.", self.path)
+            log.warning("%s is read as Windows-1252; --encoding names another.", self.subject)
         return encoding
 
     def lines(self, newline: str | None = None) -> Iterator[str]:
@@ -120,7 +121,7 @@ def open_folder(path: Path, options: ReadOptions) -> Table:
                     f"{path / name} has more than {MAX_DOCUMENT_CHARACTERS:,} characters. "
                     "Split it into shorter documents."
                 )
-            text = "".join(TextFile(path / name, options).lines(newline=""))
+            text = "".join(TextFile(path / name, options, path).lines(newline=""))
             yield name.as_posix(), [name.as_posix(), text]
 
     return table_of_records(path, ["file", "text"], records, unit="file")

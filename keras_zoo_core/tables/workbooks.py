@@ -43,7 +43,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
             name: find_header(list(islice(_grid(path, name), SAMPLE_ROWS)), options)
             for name in visible
         }
-        chosen = [name for name in visible if headers[name].known_names]
+        chosen = [name for name in visible if headers[name].familiarity]
         chosen = chosen or [name for name in visible if headers[name].filled] or visible[:1]
     if len(chosen) != 1:
         raise TableError(

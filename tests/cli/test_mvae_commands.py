@@ -10,6 +10,7 @@ from keras_mvae import OneClassTextClassifier
 from keras_zoo_cli import examples
 from keras_zoo_cli.finder_evaluation import split_folds
 from keras_zoo_core.tables import open_table, table
+from tests.helpers import word_encoder
 from tests.workers import output_of, two_workers
 
 
@@ -165,6 +166,15 @@ def test_a_model_cannot_be_mistaken_for_another(reviews, talk, keras_mvae, keras
         "holds a 'sentiment model'" in keras_mvae("predict", talk.model, reviews.pile, code=2).err
     )
     assert "not a 'sentiment model'" in keras_sal("predict", reviews.model, talk.csv, code=2).err
+
+
+def test_a_model_file_cannot_ask_for_a_hub_graph(reviews, keras_mvae, tmp_path, monkeypatch):
+    model = OneClassTextClassifier(encoder=word_encoder, epochs=1).fit(reviews.interest_table)
+    named = {"kind": "hub", "name": str(tmp_path / "graph"), "revision": "0"}
+    monkeypatch.setattr(type(model.featurizer_.encoder), "reference", lambda _: named)
+    model.save(tmp_path / "m.keras")
+    refused = keras_mvae("predict", tmp_path / "m.keras", reviews.pile, code=2)
+    assert "which a model file may not run" in refused.err and not refused.out
 
 
 def test_two_workers_give_one_model(reviews, keras_mvae, tmp_path):

@@ -96,6 +96,7 @@ def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
         ("fit a.csv -o m.keras --encoding klingon", "not an encoding"),
         ("fit a.csv -o m.keras --preset fast", "at least 10"),
         ("fit a.csv -o m.keras --strategy multi_worker", "TF_CONFIG"),
+        ("evaluate a.csv a.csv --recall 0.5", "--recall applies to training"),
         ("predict a.csv a.csv", "not a .keras archive"),
         ("predict m.keras a.csv --shard 0/2", "from 1 to N"),
     ],

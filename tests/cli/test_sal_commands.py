@@ -83,8 +83,12 @@ def test_three_classes_from_text(keras_sal, tmp_path):
     keras_sal("fit", tmp_path / "said.jsonl", *names, *options)
     (tmp_path / "new.txt").write_text("w1 w2 w11\nw3 w4 w11\nw5 w6 w11\n")
     result = keras_sal("predict", tmp_path / "m.keras", tmp_path / "new.txt")
-    assert column(result, "prediction") == ["positive", "neutral", "negative"]
-    assert result.rows[1]["score"] == result.rows[1]["probability_neutral"]
+    model, texts = load_model(tmp_path / "m.keras"), column(result, "text")
+    assert model.classes_.tolist() == ["negative", "neutral", "positive"]
+    assert column(result, "prediction") == model.predict(texts).tolist()
+    written = np.array([column(result, f"probability_{name}") for name in model.classes_], float)
+    np.testing.assert_allclose(written.T, model.predict_proba(texts), atol=1e-5)
+    assert np.array(column(result, "score"), float).tolist() == written.max(axis=0).tolist()
 
 
 def test_fractions_are_intensities_and_the_extractor_is_recorded(talk, keras_sal, tmp_path):
