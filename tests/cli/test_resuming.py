@@ -1,0 +1,32 @@
+import pytest
+
+from keras_zoo_core.training.checkpoints import Checkpoint
+
+
+@pytest.mark.parametrize("program", ["mvae", "sal"])
+def test_an_interrupted_fit_resumes_to_the_same_model(
+    program, keras_mvae, keras_sal, reviews, talk, tmp_path, monkeypatch
+):
+    run, words, unbroken = {
+        "mvae": (
+            keras_mvae,
+            [reviews.bugs, "--pile", reviews.pile, "--preset", "fast"],
+            reviews.model,
+        ),
+        "sal": (keras_sal, [talk.csv], talk.model),
+    }[program]
+    words = ["fit", *words, "-o", tmp_path / "m.keras", "--checkpoints", tmp_path / "work"]
+    save, epochs = Checkpoint.save, []
+
+    def save_and_crash_once(checkpoint, progress):
+        save(checkpoint, progress)
+        epochs.append(progress.epochs_done)
+        if len(epochs) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoint, "save", save_and_crash_once)
+    run(*words, code=130)
+    assert not (tmp_path / "m.keras").exists()
+    run(*words)
+    assert epochs[:4] == [1, 2, 3, 4]
+    assert (tmp_path / "m.keras").read_bytes() == unbroken.read_bytes()
