@@ -1,5 +1,6 @@
 """Sentiment from a table of utterances, learned so that it carries over to new speakers."""
 
+import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -59,8 +60,13 @@ class SentimentEstimator(BaseEstimator):
         self.callbacks = callbacks
         self.verbose = verbose
 
-    def _task(self, y: Any) -> tuple[Task, np.ndarray, dict[str, Any]]:
-        """What is predicted, `y` as numbers, and any fitted attributes that describe it."""
+    def __sklearn_clone__(self) -> Self:
+        # A strategy stands for devices and connections, so clones share it.
+        local = copy.copy(self).set_params(strategy=None)
+        return BaseEstimator.__sklearn_clone__(local).set_params(strategy=self.strategy)
+
+    def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
+        """What is predicted, `y` as numbers, and the classes, if there are any."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -86,7 +92,7 @@ class SentimentEstimator(BaseEstimator):
         table = as_table(X)
         labels, speakers, speaker_ids = labelled_rows(table, y, groups)
         require_enough(speakers, speaker_ids)
-        task, numbers, attributes = self._task(labels)
+        task, numbers, classes = self._task(labels)
         schema = Schema.of(table)
         values = schema.read(table, kind.pooling)
         encoder = None
@@ -99,7 +105,8 @@ class SentimentEstimator(BaseEstimator):
             values,
             Training(targets, speakers, self.sal, int(seed), strategy, callbacks, self.verbose),
         )
-        vars(self).update(attributes)
+        if classes is not None:
+            self.classes_ = classes
         self.schema_, self.preset_, self.extractor_ = schema, preset, table.attrs.get("extractor")
         return self
 
@@ -204,11 +211,9 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
         The media extractor's settings, from the table's `attrs["extractor"]`.
     """
 
-    classes_: np.ndarray
-
-    def _task(self, y: Any) -> tuple[Task, np.ndarray, dict[str, Any]]:
+    def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
         classes, codes = as_classes(y)
-        return Task(len(classes)), codes, {"classes_": classes}
+        return Task(len(classes)), codes, classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities (rows, classes), in the order of `classes_`."""
@@ -226,13 +231,13 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
 class SentimentRegressor(RegressorMixin, SentimentEstimator):
     """Predicts the intensity of sentiment. Its parameters are those of `SentimentClassifier`."""
 
-    def _task(self, y: Any) -> tuple[Task, np.ndarray, dict[str, Any]]:
+    def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
         scores = as_scores(y)
         if scores.min() == scores.max():
             raise ValueError(
                 f"`y` must vary. Received: {scores[0]:g} in every row. Check the label column."
             )
-        return Task(0, float(scores.mean()), float(scores.std())), scores, {}
+        return Task(0, float(scores.mean()), float(scores.std())), scores, None
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's intensity, on the scale of the labels."""
@@ -253,23 +258,24 @@ def load_model(
     """
     state = load_state(path, MODEL_KIND)
     try:
-        task, parameters = Task(**state["task"]), state["parameters"]
+        task, parameters, learned = Task(**state["task"]), state["parameters"], state["learned"]
+        reference, words = state["encoder"], state["word_vectors"]
         kind = SentimentClassifier if task.classes else SentimentRegressor
         model = kind(
             parameters["preset"],
-            word_vectors=state["word_vectors"] and (word_vectors or state["word_vectors"]),
-            fine_tune=fine_tune or state["learned"].get("transformer", {}).get("name"),
+            word_vectors=words and (word_vectors or words),
+            fine_tune=fine_tune or learned.get("transformer", {}).get("name"),
             sal=parameters["sal"],
             random_state=parameters["random_state"],
         )
         model.schema_, model.extractor_ = Schema(state["schema"]), state["extractor"]
-        if isinstance(model, SentimentClassifier):
+        if task.classes:
             model.classes_ = state["classes"]
-        preset, reference, learned = PRESETS[model.preset], state["encoder"], state["learned"]
-        restored = reference and restore_encoder(reference, encoder)
-    except (KeyError, TypeError) as error:
+        model.preset_ = PRESETS[model.preset](task, TextSources())
+        model.preset_.state = learned
+        model.preset_.network  # noqa: B018  (weights that do not fit it show now, not in predict)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} is damaged ({error!r}). Copy it again.") from error
-    model.encoder = restored
-    model.preset_ = preset(task, TextSources(restored, model.word_vectors, fine_tune))
-    model.preset_.state = learned
+    model.encoder = reference and restore_encoder(reference, encoder)
+    model.preset_.sources = TextSources(model.encoder, model.word_vectors, fine_tune)
     return model

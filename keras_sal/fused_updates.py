@@ -24,6 +24,7 @@ def fuse_updates(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]
         if tf.distribute.has_strategy() or not all(isinstance(g, tf.Tensor) for g in gradients):
             apply(gradients, trained)
         else:
-            tf.function(lambda g: apply(g, trained), jit_compile=True, autograph=False)(gradients)
+            update = tf.function(lambda g: apply(g, trained), jit_compile=True, autograph=False)
+            update.get_concrete_function(gradients)(gradients)
 
     optimizer.apply = fused

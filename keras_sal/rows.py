@@ -33,6 +33,14 @@ class Rows:
     def is_streamed(self) -> bool:
         return isinstance(self.data, tf.data.Dataset)
 
+    @property
+    def input_spec(self) -> Any:
+        if self.is_streamed:
+            return self.data.element_spec["x"]
+        return keras.tree.map_structure(
+            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), self.data["x"]
+        )
+
     def batches(self) -> Iterator[Batch]:
         if self.is_streamed:
             yield from self.data.as_numpy_iterator()
@@ -54,7 +62,8 @@ def _as_arrays(x: Any) -> Any:
         return {name: _as_arrays(value) for name, value in x.items()}
     if isinstance(x, list | tuple) and x and all(np.ndim(v) and hasattr(v, "shape") for v in x):
         return tuple(_as_arrays(value) for value in x)
-    return np.atleast_1d(x)
+    array = np.atleast_1d(x)
+    return array.astype(object) if array.dtype.kind == "U" else array
 
 
 def _checked(batch: Batch, prefix: str = "") -> int:

@@ -297,7 +297,8 @@ class SALModel(keras.Model):
         results: list[dict[str, Any]] = []
 
         def apply(setting: dict[str, Any], weights: list[np.ndarray]) -> None:
-            vars(self).update(defaults | setting)
+            for name, value in (defaults | setting).items():
+                setattr(self, name, value)
             self._check_settings()
             self.head.set_weights(weights)
             self._select(frozen, rows, statistics)
@@ -336,8 +337,8 @@ class SALModel(keras.Model):
                 f"{' with a dataset' if rows.is_streamed else ''}. Or pass `validation_data`."
             )
         require_speakers(rows.speakers, at_least=3)
-        seed = from_chief(np.random.randint(2**31), self._strategy)
-        seed = int(seed) if self.seed is None else self.seed
+        drawn = from_chief(np.random.randint(2**31), self._strategy)
+        seed = int(drawn) if self.seed is None else self.seed
         codes = rows.data["speaker"]
         splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
         kept, held_out = next(splitter.split(codes, groups=codes))

@@ -1,6 +1,5 @@
 """The selection phase: fit h(Z) to a frozen g(X) under an L1 penalty (the paper's Eq. 1)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,14 +28,16 @@ class FrozenRepresentation:
         return int(np.prod(self.shape))
 
     @cached_property
-    def _compiled(self) -> Callable[[Any], Any]:
-        return tf.function(
-            lambda x: self.model(x, training=False), autograph=False, reduce_retracing=True
-        )
+    def _compiled(self) -> Any:
+        return tf.function(lambda x: self.model(x, training=False), autograph=False)
 
     def of(self, x: Any, rows: Rows) -> Any:
         """g(X) for one batch of `rows`."""
-        return x if rows.represented else self._compiled(x)
+        if rows.represented:
+            return x
+        if not tf.executing_eagerly():
+            return self.model(x, training=False)
+        return self._compiled.get_concrete_function(rows.input_spec)(x)
 
     def cache(self, rows: Rows, max_bytes: int) -> Rows:
         """Replace X by g(X), if that fits in `max_bytes`."""

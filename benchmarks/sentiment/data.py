@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import data_folder
+from benchmarks.common import cached, data_folder
 from keras_sal.presets.base import SENTIMENT_ENCODER, as_vectors
 from keras_sal.schema import Schema
 from keras_zoo_core.encoders import load_encoder
@@ -130,11 +130,12 @@ def majority(test: pd.DataFrame) -> float:
     return float(test.label.value_counts(normalize=True).max())
 
 
+@cached
 def linear_probe(train: pd.DataFrame, test: pd.DataFrame) -> float:
     """Accuracy of logistic regression, with its penalty chosen on held-out training speakers."""
     known, new = map(np.nan_to_num, vectors(train, test))
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     grid = {"logisticregression__C": np.logspace(-4, 0, 5)}
-    search = GridSearchCV(probe, grid, cv=GroupKFold(5), scoring="roc_auc")
+    search = GridSearchCV(probe, grid, cv=GroupKFold(5), scoring="neg_log_loss")
     search.fit(known, train.label, groups=train.speaker)
     return float((search.predict(new) == test.label).mean())

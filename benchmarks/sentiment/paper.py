@@ -116,9 +116,9 @@ def _stand_ins(modalities: Modalities) -> tuple[pd.DataFrame, dict[str, pd.DataF
     return train, tests
 
 
-def from_mosi(raw: tuple[str, ...], seeds: range) -> None:
+def from_mosi(raw: tuple[str, ...], seeds: range, chosen: list[str]) -> None:
     within, across, ratios = {}, {}, {}
-    for modalities in sorted(COMBINATIONS, key=lambda modalities: "visual" in modalities):
+    for modalities in (tuple(name.split("+")) for name in chosen):
         train, tests = _raw(raw) if raw else _stand_ins(modalities)
         train = data.only(train, modalities)
         tests = {name: data.only(test, modalities) for name, test in tests.items()}
@@ -167,13 +167,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--raw", nargs=3, default=(), metavar=("MOSI", "YOUTUBE", "MOUD"))
     parser.add_argument("--seeds", type=int, default=len(data.SEEDS))
+    names = ["+".join(modalities) for modalities in COMBINATIONS]
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="combinations")
     arguments = parser.parse_args()
     raw, seeds = tuple(arguments.raw), range(arguments.seeds)
     train, tests = _raw(raw) if raw else _stand_ins(())
     mosi = pd.concat([train, tests["MOSI"]])
     test = pd.DataFrame([speaker_dependence(mosi.label, mosi.speaker)]).map("{:.3g}".format)
     print_table("MOSI: speaker against label (published p: 1.2e-19)", test)
-    from_mosi(raw, seeds)
+    from_mosi(raw, seeds, arguments.only)
     if not raw:
         within_youtube(seeds)
 

@@ -124,7 +124,8 @@ def main() -> None:
         # Every run scores the same test rows, so keep their frozen states too.
         table = data.load("mosi_utterances", "mosi")
         texts = Schema.of(table).read(table)["text"]
-        LowerBlocks(load_encoder(FINE_TUNED_ENCODER)).states(texts, keep=True)
+        encoder: Any = load_encoder(FINE_TUNED_ENCODER)
+        LowerBlocks(encoder).states(texts, keep=True)
     planted_table()
     mosi_tables(with_accurate)
     intensity_table()

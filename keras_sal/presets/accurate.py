@@ -82,8 +82,10 @@ class AccuratePreset(DefaultPreset):
             self._lower, [states[i] for i in kept], targets[kept], self.task, training
         )
         logits = model.logits([states[i] for i in held_out])
+        if logits.std(0).max() < 1e-3:  # collapsed: scaling it up would only magnify rounding
+            return experts, scores
         # The mixture is calibrated on the frozen expert's scores, so these take their scale.
-        scale = np.sqrt(frozen.var(0).sum() / max(logits.var(0).sum(), 1e-30))
+        scale = np.sqrt(frozen.var(0).sum() / logits.var(0).sum())
         centre = logits.mean(0) - frozen.mean(0) / max(scale, 1e-30)
         before, after = (
             float(rescaled_errors(vote, targets[held_out]).mean())

@@ -101,7 +101,9 @@ class Preset(ABC):
     @cached_property
     def _forward(self) -> Callable[[dict[str, np.ndarray]], Any]:
         signature = {name: tf.TensorSpec(x.shape) for name, x in self.network.input.items()}
-        return tf.function(self.network.call, input_signature=[signature], autograph=False)
+        # A concrete function, since TensorFlow logs a warning when many models trace on a call.
+        forward = tf.function(lambda inputs: self.network.call(inputs), autograph=False)
+        return forward.get_concrete_function(signature)
 
     def predict(self, values: dict[str, Any], verbose: int = 0) -> np.ndarray:
         return np.asarray(self._forward(self.inputs(values, verbose)))

@@ -9,6 +9,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from keras_sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
@@ -73,10 +74,23 @@ def _hidden_layer(features: np.ndarray, seed: int) -> list[np.ndarray]:
 
 
 def rescaled_errors(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's squared error at the scores' best scale, which calibration will restore."""
-    scores, targets = scores - scores.mean(0), targets - targets.mean(0)
-    slope = max((scores * targets).sum(), 0) / max((scores**2).sum(), 1e-30)
-    return ((targets - slope * scores) ** 2).sum(1)
+    """Each row's squared error once the scores are calibrated, as they will be in the end."""
+    scores, centred = scores - scores.mean(0), targets - targets.mean(0)
+    slope = max((scores * centred).sum(), 0) / max((scores**2).sum(), 1e-30)
+    if slope > 0 and np.isin(targets, (0, 1)).all():
+        # A straight line would count a confident right answer as an error.
+        return ((targets - _class_probabilities(scores, targets)) ** 2).sum(1)
+    return ((centred - slope * scores) ** 2).sum(1)
+
+
+def _class_probabilities(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """By Bayes' rule, if each class's scores are normal about their mean with one variance."""
+    members = targets if targets.shape[1] > 1 else np.hstack([1 - targets, targets])
+    sizes = members.sum(0) + 1e-12
+    means = members.T @ scores / sizes[:, None]
+    variance = ((scores - members @ means) ** 2).sum(1).mean() / (len(sizes) - 1) + 1e-30
+    logits = np.log(sizes) + (scores @ means.T - (means**2).sum(1) / 2) / variance
+    return softmax(logits, axis=1)[:, -targets.shape[1] :]
 
 
 def held_out_trials(

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+from sklearn.base import clone
 
 from tests.helpers import run_python
 from tests.workers import output_of, two_workers
@@ -34,7 +35,7 @@ def results(strategy):
     model.add(x, y, groups=groups, epochs=1)
     assert not np.array_equal(quiet, model(x))
     table = utterances().drop(columns="text")
-    classifier = SentimentClassifier(strategy=strategy).fit(table)
+    classifier = clone(SentimentClassifier(strategy=resolve_strategy(strategy))).fit(table)
     found = (
         model.speaker_effects_,
         quiet,

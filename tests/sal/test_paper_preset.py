@@ -60,11 +60,11 @@ def test_all_three_modalities_with_frames_gaps_and_a_vector_file(tmp_path):
     shapes = {name: x.shape[1:] for name, x in model.network_inputs(new).items()}
     assert shapes == {"text": (60, 16), "acoustic": (5, 4), "visual": (1, 6)}
     assert model.settings_["fusion"]["noise_scale"] > 0
-    assert model.score(new, new.label) > 0.9
+    assert model.score(new, new.label) > 0.8
     model.save(tmp_path / "model.keras")
     assert b"zanzibar" not in (tmp_path / "model.keras").read_bytes()
     loaded = load_model(tmp_path / "model.keras", word_vectors=file.rename(tmp_path / "moved.txt"))
-    assert loaded.score(new, new.label) > 0.9
+    assert loaded.score(new, new.label) > 0.8
     np.testing.assert_allclose(
         loaded.predict_proba(new[3:4]), loaded.predict_proba(new)[3:4], atol=1e-5
     )

@@ -12,7 +12,7 @@ from keras_sal import (
     SentimentRegressor,
     paper_cnn,
 )
-from keras_zoo_core.saving import ModelFileError
+from keras_zoo_core.saving import ModelFileError, load_state, save_state
 from tests.helpers import run_python, word_encoder
 from tests.sal.made_up import arrays, halves, utterances
 
@@ -76,3 +76,8 @@ def test_the_file_holds_no_text_or_speaker_and_asks_for_its_encoder(fitted, tmp_
         SentimentClassifier.load(path)
     with pytest.raises(ModelFileError, match="holds a SentimentClassifier, not a SentimentRegr"):
         SentimentRegressor.load(path, word_encoder)
+    state = load_state(path, "sentiment model")
+    state["learned"]["mixture"].pop()
+    save_state(path, "sentiment model", state)
+    with pytest.raises(ModelFileError, match="is damaged"):
+        SentimentClassifier.load(path, word_encoder)
