@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from keras_sal import SentimentClassifier, fine_tuning, load_model
 from keras_sal.presets import accurate
@@ -13,6 +14,17 @@ def sentences(seed, rows):
     words = rng.integers(0, 6, rows)
     texts = [f"so w{word}" + " w9" * (word % 2) for word in words]
     return texts, (words < 3) != (rng.random(rows) < 0.1)
+
+
+def responsive_checkpoint(folder):
+    """Random layer normalisations would all but erase the text, so make them the usual ones."""
+    file = write_checkpoint(folder) / "model.safetensors"
+    weights = load_file(file)
+    for name in weights:
+        if name.endswith(".bias") or "LayerNorm" in name:
+            weights[name] = np.full_like(weights[name], name.endswith(".weight"))
+    save_file(weights, file)
+    return folder
 
 
 def blind(texts):
@@ -37,7 +49,7 @@ def test_fine_tuning_learns_leaves_the_encoder_alone_and_reloads(tmp_path, monke
     monkeypatch.setattr(fine_tuning, "EPOCHS", 15)
     verdicts = iter([np.ones(1), np.zeros(1)])  # let the fine-tuned blocks win their vote
     monkeypatch.setattr(accurate, "rescaled_errors", lambda *_: next(verdicts))
-    folder = write_checkpoint(tmp_path / "checkpoint")
+    folder = responsive_checkpoint(tmp_path / "checkpoint")
     pretrained = load_encoder(folder).network.get_weights()
     model = SentimentClassifier("accurate", encoder=blind, fine_tune=folder)
     model.fit(*sentences(0, 300), groups=np.arange(300) % 10)
