@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.base import OutlierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -21,11 +21,11 @@ from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.mvae import MVAE
 from keras_mvae.sampling import at_most
 from keras_mvae.settings import PRESETS, Settings
-from keras_mvae.state import reading_model
 from keras_mvae.words import weightiest_words
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import load_encoder
-from keras_zoo_core.saving import load_state, save_state
+from keras_zoo_core.estimator import StrategyEstimator
+from keras_zoo_core.saving import load_state, reading_model, save_state
 from keras_zoo_core.training import from_chief, resolve_strategy
 
 MIN_DOCUMENTS = 10
@@ -37,7 +37,7 @@ _ROWS_FOR_SHARE = 50_000
 _KIND = "OneClassTextClassifier"
 
 
-class OneClassTextClassifier(OutlierMixin, BaseEstimator):
+class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
     """Finds texts like some examples, with no counter-examples.
 
     Documents are a list of str, or a DataFrame with `text` and optionally `latitude`, `longitude`
@@ -55,7 +55,8 @@ class OneClassTextClassifier(OutlierMixin, BaseEstimator):
     encoder : str, path or callable, optional
         See `keras_zoo_core.encoders.load_encoder`.
     modalities : sequence of str, optional
-        From "semantic", "phrasing", "linguistic", "vocabulary", "characters", "density", "geolocation".
+        From "semantic", "phrasing", "linguistic", "vocabulary", "characters", "density" and
+        "geolocation".
     numeric_columns : sequence of str, or dict of modality name to columns, optional
     liwc : path, optional
         A LIWC `.dic` file, added as a modality. It is stored in the model file.

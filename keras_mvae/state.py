@@ -1,10 +1,6 @@
 """Fitted estimators as plain data, and back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
-
-from keras_zoo_core.saving import ModelFileError
 
 Estimator = TypeVar("Estimator")
 
@@ -20,14 +16,3 @@ def fitted_attributes(estimator: Any) -> dict[str, Any]:
 def restore_attributes(estimator: Estimator, attributes: dict[str, Any]) -> Estimator:
     vars(estimator).update({name: attributes[name] for name in attributes if _is_fitted_name(name)})
     return estimator
-
-
-@contextmanager
-def reading_model(path: Any) -> Iterator[None]:
-    """Blame the file when its state does not fit together."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise ModelFileError(
-            f"{path} is damaged ({error!r}). Copy it again, or train it anew."
-        ) from error

@@ -9,6 +9,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -67,6 +68,17 @@ def peek_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
     with _ModelArchive(path) as archive:
         archive.require_kind(kind)
         return dict(json.loads(archive.zip.read("assets/state.json")))
+
+
+@contextmanager
+def reading_model(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Blame the file when its state does not fit together."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise ModelFileError(
+            f"{path} is damaged ({error!r}). Copy it again, or train it anew."
+        ) from error
 
 
 def encode_assets(state: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:

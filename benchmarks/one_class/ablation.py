@@ -21,7 +21,7 @@ from keras_mvae.inputs import take_rows
 from keras_mvae.pile import PileModel
 from keras_mvae.settings import PRESETS
 
-FOLDS = {"20 Newsgroups": 6}
+FOLDS = 2
 MAX_PILE = 1200
 
 
@@ -77,7 +77,7 @@ def run(task: str, with_pile: bool, dev: bool) -> pd.Series:
             name: roc_auc_score(fold.test["label"], scores)
             for name, scores in (_with_pile if with_pile else _strict)(fold).items()
         }
-        for fold in islice(TASKS[task](dev), FOLDS.get(task, 2))
+        for fold in islice(TASKS[task](dev), FOLDS)
         if fold.has_pile or not with_pile
     ]
     return pd.DataFrame(rows).mean()

@@ -28,7 +28,7 @@ def _train(loss: Callable[..., Any], variables: list[Any], data: Any, rows: int)
 
 
 def hypersphere(examples: Views) -> Scorer:
-    """Deep SVDD: pull the latent means together, while reconstruction keeps them from collapsing."""
+    """Deep SVDD: pull the latent means together; reconstruction keeps them from collapsing."""
     scaling = Scaling.standard(examples)
     inputs = scaling(examples)
     network = _network(inputs)

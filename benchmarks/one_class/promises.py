@@ -20,7 +20,7 @@ PILE_ROWS = 500
 @cached
 def recall_with_60_examples(task: str, with_pile: bool) -> list[float]:
     recalls = []
-    for fold in TASKS[task](False):
+    for fold in islice(TASKS[task](False), 6):
         pile = fold.pile.head(PILE_ROWS) if with_pile else None
         model = OneClassTextClassifier(recall=0.9).fit(fold.interest.head(60), unlabeled=pile)
         recalls.append((model.predict(fold.test.query("label == 1")) > 0).mean())
@@ -30,7 +30,7 @@ def recall_with_60_examples(task: str, with_pile: bool) -> list[float]:
 @cached
 def pile_with_share(task: str, share: float) -> dict[str, float]:
     rows = []
-    for fold in islice(TASKS[task](False), 3):
+    for fold in islice(TASKS[task](False), 2):
         own, other = (fold.rest[fold.rest["label"] == label] for label in (1, 0))
         count = round(share * PILE_ROWS)
         pile = pd.concat([own.head(count), other.head(PILE_ROWS - count)])

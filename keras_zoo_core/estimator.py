@@ -1,0 +1,16 @@
+"""The base of the estimators that train networks."""
+
+import copy
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+
+class StrategyEstimator(BaseEstimator):
+    """A strategy stands for devices and connections, so clones share it."""
+
+    strategy: Any
+
+    def __sklearn_clone__(self) -> Self:
+        local = copy.copy(self).set_params(strategy=None)
+        return BaseEstimator.__sklearn_clone__(local).set_params(strategy=self.strategy)
