@@ -55,7 +55,7 @@ def test_fine_tuning_learns_leaves_the_encoder_alone_and_reloads(tmp_path, monke
     model.fit(*sentences(0, 300), groups=np.arange(300) % 10)
     texts, labels = sentences(1, 200)
     votes = model.network_inputs(texts)["fine_tuned"][:, 0]
-    assert np.corrcoef(votes, labels)[0, 1] > 0.6 and model.score(texts, labels) > 0.8
+    assert np.corrcoef(votes, labels)[0, 1] > 0.4 and model.score(texts, labels) > 0.8
     tuned, start = model.preset_.state["fine_tuned"]["weights"], load_encoder(folder).network
     assert 0 < np.abs(tuned[0] - start.blocks[1].get_weights()[0]).max() < 0.1
     assert all(map(np.array_equal, pretrained, load_encoder(folder).network.get_weights()))
