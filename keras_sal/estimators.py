@@ -1,6 +1,5 @@
 """Sentiment from a table of utterances, learned so that it carries over to new speakers."""
 
-import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,7 +20,8 @@ from keras_sal.schema import Schema, as_table, is_present
 from keras_sal.word_vectors import TOKEN_TABLE
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import load_encoder, restore_encoder
-from keras_zoo_core.saving import ModelFileError, load_state, save_state
+from keras_zoo_core.estimator import StrategyEstimator
+from keras_zoo_core.saving import ModelFileError, load_state, reading_model, save_state
 from keras_zoo_core.training import from_chief, resolve_strategy
 
 PRESETS: Mapping[str, type[Preset]] = {
@@ -32,7 +32,7 @@ PRESETS: Mapping[str, type[Preset]] = {
 MODEL_KIND = "sentiment model"
 
 
-class SentimentEstimator(BaseEstimator):
+class SentimentEstimator(StrategyEstimator):
     """What `SentimentClassifier` and `SentimentRegressor` share."""
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -59,11 +59,6 @@ class SentimentEstimator(BaseEstimator):
         self.strategy = strategy
         self.callbacks = callbacks
         self.verbose = verbose
-
-    def __sklearn_clone__(self) -> Self:
-        # A strategy stands for devices and connections, so clones share it.
-        local = copy.copy(self).set_params(strategy=None)
-        return BaseEstimator.__sklearn_clone__(local).set_params(strategy=self.strategy)
 
     def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
         """What is predicted, `y` as numbers, and the classes, if there are any."""
@@ -257,7 +252,7 @@ def load_model(
     local file or folder that has moved.
     """
     state = load_state(path, MODEL_KIND)
-    try:
+    with reading_model(path):
         task, parameters, learned = Task(**state["task"]), state["parameters"], state["learned"]
         reference, words = state["encoder"], state["word_vectors"]
         kind = SentimentClassifier if task.classes else SentimentRegressor
@@ -274,8 +269,6 @@ def load_model(
         model.preset_ = PRESETS[model.preset](task, TextSources())
         model.preset_.state = learned
         model.preset_.network  # noqa: B018  (weights that do not fit it show now, not in predict)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ModelFileError(f"{path} is damaged ({error!r}). Copy it again.") from error
     model.encoder = reference and restore_encoder(reference, encoder)
     model.preset_.sources = TextSources(model.encoder, model.word_vectors, fine_tune)
     return model
