@@ -21,7 +21,7 @@ WEIGHTS = {
     "phrasing/neighbours": 2.25,
     "linguistic/neighbours": 1.0,
     "liwc/neighbours": 0.5,
-    "vocabulary/expected": 0.75,
+    "vocabulary/expected": 2.0,
     "vocabulary/unseen": 0.25,
     "characters/unseen": 0.35,
     "semantic/reconstruction": 0.5,

@@ -49,14 +49,17 @@ class Vocabulary:
         return np.flatnonzero(self.frequency >= _EXPECTED_SHARE * (self.documents - 1))
 
     def surprise(self, counts: sparse.csr_array, is_training: bool) -> np.ndarray:
-        """In nats, the surprise at lacking items that nearly all other training documents have."""
+        """The mean surprise, in nats, at lacking what nearly all other training documents have.
+
+        The mean makes a lone keyword count in full, and one of many function words little.
+        """
         others = self.documents - int(is_training)
         expected = self._common[self.frequency[self._common] >= _EXPECTED_SHARE * others]
         nats = -np.log1p(-np.minimum(self.frequency[expected], others) / (others + 1))
         is_expected = np.isin(counts.indices, expected)
         present = np.zeros(counts.nnz)
         present[is_expected] = nats[np.searchsorted(expected, counts.indices[is_expected])]
-        return nats.sum() - _row_sums(counts, present)
+        return (nats.sum() - _row_sums(counts, present)) / max(len(expected), 1)
 
     def tf_idf(self, counts: sparse.csr_array, is_training: bool = False) -> sparse.csr_array:
         """Unit-length rows. A training row does not count towards its own items' frequency."""

@@ -150,11 +150,19 @@ def many_headlines(rows: int, topics: tuple[str, ...] = data.GDELT_TOPICS) -> li
     return [first[: len(first) // 2] + second[len(second) // 2 :] for first, second in pairs]
 
 
-def fit_fast(examples: int, pile: int) -> Work:
+def _fit_fast(examples: int, pile: int) -> Work:
     from keras_mvae import OneClassTextClassifier
 
     interest, unlabeled = many_headlines(examples, ("war",)), many_headlines(pile) if pile else None
     return partial(OneClassTextClassifier("fast").fit, interest, unlabeled=unlabeled)
+
+
+def fit_on_examples(rows: int) -> Work:
+    return _fit_fast(rows, 0)
+
+
+def fit_on_pile(rows: int) -> Work:
+    return _fit_fast(100, rows)
 
 
 def _write(path: str, texts: list[str]) -> None:
@@ -169,12 +177,12 @@ def find_command(preset: str, rows: int) -> Work:
 
 
 def predict_command(rows: int) -> Work:
-    fit_fast(100, 1000)().save("model.keras")
+    _fit_fast(100, 1000)().save("model.keras")
     _write("pile.csv", many_headlines(rows))
     return partial(
         command, "keras-mvae", "predict", "model.keras", "pile.csv", "-o", "out.csv", "--quiet"
     )
 
 
-def help_command() -> Work:
+def help_command(rows: int) -> Work:
     return partial(command, "keras-mvae", "find", "--help")

@@ -1,4 +1,4 @@
-"""The MVAE paper's recipe the usual way: stock Keras `fit` and scikit-learn."""
+"""Both papers' recipes the usual way: stock Keras `fit` and scikit-learn."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from sklearn.metrics import silhouette_samples
 from sklearn.svm import OneClassSVM
 
 from keras_mvae import VAEBottleneck
+from keras_sal import GaussianSamplingLayer
 
 
 def silhouettes(clusterings: Sequence[KMeans], rows: np.ndarray) -> np.ndarray:
@@ -39,3 +40,24 @@ def paper_grid(
         codes, new_codes = (encoder.predict(rows, verbose=0) for rows in (known, new))
         scores += [OneClassSVM(nu=nu).fit(codes).decision_function(new_codes) for nu in nus]
     return scores
+
+
+def select_and_add(x: np.ndarray, y: np.ndarray, speakers: np.ndarray, epochs: int) -> None:
+    """Both phases in stock `fit`: a one-hot Z, a gradient for h, and the frozen CNN run anew."""
+    one_hot = keras.utils.to_categorical(speakers)
+    words, identity = keras.Input(x.shape[1:]), keras.Input(one_hot.shape[1:])
+    g = layers.Reshape((*x.shape[1:], 1))(words)
+    for filters, size in (25, 3), (50, 2):
+        g = layers.MaxPooling2D()(
+            layers.Conv2D(filters, size, activation="tanh", trainable=False)(g)
+        )
+    g = layers.Flatten()(g)
+    selector = layers.Dense(g.shape[1], use_bias=False, kernel_regularizer="l1")
+    selection = keras.Model([words, identity], g - selector(identity))
+    selection.compile("adam", lambda _, gap: keras.ops.sum(gap**2, axis=1) / 2)
+    selection.fit([x, one_hot], y, batch_size=50, epochs=epochs, verbose=0)
+    selector.trainable = False
+    hidden = layers.Dense(200, "tanh")(GaussianSamplingLayer()([g, selector(identity)]))
+    addition = keras.Model([words, identity], layers.Dense(1, "sigmoid")(hidden))
+    addition.compile(keras.optimizers.Adam(1e-4), "mse")
+    addition.fit([x, one_hot], y, batch_size=50, epochs=epochs, verbose=0)

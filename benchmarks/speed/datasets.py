@@ -48,8 +48,4 @@ def measure(name: str) -> dict[str, object]:
 def main() -> None:
     tfds.disable_progress_bar()
     measure("youtube_opinions")  # Starts TensorFlow.
-    print_table("CPU seconds", pd.DataFrame(map(measure, FOLDERS)))
-
-
-if __name__ == "__main__":
-    main()
+    print_table("TFDS, CPU seconds", pd.DataFrame(map(measure, FOLDERS)))

@@ -1,0 +1,130 @@
+"""Times each feature beside its alternative, then the commands, growth and the datasets.
+
+    python -m benchmarks.speed [--only WORD ...]        # needs the bench extra and a quiet machine
+
+Each timing is a new process with an empty cache. Loading a model and compiling are counted;
+importing libraries is counted for the commands only.
+"""
+
+import argparse
+import sys
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.common import print_table
+from benchmarks.speed.timing import Timing, Work, measure
+
+# Work: the alternative, the least ratio of its time to ours, and the setup with its arguments.
+COMPARISONS: dict[str, tuple[Any, ...]] = {
+    "Default preset, 1,200 short texts": (
+        "PyOD balanced",
+        2,
+        "one_class.texts_to_scores",
+        "default",
+        "short",
+        200,
+        1000,
+    ),
+    "Default preset, 120 long texts": (
+        "PyOD balanced",
+        2,
+        "one_class.texts_to_scores",
+        "default",
+        "long",
+        40,
+        80,
+    ),
+    "Fast preset, 20,000 headlines": (
+        "PyOD fast",
+        10,
+        "one_class.texts_to_scores",
+        "fast",
+        "headlines",
+        200,
+        19_800,
+    ),
+    "Encoding 900 texts of mixed length": ("sentence-transformers", 1.2, "one_class.encoding"),
+    "Second run over 400 texts": ("the first", 20, "one_class.second_run"),
+    "MVAE protocol, 10 folds x 36 settings": ("the usual way", 10, "one_class.paper_protocol"),
+    "Density of 6,800 rows": ("`silhouette_samples`", 30, "one_class.density"),
+    "SVDD fit, 10,000 rows": ("`OneClassSVM`", 1, "one_class.svdd", "fit"),
+    "SVDD scoring, 10,000 rows": ("`OneClassSVM`", 3, "one_class.svdd", "score"),
+    "SAL phases, 50 epochs each": ("the usual way", 4, "sentiment.sal_phases", 50),
+    "Sentiment fit on MOSI": ("encoding its texts", 1 / 3, "sentiment.fit_on_mosi"),
+    "One text at a time, one-class": ("the bare encoder", 1 / 1.5, "one_class.one_at_a_time"),
+    "One text at a time, sentiment": ("the bare encoder", 1 / 1.5, "sentiment.one_at_a_time"),
+}
+# Work: the sizes, and the setup with the arguments that come before the size.
+GROWTH: dict[str, tuple[Any, ...]] = {
+    "Fit, fast: examples": ((1_000, 10_000, 100_000), "one_class.fit_on_examples"),
+    "Fit, fast: pile": ((10_000, 100_000, 1_000_000), "one_class.fit_on_pile"),
+    "SAL from `tf.data`, 100 rows a speaker": ((10_000, 100_000, 1_000_000), "sentiment.streamed"),
+    "`keras-mvae predict`, fast": ((1, 10_000, 100_000, 1_000_000), "one_class.predict_command"),
+    "`keras-mvae find`, fast": ((200, 20_000), "one_class.find_command", "fast"),
+    "`keras-mvae find`, default": ((200, 2_000), "one_class.find_command", "default"),
+    "`keras-sal fit`, acoustic": ((1_000, 10_000), "sentiment.table_command", "fit"),
+    "`keras-sal audit`, acoustic": ((1_000, 10_000), "sentiment.table_command", "audit"),
+    "`keras-mvae find --help`": ((0,), "one_class.help_command"),
+}
+
+
+def _setup(name: str, *arguments: Any) -> Work:
+    module, function = name.split(".")
+    return getattr(import_module(f"benchmarks.speed.{module}"), function)(*arguments)
+
+
+def _cell(timing: Timing) -> str:
+    score = "" if timing.score is None else f", AUROC {timing.score:.2f}"
+    return f"{timing.seconds:.3g} s, {timing.peak_megabytes:,} MB{score}"
+
+
+def compare(work: str) -> dict[str, str]:
+    beside, target, *setup = COMPARISONS[work]
+    ours, theirs = (measure(partial(_setup, *setup, side)) for side in (True, False))
+    print(work, ours, theirs, file=sys.stderr)
+    return {
+        "Work": work,
+        "Ours": _cell(ours),
+        "Beside": f"{beside}: {_cell(theirs)}",
+        "Speed-up": f"{theirs.seconds / ours.seconds:.2f}x",
+        "Target": f"{target:.2g}x",
+    }
+
+
+def grow(work: str) -> list[dict[str, str]]:
+    sizes, *setup = GROWTH[work]
+    timings = {size: measure(partial(_setup, *setup, size)) for size in sizes}
+    print(work, timings, file=sys.stderr)
+    return [
+        {
+            "Work": work,
+            "Rows": f"{size:,}" if size else "",
+            "Seconds": f"{timing.seconds:.3g}",
+            "Peak MB": f"{timing.peak_megabytes:,}",
+            "MB before the work": f"{timing.idle_megabytes:,}" if timing.idle_megabytes else "",
+        }
+        for size, timing in timings.items()
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=[""], help="rows whose name has one of these")
+    words = parser.parse_args().only
+
+    def is_wanted(work: str) -> bool:
+        return any(word in work for word in words)
+
+    if rows := [compare(work) for work in filter(is_wanted, COMPARISONS)]:
+        print_table("Beside the alternatives", pd.DataFrame(rows))
+    if rows := [row for work in filter(is_wanted, GROWTH) for row in grow(work)]:
+        print_table("Growth, and the commands", pd.DataFrame(rows))
+    if is_wanted("TFDS"):
+        import_module("benchmarks.speed.datasets").main()
+
+
+if __name__ == "__main__":
+    main()
