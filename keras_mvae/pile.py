@@ -15,7 +15,7 @@ from keras_mvae.vocabulary import Vocabulary, pack_buckets, unpack_buckets
 WEIGHTS = {
     "characters": 1.5,
     "vocabulary": 0.5,
-    "vocabulary/expected": 0.6,
+    "vocabulary/expected": 2.0,
     "semantic": 0.3,
     "phrasing": 0.3,
     "linguistic": 0.25,

@@ -12,7 +12,8 @@ from scipy import linalg
 
 from keras_mvae.mixture import estimate_mixture
 
-_PENALTIES = (0.012, 0.005, 0.003)
+# The first is high: a freer model learns the examples' quirks, and later rounds never recover.
+_PENALTIES = (0.02, 0.005, 0.003)
 # What a likely match from the pile is worth beside an example.
 _TRUST = 0.3
 _PRIOR_WEIGHT = 0.06
