@@ -39,7 +39,16 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
-        "test": ["dill", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", "tensorboard", "uv"],
+        "test": [
+            "dill",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "tensorboard",
+            "uv",
+        ],
         "media": ["ai-edge-litert>=2.4", "av>=18", "ctranslate2>=4.9,<5", "pillow>=11", "pip"],
         "opensmile": ["opensmile>=2.6,<3"],
         "test-media": ["praat-parselmouth"],

@@ -84,28 +84,25 @@ class FamiliarityScorer:
                 slope = _LENGTH_ADJUSTMENT * np.cov(length, values)[0, 1] / (length.var() + 0.01)
             values = values - slope * length
             mean = np.nanmean(values)
-            # Surprise is already on a scale, in nats, and is mostly exactly 0.
-            spread = (
-                1.0 if key == "vocabulary/expected" else np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
-            )
-            self.calibration[key] = [slope, mean, spread]
+            spread = np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
+            if key == "vocabulary/expected":
+                spread = 1.0  # surprise is already on a scale, in nats, and is mostly exactly 0
+            self.calibration[key] = [slope, mean, spread, WEIGHTS.get(key, _COLUMN_WEIGHT)]
 
     def weigh(self, measures: Measures, length: np.ndarray) -> Measures:
         """Each modality's part. A missing modality has none."""
         length = np.clip(length, *self.length_range)
         parts: Measures = {}
         for key, values in measures.items():
-            slope, mean, spread = self.calibration[key]
+            slope, mean, spread, weight = self.calibration[key]
             deviations = np.nan_to_num((values - slope * length - mean) / spread)
             # Being strange counts against a document more than being typical counts for it, so a
             # modality that has nothing to do with the class adds little noise. And no one measure
             # may outvote all the others.
-            deviations = np.logaddexp(0, _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)) - np.log(
-                2
-            )
+            limited = _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)
+            strangeness = np.logaddexp(0, limited) - np.log(2)
             modality = key.rpartition("/")[0]
-            part = -WEIGHTS.get(key, _COLUMN_WEIGHT) * deviations
-            parts[modality] = parts.get(modality, 0) + part
+            parts[modality] = parts.get(modality, 0) - weight * strangeness
         return parts
 
     def parts(self, views: Views) -> Measures:

@@ -64,14 +64,15 @@ class PileModel:
         model = cls(Scaling.standard(views), vocabularies, {}, 0.0, pile_keys, np.zeros(0))
         blocks = model._features(views, is_training=True)
         gram = np.zeros((len(views["length"]),) * 2, np.float32)
-        for rows in blocks.values():
-            gram += _gram(rows)
+        scales = {name: WEIGHTS.get(name, _OTHER_WEIGHT) for name in blocks}
+        for name, rows in blocks.items():
+            gram += _gram(rows * scales[name] ** 0.5)
         familiarity = blocks.get("familiarity", np.zeros((len(gram), 1), np.float32))
-        unit = WEIGHTS["familiarity"] ** 0.5
-        solution = solve(gram, examples, familiarity[:, 0] / unit)
-        model.weights = {name: rows.T @ solution.coefficients for name, rows in blocks.items()}
+        solution = solve(gram, examples, familiarity[:, 0])
+        for name, rows in blocks.items():
+            model.weights[name] = scales[name] * (rows.T @ solution.coefficients)
         if "familiarity" in blocks:
-            model.weights["familiarity"] += solution.prior_weight / unit
+            model.weights["familiarity"] += solution.prior_weight
         model.intercept = float(solution.coefficients.sum())
         fitted = sum(model.parts(views).values()) + model.intercept
         model.corrections = (solution.held_out - fitted)[examples:]
@@ -84,9 +85,7 @@ class PileModel:
         }
         for name, vocabulary in self.vocabularies.items():
             blocks[name] = vocabulary.tf_idf(views[name], is_training)
-        return {
-            name: rows * WEIGHTS.get(name, _OTHER_WEIGHT) ** 0.5 for name, rows in blocks.items()
-        }
+        return blocks
 
     def parts(self, views: Views) -> dict[str, np.ndarray]:
         parts: dict[str, np.ndarray] = {}
@@ -113,5 +112,5 @@ class PileModel:
             n: Vocabulary.from_state(known) for n, known in state["vocabularies"].items()
         }
         weights = state["weights"] | {n: unpack_buckets(state["weights"][n]) for n in vocabularies}
-        restored = {"scaling": Scaling(**state["scaling"]), "vocabularies": vocabularies}
-        return cls(**state | restored | {"weights": weights})
+        scaling, keys = Scaling(**state["scaling"]), state["keys"]
+        return cls(scaling, vocabularies, weights, state["intercept"], keys, state["corrections"])
