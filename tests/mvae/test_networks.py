@@ -104,5 +104,5 @@ def test_networks_reload_in_a_new_process_and_export(tmp_path):
     np.testing.assert_allclose(reloaded["own"], own(rows), atol=1e-6)
 
     mvae.export(tmp_path / "saved", verbose=False)
-    served = tf.saved_model.load(tmp_path / "saved").serve(rows)
-    np.testing.assert_allclose(served["b"], mvae(rows)["b"], atol=1e-6)
+    exported = tf.saved_model.load(tmp_path / "saved")
+    np.testing.assert_allclose(exported.serve(rows)["b"], mvae(rows)["b"], atol=1e-6)
