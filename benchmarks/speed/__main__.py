@@ -8,14 +8,13 @@ importing libraries is counted for the commands only.
 
 import argparse
 import sys
-from functools import partial
 from importlib import import_module
 from typing import Any
 
 import pandas as pd
 
 from benchmarks.common import print_table
-from benchmarks.speed.timing import Timing, Work, measure
+from benchmarks.speed.timing import Timing, measure
 
 # Work: the alternative, the least ratio of its time to ours, and the setup with its arguments.
 COMPARISONS: dict[str, tuple[Any, ...]] = {
@@ -71,11 +70,6 @@ GROWTH: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _setup(name: str, *arguments: Any) -> Work:
-    module, function = name.split(".")
-    return getattr(import_module(f"benchmarks.speed.{module}"), function)(*arguments)
-
-
 def _cell(timing: Timing) -> str:
     score = "" if timing.score is None else f", AUROC {timing.score:.2f}"
     return f"{timing.seconds:.3g} s, {timing.peak_megabytes:,} MB{score}"
@@ -83,7 +77,7 @@ def _cell(timing: Timing) -> str:
 
 def compare(work: str) -> dict[str, str]:
     beside, target, *setup = COMPARISONS[work]
-    ours, theirs = (measure(partial(_setup, *setup, side)) for side in (True, False))
+    ours, theirs = (measure(*setup, side) for side in (True, False))
     print(work, ours, theirs, file=sys.stderr)
     return {
         "Work": work,
@@ -96,7 +90,7 @@ def compare(work: str) -> dict[str, str]:
 
 def grow(work: str) -> list[dict[str, str]]:
     sizes, *setup = GROWTH[work]
-    timings = {size: measure(partial(_setup, *setup, size)) for size in sizes}
+    timings = {size: measure(*setup, size) for size in sizes}
     print(work, timings, file=sys.stderr)
     return [
         {

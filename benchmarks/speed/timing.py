@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from typing import Any
 # A setup loads data and imports libraries; only the work that it returns is timed. The work may
 # return a score.
 Work = Callable[[], Any]
-Setup = Callable[[], Work]
 
 
 @dataclass
@@ -31,13 +31,14 @@ def _peak_megabytes(who: int) -> int:
     return resource.getrusage(who).ru_maxrss // 1024
 
 
-def _run(setup: Setup) -> Timing:
+def _run(setup: str, *arguments: Any) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         import benchmarks.common  # noqa: F401  (its own cache of corpora stays where it is)
 
         os.environ["KERAS_ZOO_CACHE"] = folder
-        work = setup()
+        module, function = setup.split(".")
+        work = getattr(import_module(f"benchmarks.speed.{module}"), function)(*arguments)
         idle, start = _peak_megabytes(resource.RUSAGE_SELF), time.perf_counter()
         result = work()
         seconds = time.perf_counter() - start
@@ -47,9 +48,10 @@ def _run(setup: Setup) -> Timing:
     return Timing(seconds, _peak_megabytes(resource.RUSAGE_SELF), idle, score)
 
 
-def measure(setup: Setup) -> Timing:
+def measure(setup: str, *arguments: Any) -> Timing:
+    """Time the work of the setup "module.function"."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_run, setup).result()
+        return pool.submit(_run, setup, *arguments).result()
 
 
 def command(name: str, *arguments: str) -> Timing:
