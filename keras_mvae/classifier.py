@@ -271,7 +271,7 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             alone = documents.texts_alone(words)
             return np.concatenate(self._map(alone, detector.weigh_words, "Weighing words"))
 
-        decisions = self.decision_function(texts)
+        decisions = self._decisions(self._scores(self.featurizer_, detector, documents))
         table = pd.concat(self._map(documents, describe, "Explaining"), ignore_index=True)
         parts = table.drop(columns="nearest_example")
         table.insert(parts.shape[1], "baseline", decisions - parts.sum(axis=1))

@@ -14,10 +14,6 @@ _EXPECTED_SHARE = 0.95
 _PRIOR_SHARE, _MAX_PRIOR_COUNT = 0.25, 50.0
 
 
-def _with_values(counts: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
-    return sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
-
-
 def _row_sums(counts: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     totals = np.concatenate([[0], np.cumsum(values, dtype=np.float64)])
     return np.diff(totals[counts.indptr])
@@ -67,7 +63,8 @@ class Vocabulary:
         idf = 1 + np.log((self.documents + 1) / (others + 1), dtype=np.float32)
         values = (1 + np.log(counts.data)) * idf
         lengths = np.sqrt(_row_sums(counts, values * values)).astype(np.float32)
-        return _with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr)))
+        values = values / np.repeat(lengths, np.diff(counts.indptr))
+        return sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
 
     def get_state(self) -> dict[str, Any]:
         numbers = [self.documents, self.prior_count, self.unseen_rate]
