@@ -2,9 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import keras
@@ -13,12 +11,11 @@ import tensorflow as tf
 from keras import ops
 from tqdm.auto import tqdm
 
-from keras_sal.fused_updates import fuse_updates
 from keras_sal.presets.base import Standardize, Task, Training, scaling_of
 from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.batching import pack
 from keras_zoo_core.encoders.cache import VectorCache
-from keras_zoo_core.encoders.network import TransformerBlock, frozen_forward
+from keras_zoo_core.encoders.network import FrozenNetwork, TransformerBlock
 from keras_zoo_core.training import train
 
 TUNED_BLOCKS = 2
@@ -37,29 +34,25 @@ class LowerBlocks:
 
     def __init__(self, encoder: TransformerEncoder) -> None:
         self.encoder = encoder
-        self.architecture = encoder.checkpoint.architecture
-        self.depth = self.architecture["num_layers"] * 3 // 4
-        is_roberta = "roberta" in encoder.checkpoint.read_json("config.json")["model_type"]
-        self._prompt = f" It was {'<mask>' if is_roberta else '[MASK]'}."
+        self.checkpoint = encoder.checkpoint
+        self.depth = self.checkpoint.depth * 3 // 4
+        self._prompt = f" It was {'<mask>' if self.checkpoint.is_roberta else '[MASK]'}."
 
     @cached_property
-    def _forward(self) -> Callable[..., Any]:
-        network = self.encoder.network
-        lower: Any = SimpleNamespace(embed=network.embed, blocks=network.blocks[: self.depth])
-        return frozen_forward(lower, xla=False)
+    def _network(self) -> FrozenNetwork:
+        return FrozenNetwork(self.checkpoint, self.depth)
 
     def states(self, texts: list[str], keep: bool = False, verbose: int = 0) -> list[np.ndarray]:
         """(tokens, width) for each text. They are large, so they go to disk only with `keep`."""
         sentences = [text[:_MAX_CHARACTERS].capitalize() for text in texts]
         ids = self.encoder.tokenize([s + "." * s[-1:].isalnum() + self._prompt for s in sentences])
         distinct = {str(one): one for one in ids}
-        revision = self.encoder.checkpoint.revision
-        cache = VectorCache(json.dumps(["lower states", revision, self.depth]))
+        cache = VectorCache(json.dumps(["lower states", self.checkpoint.revision, self.depth]))
         found = cache.read(distinct)
         pending = [key for key in distinct if key not in found]
         batches = list(pack([distinct[key] for key in pending]))
         for batch in tqdm(batches, "Encoding", unit="batch", disable=not (verbose and batches)):
-            states = np.asarray(self._forward(batch.ids, batch.positions, batch.mask)[1])
+            states = self._network(batch)[1]
             computed = {pending[index]: states[place] for index, place in batch.places.items()}
             if keep:
                 cache.write(computed)
@@ -101,14 +94,12 @@ class UpperBlocks(keras.Model):
 
     def __init__(self, lower: LowerBlocks, outputs: int) -> None:
         super().__init__()
-        sizes = dict(lower.architecture)
-        count = min(TUNED_BLOCKS, sizes.pop("num_layers") - lower.depth)
-        del sizes["vocabulary_size"], sizes["max_length"]
-        self.blocks = [TransformerBlock(**sizes) for _ in range(count)]
+        count = min(TUNED_BLOCKS, lower.checkpoint.depth - lower.depth)
+        self.blocks = [TransformerBlock(**lower.checkpoint.block_settings) for _ in range(count)]
         self.scaling = Standardize()
         self.head = keras.layers.Dense(outputs, kernel_initializer="zeros")
         for layer in self.scaling, self.head:
-            layer.build((None, 2 * sizes["hidden_dim"]))
+            layer.build((None, 2 * lower.checkpoint.width))
         self.built = True
 
     def features(self, batch: dict[str, Any]) -> Any:
@@ -135,9 +126,8 @@ class UpperBlocks(keras.Model):
 
     def start_from(self, lower: LowerBlocks, sample: list[np.ndarray]) -> None:
         """Take the pretrained weights, and the scale of the features that they give."""
-        pretrained = lower.encoder.network.blocks[lower.depth :]
-        for block, source in zip(self.blocks, pretrained, strict=False):
-            block.set_weights(source.get_weights())
+        for number, block in enumerate(self.blocks, lower.depth):
+            block.set_weights(block.pretrained(lower.checkpoint.weights(), number))
         self.scaling.set_weights(scaling_of(self.in_batches(self.features, sample)))
 
 
@@ -156,7 +146,6 @@ def fine_tune(
             0.0, steps - warm_up, warmup_target=_LEARNING_RATE, warmup_steps=warm_up or 1
         )
         optimizer = keras.optimizers.Adam(rate)
-    fuse_updates(optimizer, model.trainable_weights)
     model.start_from(lower, states[:: max(1, len(states) // 128)])
     train(
         lambda batch, _: task.loss(batch["targets"], model.call(batch)),

@@ -17,7 +17,6 @@ from keras_sal.closed_form import (
     uniform_scale,
 )
 from keras_sal.cutting import split_model
-from keras_sal.fused_updates import fuse_updates
 from keras_sal.layers import GaussianSamplingLayer
 from keras_sal.objective import Objective, label_matrix
 from keras_sal.rows import Rows, as_rows, take, validation_rows
@@ -391,7 +390,6 @@ class SALModel(keras.Model):
         with self._strategy.scope():
             optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
             metrics = objective.new_metrics(label_shape, frozen.outputs)
-        fuse_updates(optimizer, variables)
         trainer = Trainer(loss, variables, optimizer=optimizer, model=self, metrics=metrics)
         return trainer.fit(
             rows.data,

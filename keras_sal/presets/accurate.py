@@ -57,7 +57,7 @@ class AccuratePreset(DefaultPreset):
                 parts.append(np.hstack([summarise(states), *([votes] if tuned else ())]))
             return np.concatenate(parts)
 
-        width = 2 * self._lower.architecture["hidden_dim"]
+        width = 2 * self._lower.checkpoint.width
         both = for_present_texts(values["text"], width + bool(tuned) * self.task.outputs, compute)
         votes = {"fine_tuned": np.nan_to_num(both[:, width:])} if tuned else {}
         return inputs | {_EXPERT: both[:, :width], **votes}

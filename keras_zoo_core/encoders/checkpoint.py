@@ -61,24 +61,41 @@ class Checkpoint:
         )
 
     @cached_property
-    def architecture(self) -> dict[str, Any]:
-        """The arguments of `TransformerNetwork`."""
+    def _config(self) -> dict[str, Any]:
         config = {_CONFIG_NAMES.get(k, k): v for k, v in self.read_json("config.json").items()}
         require_choice(config.get("model_type"), _FAMILIES, "encoder's model_type")
         require_choice(config["hidden_act"], ("gelu", "relu"), "encoder's hidden_act")
         positions = config.get("position_embedding_type", "absolute")
         require_choice(positions, ("absolute",), "encoder's position_embedding_type")
+        return config
+
+    @property
+    def is_roberta(self) -> bool:
+        return "roberta" in self._config["model_type"]
+
+    @property
+    def depth(self) -> int:
+        return self._config["num_hidden_layers"]
+
+    @property
+    def width(self) -> int:
+        return self._config["hidden_size"]
+
+    @property
+    def max_length(self) -> int:
         # RoBERTa numbers its positions from just after the padding id.
-        first_position = config["pad_token_id"] + 1 if "roberta" in config["model_type"] else 0
+        first_position = self._config["pad_token_id"] + 1 if self.is_roberta else 0
+        return self._config["max_position_embeddings"] - first_position
+
+    @property
+    def block_settings(self) -> dict[str, Any]:
+        """The arguments of `TransformerBlock`."""
         return {
-            "vocabulary_size": config["vocab_size"],
-            "max_length": config["max_position_embeddings"] - first_position,
-            "num_layers": config["num_hidden_layers"],
-            "num_heads": config["num_attention_heads"],
-            "hidden_dim": config["hidden_size"],
-            "intermediate_dim": config["intermediate_size"],
-            "activation": config["hidden_act"],
-            "epsilon": config.get("layer_norm_eps", 1e-12),
+            "hidden_dim": self.width,
+            "intermediate_dim": self._config["intermediate_size"],
+            "num_heads": self._config["num_attention_heads"],
+            "activation": self._config["hidden_act"],
+            "epsilon": self._config.get("layer_norm_eps", 1e-12),
         }
 
     def weights(self, module: str = "") -> "Weights":
@@ -102,6 +119,13 @@ class Weights:
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._file.get_tensor(self._keys[name]).astype(np.float32, copy=False)
+
+    def token_rows(self, ids: Any) -> np.ndarray:
+        """The token table's row for each id, read without the rest of the table."""
+        table = self._file.get_slice(self._keys["embeddings.word_embeddings.weight"])
+        distinct, places = np.unique(ids, return_inverse=True)
+        rows = np.array([table[token] for token in distinct.tolist()], np.float32)
+        return rows.reshape(len(distinct), table.get_shape()[1])[places]
 
 
 def _missing(folder: Path) -> list[str]:

@@ -1,14 +1,13 @@
 """The BERT family in plain Keras."""
 
-from collections.abc import Callable
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.batching import Batch
+from keras_zoo_core.encoders.checkpoint import Checkpoint, Weights
 
 _MASKED = -1e9
 
@@ -57,6 +56,14 @@ class TransformerBlock(layers.Layer):
             "output.LayerNorm": self.output_norm,
         }
 
+    def pretrained(self, weights: Weights, number: int) -> list[tf.Tensor]:
+        """What a checkpoint's block of this number holds, in the order of `self.weights`."""
+        return [
+            tf.transpose(weights[f"encoder.layer.{number}.{name}.{part}"])
+            for name in self.by_bert_name()
+            for part in ("weight", "bias")
+        ]
+
     def call(self, states: Any, token_mask: Any) -> Any:
         """`states` is (texts, tokens, width) and `token_mask` (texts, tokens), 0 at padding.
 
@@ -82,70 +89,51 @@ class TransformerBlock(layers.Layer):
         return ops.reshape(rows, (texts, tokens, width))
 
 
-class TransformerNetwork(keras.Model):
-    """Maps {"ids", "mask"}, each (texts, tokens), to token states (texts, tokens, width)."""
+class FrozenNetwork:
+    """A checkpoint's first `depth` blocks, by default all, for inference.
 
-    def __init__(
-        self, vocabulary_size: int, max_length: int, num_layers: int, **block: Any
-    ) -> None:
-        super().__init__()
-        width = block["hidden_dim"]
-        self.token_table = self.add_weight((vocabulary_size, width), "zeros", name="tokens")
-        self.position_table = self.add_weight((max_length, width), "zeros", name="positions")
-        self.embedding_norm = layers.LayerNormalization(epsilon=block["epsilon"])
-        self.embedding_norm.build((None, None, width))
-        self.blocks = [TransformerBlock(**block) for _ in range(num_layers)]
-        self.built = True
+    The blocks share one traced function that takes its weights as arguments, so tracing and XLA's
+    compilation cost one block, not a dozen. The token table, most of a multilingual model, stays
+    on disk.
+    """
 
-    def embed(self, ids: Any, positions: Any = None) -> Any:
-        if positions is None:
-            positions = ops.arange(ops.shape(ids)[1])
-        tokens = ops.take(self.token_table, ids, axis=0)
-        return self.embedding_norm(tokens + ops.take(self.position_table, positions, axis=0))
-
-    def call(self, inputs: dict[str, Any]) -> Any:
-        states = self.embed(inputs["ids"])
-        for block in self.blocks:
-            states = block(states, inputs["mask"])
-        return states
-
-    @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> "TransformerNetwork":
-        architecture = checkpoint.architecture
-        network = cls(**architecture)
-        weights = checkpoint.weights()
-        network.token_table.assign(weights["embeddings.word_embeddings.weight"])
-        positions = weights["embeddings.position_embeddings.weight"][-architecture["max_length"] :]
+    def __init__(self, checkpoint: Checkpoint, depth: int | None = None) -> None:
+        self._weights = weights = checkpoint.weights()
+        block = TransformerBlock(**checkpoint.block_settings)
+        numbers = range(checkpoint.depth if depth is None else depth)
+        self._blocks = [block.pretrained(weights, number) for number in numbers]
+        self._positions = weights["embeddings.position_embeddings.weight"][-checkpoint.max_length :]
         if "embeddings.token_type_embeddings.weight" in weights:
             # Every token is of the first type.
-            positions = positions + weights["embeddings.token_type_embeddings.weight"][0]
-        network.position_table.assign(positions)
-        named = {"embeddings.LayerNorm": network.embedding_norm}
-        for index, block in enumerate(network.blocks):
-            for name, layer in block.by_bert_name().items():
-                named[f"encoder.layer.{index}.{name}"] = layer
-        for name, layer in named.items():
-            layer.set_weights([np.transpose(weights[f"{name}.weight"]), weights[f"{name}.bias"]])
-        return network
+            self._positions += weights["embeddings.token_type_embeddings.weight"][0]
+        scale, shift = (weights[f"embeddings.LayerNorm.{part}"] for part in ("weight", "bias"))
+        self._normalize = tf.function(
+            lambda rows: block.output_norm.stateless_call([scale, shift], [], rows)[0],
+            autograph=False,
+        ).get_concrete_function(tf.TensorSpec((None, checkpoint.width)))
+        signature = (
+            [tf.TensorSpec(weight.shape) for weight in block.weights],
+            tf.TensorSpec((None, None, checkpoint.width)),
+            tf.TensorSpec((None, None), "int32"),
+        )
+        self._plain = tf.function(
+            lambda values, *inputs: block.stateless_call(values, [], *inputs)[0], autograph=False
+        ).get_concrete_function(*signature)
+        self._compiled = tf.function(
+            lambda *inputs: self._plain(*inputs), jit_compile=True, autograph=False
+        ).get_concrete_function(*signature)
 
-
-def frozen_forward(network: TransformerNetwork, xla: bool) -> Callable[..., Any]:
-    """A graph from (ids, positions, mask) to the token states halfway up and at the top.
-
-    All blocks share one traced function that takes its weights as arguments, so tracing and
-    XLA's compilation cost one block, not a dozen.
-    """
-    first = network.blocks[0]
-
-    @tf.function(jit_compile=xla, autograph=False)
-    def block(weights: list[Any], states: Any, mask: Any) -> Any:
-        return first.stateless_call(weights, [], states, mask)[0]
-
-    @tf.function(input_signature=[tf.TensorSpec((None, None), "int32")] * 3, autograph=False)
-    def forward(ids: Any, positions: Any, mask: Any) -> Any:
-        states = [network.embed(ids, positions)]
-        for layer in network.blocks:
-            states.append(block([tf.convert_to_tensor(w) for w in layer.weights], states[-1], mask))
-        return states[len(network.blocks) // 2], states[-1]
-
-    return forward.get_concrete_function()
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The token states halfway up and at the top, each (rows, tokens, width)."""
+        # XLA is a quarter faster but compiles for each shape, so it takes the full batches only.
+        block = self._compiled if batch.is_full else self._plain
+        rows = (
+            self._weights.token_rows(batch.ids.ravel()) + self._positions[batch.positions.ravel()]
+        )
+        middle = states = tf.reshape(self._normalize(rows), (*batch.ids.shape, -1))
+        mask = tf.constant(batch.mask)
+        for done, weights in enumerate(self._blocks, 1):
+            states = block(weights, states, mask)
+            if done == len(self._blocks) // 2:
+                middle = states
+        return middle.numpy(), states.numpy()

@@ -16,7 +16,7 @@ from keras_zoo_core.encoders.checkpoint import Checkpoint
 from keras_zoo_core.encoders.pooling import SentenceHead
 
 if TYPE_CHECKING:
-    from keras_zoo_core.encoders.network import TransformerNetwork
+    from keras_zoo_core.encoders.network import FrozenNetwork
 
 # A second batch keeps the cores busy between the first one's matrix products.
 _BATCHES_AT_ONCE = 2
@@ -31,10 +31,9 @@ class TransformerEncoder(TextEncoder):
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         settings = checkpoint.read_json("sentence_bert_config.json", {})
-        limit = checkpoint.architecture["max_length"]
+        limit = checkpoint.max_length
         self.max_length = min(settings.get("max_seq_length") or limit, limit)
         self._lower_case = settings.get("do_lower_case", False)
-        self._graphs: dict[bool, Callable[..., Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.checkpoint,)
@@ -43,23 +42,11 @@ class TransformerEncoder(TextEncoder):
         checkpoint = self.checkpoint
         return {"kind": "transformer", "name": checkpoint.name, "revision": checkpoint.revision}
 
-    def new_network(self) -> "TransformerNetwork":
-        """A private copy of the network, to fine-tune."""
-        from keras_zoo_core.encoders.network import TransformerNetwork
-
-        return TransformerNetwork.from_checkpoint(self.checkpoint)
-
     @cached_property
-    def network(self) -> "TransformerNetwork":
-        """The network that this encoder runs. It is shared: do not train it."""
-        return self.new_network()
+    def _network(self) -> "FrozenNetwork":
+        from keras_zoo_core.encoders.network import FrozenNetwork
 
-    def _forward(self, xla: bool) -> Callable[..., Any]:
-        from keras_zoo_core.encoders.network import frozen_forward
-
-        if xla not in self._graphs:
-            self._graphs[xla] = frozen_forward(self.network, xla)
-        return self._graphs[xla]
+        return FrozenNetwork(self.checkpoint)
 
     @cached_property
     def _head(self) -> SentenceHead:
@@ -90,16 +77,15 @@ class TransformerEncoder(TextEncoder):
     def _run(self, sequences: list[list[int]], reduce: Callable[..., Any]) -> list[Any]:
         """`reduce(middle_states, top_states)` for each sequence."""
         results: list[Any] = [None] * len(sequences)
+        network = self._network
 
-        def run(batch: Batch, forward: Callable[..., Any]) -> None:
-            depths = [states.numpy() for states in forward(batch.ids, batch.positions, batch.mask)]
+        def run(batch: Batch) -> None:
+            depths = network(batch)
             for index, place in batch.places.items():
                 results[index] = reduce(*(states[place] for states in depths))
 
-        # XLA is a quarter faster but compiles for each shape, so it takes the full batches only.
-        jobs = [(batch, self._forward(xla=batch.is_full)) for batch in pack(sequences)]
         with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
-            list(pool.map(lambda job: run(*job), jobs))
+            list(pool.map(run, pack(sequences)))
         return results
 
     def _compute(self, texts: list[str]) -> np.ndarray:
@@ -114,7 +100,7 @@ class TransformerEncoder(TextEncoder):
         Where `encode` reads a long text's opening, this averages up to `max_windows` windows of
         `window` tokens, spread evenly from the first token to the last.
         """
-        width = self.checkpoint.architecture["hidden_dim"]
+        width = self.checkpoint.width
 
         def pool(middle: np.ndarray, top: np.ndarray) -> np.ndarray:
             return np.concatenate([middle.mean(0), self._head.pool(top)])
@@ -150,12 +136,8 @@ class TransformerEncoder(TextEncoder):
         pieces = (piece for piece in decoded if len(piece) > 2 and not piece.startswith("["))
         return [" ".join(islice(pieces, length)) for length in lengths]
 
-    @cached_property
-    def _token_table(self) -> np.ndarray:
-        return self.checkpoint.weights()["embeddings.word_embeddings.weight"]
-
     def word_vectors(self, words: Any) -> np.ndarray:
         """For each word, the mean of its pieces' rows in the token table: (words, width)."""
-        table = self._token_table
-        vectors = [table[ids].sum(0) / max(len(ids), 1) for ids in self._pieces(words)]
-        return np.array(vectors, np.float32).reshape(-1, table.shape[1])
+        rows_of = self.checkpoint.weights().token_rows
+        vectors = [rows_of(ids).sum(0) / max(len(ids), 1) for ids in self._pieces(words)]
+        return np.array(vectors, np.float32).reshape(-1, self.checkpoint.width)

@@ -21,6 +21,7 @@ from keras_zoo_core.training.callbacks import (
 )
 from keras_zoo_core.training.checkpoints import Checkpoint, Progress
 from keras_zoo_core.training.feeds import Feed, make_feed
+from keras_zoo_core.training.fused_adam import fused_adam
 from keras_zoo_core.training.step import LossFunction, Step, seed_states
 from keras_zoo_core.training.strategies import from_chief, resolve_strategy, strategy_of
 
@@ -246,7 +247,7 @@ class Trainer:
         if key not in self._traces:
             run, step = feed.run, partial(self._step, training=training)
             function = tf.function(lambda *arguments: run(step, *arguments), autograph=False)
-            with self.strategy.scope():
+            with self.strategy.scope(), fused_adam(self.optimizer, len(self.variables)):
                 self._traces[key] = function.get_concrete_function(*feed.signature)
         return self._traces[key]
 

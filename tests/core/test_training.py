@@ -243,3 +243,31 @@ def test_strategy_names(monkeypatch):
         resolve_strategy("tpu")
     with pytest.raises(ValueError, match="needs the TF_CONFIG"):
         resolve_strategy("multi_worker")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"amsgrad": True},
+        {"beta_1": 0.5, "beta_2": 0.9, "epsilon": 0.01, "weight_decay": 0.1, "use_ema": True},
+        {"gradient_accumulation_steps": 2},
+    ],
+)
+def test_the_fused_adam_equals_keras_own(options):
+    ids = np.arange(12) % 5
+
+    def model():
+        keras.utils.set_random_seed(0)
+        table = keras.layers.Embedding(5, 3)  # its gradient is sparse
+        return keras.Sequential([keras.Input((), dtype="int32"), table, keras.layers.Dense(1)])
+
+    ours, stock = model(), model()
+    trainer = regression(ours, keras.optimizers.Adam(0.1, **options))
+    trainer.fit((ids, Y[:12]), epochs=3, batch_size=4, shuffle=False)
+    stock.compile(keras.optimizers.Adam(0.1, **options), "mse")
+    stock.fit(ids, Y[:12], epochs=3, batch_size=4, shuffle=False, verbose=0)
+    for mine, theirs in zip(ours.get_weights(), stock.get_weights(), strict=True):
+        np.testing.assert_allclose(mine, theirs, atol=1e-5)
+    (trace,) = trainer._traces.values()
+    assert ("ResourceApplyAdam" in str(trace.graph.as_graph_def())) != ("amsgrad" in options)

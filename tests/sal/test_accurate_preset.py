@@ -50,15 +50,15 @@ def test_fine_tuning_learns_leaves_the_encoder_alone_and_reloads(tmp_path, monke
     verdicts = iter([np.ones(1), np.zeros(1)])  # let the fine-tuned blocks win their vote
     monkeypatch.setattr(accurate, "rescaled_errors", lambda *_: next(verdicts))
     folder = responsive_checkpoint(tmp_path / "checkpoint")
-    pretrained = load_encoder(folder).network.get_weights()
+    pretrained = load_encoder(folder).token_vectors(["w1 w2"])[0]
     model = SentimentClassifier("accurate", encoder=blind, fine_tune=folder)
     model.fit(*sentences(0, 300), groups=np.arange(300) % 10)
     texts, labels = sentences(1, 200)
     votes = model.network_inputs(texts)["fine_tuned"][:, 0]
     assert np.corrcoef(votes, labels)[0, 1] > 0.4 and model.score(texts, labels) > 0.8
-    tuned, start = model.preset_.state["fine_tuned"]["weights"], load_encoder(folder).network
-    assert 0 < np.abs(tuned[0] - start.blocks[1].get_weights()[0]).max() < 0.1
-    assert all(map(np.array_equal, pretrained, load_encoder(folder).network.get_weights()))
+    start = load_encoder(folder).checkpoint.weights()["encoder.layer.1.attention.self.query.weight"]
+    assert 0 < np.abs(model.preset_.state["fine_tuned"]["weights"][0] - start.T).max() < 0.1
+    np.testing.assert_array_equal(load_encoder(folder).token_vectors(["w1 w2"])[0], pretrained)
     model.save(tmp_path / "model.keras")
     loaded, together = load_model(tmp_path / "model.keras", blind), model.predict_proba(texts)
     np.testing.assert_allclose(loaded.predict_proba([texts[7], ""])[0], together[7], atol=1e-4)

@@ -5,7 +5,6 @@ import tensorflow as tf
 
 from benchmarks.sentiment.data import planted
 from keras_sal import MergeFusion, SALModel, tune_sal
-from keras_sal.fused_updates import fuse_updates
 from tests.sal.made_up import arrays, columns, halves
 
 X, Y, GROUPS = arrays()
@@ -231,19 +230,6 @@ def test_callbacks_start_each_phase_afresh(tmp_path):
     history = model.fit(X, Y, groups=GROUPS, epochs=8, addition_epochs=1, callbacks=[checkpoint])
     assert history.history["loss"][-1] > min(history.history["loss"])
     np.testing.assert_allclose(keras.saving.load_model(path, compile=False)(X), model(X))
-
-
-def test_a_fused_update_equals_the_plain_one():
-    results = []
-    for fuse in False, True:
-        weights, optimizer = [keras.Variable(np.ones(2**20, "float32"))], keras.optimizers.Adam(0.1)
-        optimizer.build(weights)
-        if fuse:
-            fuse_updates(optimizer, weights)
-        assert ("apply" in vars(optimizer)) == fuse
-        optimizer.apply([tf.linspace(-1.0, 1.0, 2**20)], weights)
-        results.append(weights[0].numpy())
-    np.testing.assert_allclose(*results, atol=1e-5)
 
 
 WITH_NAN = np.where(np.arange(48)[:, None] == 7, np.nan, X)
