@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -221,10 +222,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
                 bar.update(len(batch))
 
     def _scores(self, featurizer: Featurizer, detector: Detector, documents: Documents) -> Any:
-        """NaN for a blank text."""
         batches = self._batches(featurizer, documents, "Scoring")
-        scores = np.concatenate([detector.score(views, batch.keys) for batch, views in batches])
-        return np.where(documents.is_blank, np.nan, scores)
+        return np.concatenate([detector.score(views, batch) for batch, views in batches])
 
     def _decisions(self, scores: np.ndarray) -> np.ndarray:
         return np.nan_to_num(scores - self.offset_, nan=BLANK_SCORE)
@@ -263,21 +262,23 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         """
         documents, detector = self._read(texts), self.detector_
 
-        def describe(views: Views) -> pd.DataFrame:
-            nearest = self.example_rows_[detector.nearest_example(views)]
-            return pd.DataFrame(detector.parts(views)).assign(nearest_example=nearest)
+        def describe(batch: Documents, views: Views) -> pd.DataFrame:
+            parts = pd.DataFrame(detector.parts(views))
+            decisions = self._decisions(detector.score(views, batch))
+            return parts.assign(
+                baseline=decisions - parts.sum(axis=1),
+                nearest_example=self.example_rows_[detector.nearest_example(views)],
+                accepted=decisions > 0,
+            )
 
         def weigh(words: list[str]) -> np.ndarray:
             alone = documents.texts_alone(words)
             return np.concatenate(self._map(alone, detector.weigh_words, "Weighing words"))
 
-        decisions = self._decisions(self._scores(self.featurizer_, detector, documents))
-        table = pd.concat(self._map(documents, describe, "Explaining"), ignore_index=True)
-        parts = table.drop(columns="nearest_example")
-        table.insert(parts.shape[1], "baseline", decisions - parts.sum(axis=1))
-        table["words"] = [
-            ", ".join(w) for w in weightiest_words(documents.texts, decisions > 0, weigh)
-        ]
+        batches = self._batches(self.featurizer_, documents, "Explaining")
+        table = pd.concat(starmap(describe, batches), ignore_index=True)
+        accepted = table.pop("accepted").to_numpy()
+        table["words"] = list(map(", ".join, weightiest_words(documents.texts, accepted, weigh)))
         return table.set_axis(texts.index) if isinstance(texts, pd.DataFrame | pd.Series) else table
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from keras_mvae.documents import Documents
 from keras_mvae.familiarity import FamiliarityScorer
 from keras_mvae.features import COUNTS, Views, stack_views
 from keras_mvae.inputs import take_rows
@@ -26,22 +27,22 @@ def recall_threshold(held_out: np.ndarray, recall: float) -> float:
 class Detector:
     def __init__(self, latent: LatentModel) -> None:
         self.latent = latent
-        self.scorer = (SphereScorer if latent.settings.sphere else FamiliarityScorer)(latent)
+        self.scorer = SphereScorer(latent) if latent.settings.sphere else FamiliarityScorer(latent)
         self.pile: PileModel | None = None
 
     def pile_views(self, views: Views, strict_scores: np.ndarray | None = None) -> Views:
         """What the pile model reads. For the examples, pass their held-out `strict_scores`."""
-        extended = views | {"latent": self.latent.encode(views)}
+        extended, is_training = dict(views), strict_scores is not None
         if "semantic" not in self.latent.settings.modalities:
             del extended["semantic"]
-        if isinstance(self.scorer, FamiliarityScorer):
-            scores = self.scorer.score(views) if strict_scores is None else strict_scores
-            extended["familiarity"] = scores[:, None]
-            if words := self.scorer.vocabularies.get("vocabulary"):
-                surprise = words.surprise(
-                    views["vocabulary"], is_training=strict_scores is not None
-                )
-                extended["vocabulary/expected"] = surprise[:, None]
+        if isinstance(self.scorer, SphereScorer):
+            return extended | {"latent": self.latent.encode(views)}
+        extended["latent"], errors = self.scorer.encode(views)
+        scores = self.scorer.score(views, errors) if strict_scores is None else strict_scores
+        extended["familiarity"] = scores[:, None]
+        if words := self.scorer.vocabularies.get("vocabulary"):
+            surprise = words.surprise(views["vocabulary"], is_training)
+            extended["vocabulary/expected"] = surprise[:, None]
         return extended
 
     def fit_pile(
@@ -55,10 +56,13 @@ class Detector:
         )
         return np.split(held_out, [len(rows)])
 
-    def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        return (
-            self.pile.score(self.pile_views(views), keys) if self.pile else self.scorer.score(views)
-        )
+    def score(self, views: Views, documents: Documents) -> np.ndarray:
+        """NaN for a blank text."""
+        if self.pile:
+            scores = self.pile.score(self.pile_views(views), documents.keys)
+        else:
+            scores = self.scorer.score(views)
+        return np.where(documents.is_blank, np.nan, scores)
 
     def parts(self, views: Views) -> dict[str, np.ndarray]:
         return self.pile.parts(self.pile_views(views)) if self.pile else self.scorer.parts(views)

@@ -27,6 +27,7 @@ _RESERVED_NAMES = {
     "baseline",
     "words",
     "nearest_example",
+    "accepted",
 }
 
 

@@ -45,7 +45,7 @@ class FamiliarityScorer:
         """Return each row's score from measures that left it out."""
         errors: Measures = defaultdict(lambda: np.empty(len(views["length"])))
         for rows in self.latent.folds(views, _FOLDS):
-            for key, values in self.errors(take_rows(views, rows)).items():
+            for key, values in self.encode(take_rows(views, rows))[1].items():
                 errors[key][rows] = values
         self.latent.fit(views, callbacks)
         scaled = self.latent.scaling(views)
@@ -55,11 +55,11 @@ class FamiliarityScorer:
         self._calibrate(measures, views["length"])
         return np.sum(list(self.weigh(measures, views["length"]).values()), axis=0)
 
-    def errors(self, views: Views) -> Measures:
-        """The MVAE's reconstruction errors."""
-        _, errors = self.latent.network.encode_with_errors(self.latent.inputs(views))
+    def encode(self, views: Views) -> tuple[np.ndarray, Measures]:
+        """The MVAE's latent mean, and its reconstruction errors."""
+        code, errors = self.latent.network.encode_with_errors(self.latent.inputs(views))
         named = {f"{name}/reconstruction": np.sqrt(values) for name, values in errors.items()}
-        return {key: values for key, values in named.items() if key in WEIGHTS}
+        return code, {key: values for key, values in named.items() if key in WEIGHTS}
 
     def measures(self, views: Views, is_training: bool = False) -> Measures:
         """Every measure that does not need the MVAE."""
@@ -105,11 +105,13 @@ class FamiliarityScorer:
             parts[modality] = parts.get(modality, 0) - weight * strangeness
         return parts
 
-    def parts(self, views: Views) -> Measures:
-        return self.weigh(self.measures(views) | self.errors(views), views["length"])
+    def parts(self, views: Views, errors: Measures | None = None) -> Measures:
+        """Pass `errors` if they are known already."""
+        errors = self.encode(views)[1] if errors is None else errors
+        return self.weigh(self.measures(views) | errors, views["length"])
 
-    def score(self, views: Views) -> np.ndarray:
-        return np.sum(list(self.parts(views).values()), axis=0)
+    def score(self, views: Views, errors: Measures | None = None) -> np.ndarray:
+        return np.sum(list(self.parts(views, errors).values()), axis=0)
 
     def get_state(self) -> dict[str, Any]:
         return {

@@ -1,7 +1,7 @@
 """The multimodal variational autoencoder."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -19,7 +19,7 @@ from keras_zoo_core.training import Trainer
 # A unit is active when its mean varies this much over the data (Burda et al., 2016).
 _ACTIVE_VARIANCE = 0.01
 _ROWS_FOR_ACTIVITY = 1_000
-_ROWS_PER_CALL = 4_096
+_ROWS_PER_CALL = 1_024  # small enough for the CPU's cache
 
 
 class PosteriorCollapseWarning(UserWarning):
@@ -106,7 +106,7 @@ class MVAE(keras.Model):
         )
         self._build_layers()
         self._trainer: Trainer | None = None
-        self._inference: Any = None
+        self._graphs: dict[str, Callable[..., Any]] = {}
 
     def _build_layers(self) -> None:
         def chain(layers: Sequence[keras.layers.Layer], shape: Any) -> Any:
@@ -140,7 +140,7 @@ class MVAE(keras.Model):
 
     def latent_mean(self, inputs: Mapping[str, Any]) -> Any:
         """`encode` on tensors, for use inside a loss of your own."""
-        return self._code_and_terms(inputs, training=False)[0]
+        return self._code_and_kl(inputs, training=False)[0]
 
     def decode(self, code: Any) -> dict[str, Any]:
         """Each modality's reconstruction from a latent code."""
@@ -152,23 +152,23 @@ class MVAE(keras.Model):
     def call(self, inputs: Mapping[str, Any], training: bool | None = False) -> dict[str, Any]:
         return self.decode(self.bottleneck(self._hidden(inputs), training=training))
 
-    def _code_and_terms(self, inputs: Mapping[str, Any], training: bool) -> tuple[Any, dict, Any]:
+    def _code_and_kl(self, inputs: Mapping[str, Any], training: bool) -> tuple[Any, Any]:
         hidden = self._hidden(inputs)
         if self.variational:
-            code, kl = self.bottleneck.draw(hidden, training)
-        else:
-            code, kl = self.bottleneck(hidden), ops.zeros_like(hidden[:, 0])
+            return self.bottleneck.draw(hidden, training)
+        return self.bottleneck(hidden), ops.zeros_like(hidden[:, 0])
+
+    def _errors(self, inputs: Mapping[str, Any], code: Any) -> dict[str, Any]:
         reduce = ops.sum if self.variational else ops.mean
-        errors = {
+        return {
             name: reduce(ops.square(_zero_missing(inputs[name] - output)), axis=-1)
             for name, output in self.decode(code).items()
         }
-        return code, errors, kl
 
     def row_losses(self, inputs: Mapping[str, Any], training: bool = False) -> dict[str, Any]:
         """Each row's "loss", with its parts "reconstruction" and "kl"."""
-        _, errors, kl = self._code_and_terms(inputs, training)
-        reconstruction = sum(errors.values())
+        code, kl = self._code_and_kl(inputs, training)
+        reconstruction = sum(self._errors(inputs, code).values())
         return {"loss": reconstruction + self.beta * kl, "reconstruction": reconstruction, "kl": kl}
 
     def compile(self, optimizer: Any = "adam") -> None:
@@ -247,20 +247,27 @@ class MVAE(keras.Model):
         """The mean "loss", "reconstruction" and "kl" on `x`, without noise."""
         return self.trainer.evaluate(self._checked(x, "x"), **arguments)
 
+    def _mean_and_errors(self, inputs: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        code = self.latent_mean(inputs)
+        return code, self._errors(inputs, code)
+
+    def _infer(self, method: Callable[..., Any], x: Mapping[str, Any]) -> Any:
+        """`method` on arrays of any length, traced once."""
+        x = check_modalities(x, self.modalities, "x")
+        if method.__name__ not in self._graphs:
+            graph = tf.function(lambda inputs: method(inputs), autograph=False)
+            self._graphs[method.__name__] = graph.get_concrete_function(self._signature)
+        batches = gen_batches(len(x[self.names[0]]), _ROWS_PER_CALL)
+        parts = [self._graphs[method.__name__](take_rows(x, rows)) for rows in batches]
+        return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
+
     def encode_with_errors(self, x: Mapping[str, Any]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The latent mean, and each modality's reconstruction error (0 where it is missing)."""
-        x = check_modalities(x, self.modalities, "x")
-        if self._inference is None:
-            self._inference = tf.function(
-                lambda inputs: self._code_and_terms(inputs, False)[:2], autograph=False
-            ).get_concrete_function(self._signature)
-        batches = gen_batches(len(x[self.names[0]]), _ROWS_PER_CALL)
-        parts = [self._inference(take_rows(x, rows)) for rows in batches]
-        return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
+        return self._infer(self._mean_and_errors, x)
 
     def encode(self, x: Mapping[str, Any]) -> np.ndarray:
         """The latent mean: (rows, latent_dim)."""
-        return self.encode_with_errors(x)[0]
+        return self._infer(self.latent_mean, x)
 
     def export(self, filepath: Any, *arguments: Any, **options: Any) -> None:
         options.setdefault("input_signature", [self._signature])

@@ -1,7 +1,8 @@
 """Support vector data description: the smallest sphere around one class."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import Any, Self
 
@@ -123,7 +124,7 @@ class SVDD(OutlierMixin, BaseEstimator):
 
     def _weighted_kernel(self, X: np.ndarray, vectors: np.ndarray, weights: Any) -> np.ndarray:
         """K(X, vectors) @ weights, a block at a time."""
-        lengths, result = _squared_lengths(vectors), np.empty(len(X))
+        lengths, result = _squared_lengths(vectors), np.empty((len(X), *weights.shape[1:]))
         for rows in gen_batches(len(X), max(64, _BLOCK_VALUES // len(vectors))):
             block = X[rows]
             kernel = self._kernel(block @ vectors.T, _squared_lengths(block)[:, None], lengths)
@@ -166,13 +167,16 @@ class SVDD(OutlierMixin, BaseEstimator):
         self.offset_ = -float((inside.max() if len(inside) else distances.min()) + tol)
         return self
 
+    def _closeness(self, X: Any, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Minus the squared distance to each centre, but for the centre's own norm."""
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        lengths = _squared_lengths(X)
+        return 2 * self._weighted_kernel(X, vectors, weights).T - self._kernel(*[lengths] * 3)
+
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the squared distance to the centre: higher is more like the training rows."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        lengths = _squared_lengths(X)
-        to_centre = self._weighted_kernel(X, self.support_vectors_, self.dual_coef_)
-        return 2 * to_centre - self._kernel(lengths, lengths, lengths) - self.centre_norm_
+        return self._closeness(X, self.support_vectors_, self.dual_coef_) - self.centre_norm_
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The squared radius minus the squared distance: above 0 inside the sphere."""
@@ -181,6 +185,21 @@ class SVDD(OutlierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """+1 inside the sphere and -1 outside."""
         return np.where(self.decision_function(X) > 0, 1, -1)
+
+    def decision_path(self, train: Any, X: Any, nus: Sequence[float]) -> np.ndarray:
+        """For each of `nus`, the `decision_function` of `X` after a fit on `train`: (nus, rows).
+
+        The kernel between the two is computed once. This estimator is left as it is.
+        """
+        if not len(nus):
+            raise ValueError("`nus` must hold at least one value. Received: none.")
+        models = [copy(self).set_params(nu=nu).fit(train) for nu in nus]
+        weights = np.zeros((len(train), len(models)))
+        for column, model in zip(weights.T, models, strict=True):
+            column[model.support_] = model.dual_coef_
+        used = weights.any(1)
+        closeness = models[0]._closeness(X, np.asarray(train, np.float64)[used], weights[used])
+        return closeness - [[model.centre_norm_ + model.offset_] for model in models]
 
 
 def _squared_lengths(rows: np.ndarray) -> np.ndarray:

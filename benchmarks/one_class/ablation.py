@@ -42,7 +42,7 @@ def _strict(fold: Fold) -> dict[str, np.ndarray]:
         **{f"Without {name}": parts.drop(columns=name).sum(axis=1) for name in parts},
         "Without the MVAE": sum(scorer.weigh(scorer.measures(test), test["length"]).values()),
         "With density added": with_density.fit(fold.interest).decision_function(fold.test),
-        "MVAE error alone": -scorer.errors(test)["semantic/reconstruction"],
+        "MVAE error alone": -scorer.encode(test)[1]["semantic/reconstruction"],
         "SVDD on the latent alone": SVDD()
         .fit(latent.encode(train))
         .decision_function(latent.encode(test)),

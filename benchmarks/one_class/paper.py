@@ -18,7 +18,15 @@ from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score, silhoue
 
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.one_class import data
-from benchmarks.one_class.paper_methods import PAPER, at_epochs, methods, only, views_of
+from benchmarks.one_class.paper_methods import (
+    EPOCHS,
+    NUS,
+    PAPER,
+    at_epochs,
+    methods,
+    only,
+    views_of,
+)
 from benchmarks.one_class.protocols import Fold, by_date, inverted_folds
 from benchmarks.one_class.published import PUBLISHED
 from benchmarks.one_class.ranks import nemenyi_diagram
@@ -34,8 +42,6 @@ CORPORA = {
     "AR-Miner": (data.ar_miner, 4213, 1100, 1600),
 }
 SIZES = {**dict.fromkeys(CORPORA, (3, 5, 7, 10)), "GDELT": (60, 300)}
-_NUS = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10)
-_EPOCHS = (5, 10, 50)
 
 
 def folds(corpus: str, size: int) -> Iterator[Fold]:
@@ -109,13 +115,10 @@ def _grid_on_fold(latent: LatentModel, train: Views, test: Views, labels: Any) -
         ]
 
     rows = []
-    for (epochs, known, codes), nu in product(
-        at_epochs(latent, train, _EPOCHS, honest_and_leaky), _NUS
-    ):
-        svdd = SVDD(nu=nu).fit(known)
+    for epochs, known, codes in at_epochs(latent, train, EPOCHS, honest_and_leaky):
         for leak, new in zip((False, True), codes, strict=True):
-            metrics = _metrics(labels, svdd.decision_function(new))
-            rows.append({"epochs": epochs, "nu": nu, "leak": leak} | metrics)
+            for nu, scores in zip(NUS, SVDD().decision_path(known, new, NUS), strict=True):
+                rows.append({"epochs": epochs, "nu": nu, "leak": leak} | _metrics(labels, scores))
     return rows
 
 
@@ -135,7 +138,7 @@ def grid(corpus: str) -> pd.DataFrame:
                 hidden_dims=tuple(hidden),
                 latent_dim=size,
                 fusion=fusion,
-                epochs=max(_EPOCHS),
+                epochs=max(EPOCHS),
             )
         )
         for split in splits:

@@ -19,6 +19,8 @@ from keras_mvae.settings import PRESETS
 from keras_zoo_core.encoders import load_encoder
 
 PAPER = PRESETS["paper"]
+EPOCHS = (5, 10, 50)
+NUS = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10)
 Pair = tuple[np.ndarray, np.ndarray]
 Method = Callable[[Views, Views], Pair]
 
@@ -89,7 +91,7 @@ def at_epochs(
 
     def keep(epoch: int, logs: Any) -> None:
         if epoch + 1 in epochs:
-            codes = [latent.network.encode(values).astype(float) for values in inputs()]
+            codes = [latent.network.encode(values) for values in inputs()]
             snapshots.append((epoch + 1, latent.encode(train), codes))
 
     latent.fit(train, [keras.callbacks.LambdaCallback(on_epoch_end=keep)])

@@ -14,8 +14,7 @@ from benchmarks.one_class import data
 from benchmarks.speed.timing import Work, command
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-EPOCHS = (5, 10, 50)
-NUS = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10)
+_CORPORA = {"SMS": data.sms, "GossipCop": data.gossipcop, "Fake.br": data.fake_br}
 
 
 def _labelled(corpus: str, rows: int) -> pd.DataFrame:
@@ -23,14 +22,14 @@ def _labelled(corpus: str, rows: int) -> pd.DataFrame:
         events = data.gdelt(False)
         table = events.assign(label=(events["topic"] == "police").astype(int))
     else:
-        table = {"short": data.sms, "long": data.gossipcop}[corpus](False)
+        table = _CORPORA[corpus](False)
     return data.sample(table[["text", "label"]], rows, seed=1)
 
 
 def _split(corpus: str, examples: int, rows: int) -> tuple[list[str], pd.DataFrame]:
     table = _labelled(corpus, 10**6)
     interest = table.query("label == 1").head(examples)
-    return list(interest["text"]), table.drop(interest.index).head(rows)
+    return list(interest["text"]), data.sample(table.drop(interest.index), rows, seed=2)
 
 
 def texts_to_scores(preset: str, corpus: str, examples: int, rows: int, ours: bool) -> Work:
@@ -50,7 +49,7 @@ def texts_to_scores(preset: str, corpus: str, examples: int, rows: int, ours: bo
 
 
 def _mixed_texts() -> list[str]:
-    return [*_labelled("short", 700)["text"], *_labelled("long", 200)["text"]]
+    return [*_labelled("SMS", 700)["text"], *_labelled("GossipCop", 200)["text"]]
 
 
 def encoding(ours: bool) -> Work:
@@ -68,7 +67,7 @@ def encoding(ours: bool) -> Work:
 def second_run(ours: bool) -> Work:
     from keras_zoo_core.encoders import load_encoder
 
-    texts = list(_labelled("short", 400)["text"])
+    texts = list(_labelled("SMS", 400)["text"])
     encoder = load_encoder(ENCODER)
     encoder.encode(texts if ours else ["Loads the weights."])
     return partial(encoder.encode, texts)
@@ -85,7 +84,7 @@ def _vectors(rows: int, width: int = 512, seed: int = 0) -> np.ndarray:
 
 def paper_protocol(ours: bool) -> Work:
     """Fake.br's sizes at 3%: ten folds, three training lengths and twelve values of nu."""
-    from benchmarks.one_class.paper_methods import PAPER, at_epochs
+    from benchmarks.one_class.paper_methods import EPOCHS, NUS, PAPER, at_epochs
     from benchmarks.speed.usual import paper_grid
     from keras_mvae import SVDD
     from keras_mvae.latent import LatentModel
@@ -101,7 +100,7 @@ def paper_protocol(ours: bool) -> Work:
             for _, known, (new,) in at_epochs(
                 latent, views, EPOCHS, lambda: [latent.inputs({"semantic": test})]
             ):
-                scores += [SVDD(nu=nu).fit(known).decision_function(new) for nu in NUS]
+                scores.extend(SVDD().decision_path(known, new, NUS))
         return scores
 
     return work
@@ -134,7 +133,7 @@ def one_at_a_time(ours: bool) -> Work:
     """200 texts, each in a call of its own."""
     from keras_mvae import OneClassTextClassifier
 
-    interest, test = _split("short", 100, 201)
+    interest, test = _split("SMS", 100, 201)
     OneClassTextClassifier().fit(interest).save("model.keras")
     model = OneClassTextClassifier.load("model.keras")
     call: Callable[[list[str]], Any] = model.decision_function if ours else model.encoder.encode
@@ -186,3 +185,7 @@ def predict_command(rows: int) -> Work:
 
 def help_command(rows: int) -> Work:
     return partial(command, "keras-mvae", "find", "--help")
+
+
+def score_many(rows: int) -> Work:
+    return partial(_fit_fast(100, 1000)().decision_function, many_headlines(rows))

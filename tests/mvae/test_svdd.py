@@ -85,3 +85,11 @@ def test_bad_settings_are_named(bad):
 
 def test_scikit_learn_contract():
     check_estimator(SVDD(), on_skip=None)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "sigmoid"])
+def test_a_path_equals_separate_fits(kernel):
+    model, new, nus = SVDD(kernel, max_samples=30), ROWS[:7] + 0.5, (0.05, 0.3, 0.9)
+    expected = [SVDD(kernel, nu=nu, max_samples=30).fit(ROWS).decision_function(new) for nu in nus]
+    np.testing.assert_allclose(model.decision_path(ROWS, new, nus), expected, atol=1e-9)
+    assert model.nu == 0.05 and not hasattr(model, "support_")
