@@ -1,6 +1,7 @@
 """One-class text classification from raw text to decision."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from itertools import starmap
@@ -22,6 +23,7 @@ from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.mvae import MVAE
 from keras_mvae.sampling import at_most
 from keras_mvae.settings import PRESETS, Settings
+from keras_mvae.vocabulary import keywords
 from keras_mvae.words import weightiest_words
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import load_encoder
@@ -175,29 +177,28 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             settings.sphere,
         )
         featurizer.find_origins()
-
-        def views_of(documents: Documents, task: str) -> Views:
-            return stack_views([views for _, views in self._batches(featurizer, documents, task)])
-
-        views = views_of(examples, "Reading examples")
+        views = self._views(featurizer, examples, "Reading examples")
         detector = Detector(LatentModel(settings, seed, strategy))
         held_out = detector.scorer.fit(views, self.callbacks, held_out=self.recall is not None)
         recall = self.recall or (None if settings.sphere else _DEFAULT_RECALL)
         threshold, share, pile_scores = 0.0, None, None
         if unlabeled is not None:
-            pile_views = views_of(pile.take(pile_rows), "Reading the pile")
-            pile_scores = np.empty(len(pile))
+            pile_views = self._views(featurizer, pile.take(pile_rows), "Reading the pile")
+            shared_words = keywords(views["vocabulary"]) if "vocabulary" in views else ()
+            has_keyword, pile_scores = bool(len(shared_words)), np.empty(len(pile))
             held_out, pile_scores[pile_rows] = detector.fit_pile(
-                views, held_out, pile_views, pile.keys[pile_rows]
+                views, held_out, pile_views, pile.keys[pile_rows], has_keyword
             )
             if len(rest := np.setdiff1d(np.arange(len(pile)), pile_rows)):
                 pile_scores[rest] = self._scores(featurizer, detector, pile.take(rest))
             scored = pile_scores[~pile.is_blank]
             scored = scored[at_most(len(scored), _ROWS_FOR_SHARE, seed)]
-            mixture = estimate_mixture(held_out, scored)
+            mixture = estimate_mixture(held_out, scored, has_keyword)
             share, recall = mixture.share, self.recall
             # In a pile that is all of interest, F1 would accept texts unlike any in it.
             threshold = max(mixture.best_f1_threshold(scored), scored.min() - scored.std())
+            if has_keyword:
+                _warn_if_keyword_is_overruled(pile_views["vocabulary"][:, shared_words], share)
         if recall:
             threshold = recall_threshold(held_out, recall)
 
@@ -220,6 +221,9 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             for batch in documents.batches(featurizer.batch_size):
                 yield batch, featurizer(batch)
                 bar.update(len(batch))
+
+    def _views(self, featurizer: Featurizer, documents: Documents, task: str) -> Views:
+        return stack_views([views for _, views in self._batches(featurizer, documents, task)])
 
     def _scores(self, featurizer: Featurizer, detector: Detector, documents: Documents) -> Any:
         batches = self._batches(featurizer, documents, "Scoring")
@@ -316,3 +320,16 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             n: c for n, c in model.columns_.items() if n != "geolocation"
         } or None
         return model
+
+
+def _warn_if_keyword_is_overruled(keyword_counts: Any, share: float) -> None:
+    """The data cannot tell a narrow class from narrow examples of a wide one."""
+    with_keywords = (keyword_counts.toarray() > 0).all(1).mean()
+    if with_keywords > 0.5 and share < with_keywords / 4:
+        warnings.warn(
+            f"{with_keywords:.0%} of the pile has the word that all examples share, but only about "
+            f"{share:.0%} is like them otherwise. If that word is what you are looking for, the "
+            "examples are too narrow (one period or source?): add some from the pile, or fit "
+            "without it.",
+            stacklevel=3,
+        )

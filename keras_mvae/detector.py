@@ -46,14 +46,18 @@ class Detector:
         return extended
 
     def fit_pile(
-        self, examples: Views, strict_scores: np.ndarray, pile: Views, pile_keys: np.ndarray
+        self,
+        examples: Views,
+        strict_scores: np.ndarray,
+        pile: Views,
+        pile_keys: np.ndarray,
+        has_keyword: bool,
     ) -> list[np.ndarray]:
         """Learn from the pile; return the held-out scores of the examples and of the pile."""
         rows = at_most(len(strict_scores), _MAX_EXAMPLES_BESIDE_PILE, self.latent.seed)
         examples = self.pile_views(take_rows(examples, rows), strict_scores[rows])
-        self.pile, held_out = PileModel.fit(
-            stack_views([examples, self.pile_views(pile)]), pile_keys
-        )
+        both = stack_views([examples, self.pile_views(pile)])
+        self.pile, held_out = PileModel.fit(both, pile_keys, has_keyword)
         return np.split(held_out, [len(rows)])
 
     def score(self, views: Views, documents: Documents) -> np.ndarray:

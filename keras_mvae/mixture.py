@@ -31,17 +31,22 @@ class Mixture:
         return float(self.boundary + logit(max(best_f1 / 2, _LOWEST_CHANCE)) / self.slope)
 
 
-def estimate_mixture(examples: np.ndarray, pile: np.ndarray) -> Mixture:
+def estimate_mixture(examples: np.ndarray, pile: np.ndarray, has_keyword: bool) -> Mixture:
     """From scores of documents that the scoring model did not see.
 
     Examples are seldom a random sample: some have quirks that nothing in the pile shares, and
-    those score highest. So scores in the examples' top tenth count as equal, and a
-    pile that falls into two clear groups is believed before the examples' upper tail is.
+    those score highest. So the top scores count as equal: above the examples' 70th percentile or,
+    if half of the pile then looks like them, above their median. And a pile that falls into two
+    clear groups is believed before the examples' upper tail is.
     """
-    cap = np.quantile(examples, 0.9)
-    by_ratio = _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
-    by_groups = _from_two_groups(examples, pile)
-    return by_groups if by_groups and by_groups.share > by_ratio.share else by_ratio
+    mixture, lenient = (
+        _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
+        for cap in np.quantile(examples, [0.7, 0.5])
+    )
+    if lenient.share > max(mixture.share, 0.5):
+        mixture = lenient
+    by_groups = _from_two_groups(examples, pile, has_keyword)
+    return by_groups if by_groups and by_groups.share > mixture.share else mixture
 
 
 def _from_density_ratio(examples: np.ndarray, pile: np.ndarray) -> Mixture:
@@ -78,7 +83,7 @@ def _from_density_ratio(examples: np.ndarray, pile: np.ndarray) -> Mixture:
     return Mixture(float(np.exp(log_share)), float(boundary), float(slope / spread))
 
 
-def _from_two_groups(examples: np.ndarray, pile: np.ndarray) -> Mixture | None:
+def _from_two_groups(examples: np.ndarray, pile: np.ndarray, has_keyword: bool) -> Mixture | None:
     """Two Gaussians fitted to the pile, if they lie well apart with the examples in the upper."""
     low, high = np.quantile(pile, 0.02), np.median(examples)
     share, variance = 0.5, pile.var() / 4 + 1e-12
@@ -92,6 +97,10 @@ def _from_two_groups(examples: np.ndarray, pile: np.ndarray) -> Mixture | None:
         share = upper.mean()
         variance = np.mean(upper * (pile - high) ** 2 + (1 - upper) * (pile - low) ** 2) + 1e-12
     lowest, low_side = np.quantile(examples, [0.05, 0.2])
-    # A small upper group can be a mere tail, so it needs the wider gap.
-    is_clear = high - low > (_CLEAR_GAP - share) * variance**0.5
-    return mixture if is_clear and mixture.boundary < low_side and high > lowest else None
+    if has_keyword:
+        # A small upper group can be a mere tail, so it needs the wider gap.
+        is_clear = high - low > (_CLEAR_GAP - share) * variance**0.5 and high > lowest
+    else:
+        # The lower group may only be junk or another language, and the upper one the others.
+        is_clear = high - low > _CLEAR_GAP * variance**0.5 and high > low_side
+    return mixture if is_clear and mixture.boundary < low_side else None

@@ -54,7 +54,7 @@ class PileModel:
     corrections: np.ndarray
 
     @classmethod
-    def fit(cls, views: Views, pile_keys: np.ndarray) -> tuple[Self, np.ndarray]:
+    def fit(cls, views: Views, pile_keys: np.ndarray, has_keyword: bool) -> tuple[Self, np.ndarray]:
         """`views` are of the examples, then of the pile in the order of its sorted keys.
 
         Returns the model and every row's held-out score.
@@ -68,7 +68,7 @@ class PileModel:
         for name, rows in blocks.items():
             gram += _gram(rows * scales[name] ** 0.5)
         familiarity = blocks.get("familiarity", np.zeros((len(gram), 1), np.float32))
-        solution = solve(gram, examples, familiarity[:, 0])
+        solution = solve(gram, examples, familiarity[:, 0], has_keyword)
         for name, rows in blocks.items():
             model.weights[name] = scales[name] * (rows.T @ solution.coefficients)
         if "familiarity" in blocks:

@@ -60,7 +60,7 @@ def _without_each_example(inverse: np.ndarray, targets: np.ndarray) -> list[np.n
     return [1 - own / diagonal[:positives], pile]
 
 
-def solve(gram: np.ndarray, positives: int, prior: np.ndarray) -> Solution:
+def solve(gram: np.ndarray, positives: int, prior: np.ndarray, has_keyword: bool) -> Solution:
     """`gram` is the kernel matrix of the examples followed by the pile.
 
     `prior` is a standardised score from elsewhere. A pile that is nearly all of interest teaches
@@ -83,7 +83,7 @@ def solve(gram: np.ndarray, positives: int, prior: np.ndarray) -> Solution:
         examples += prior_weight * prior[:positives]
         pile += prior_weight * prior[positives:]
         pile_without += prior_weight * prior[positives:]
-        mixture = estimate_mixture(examples.astype(float), pile.astype(float))
+        mixture = estimate_mixture(examples.astype(float), pile.astype(float), has_keyword)
         share = mixture.share
         chance = mixture.chance(pile).astype(np.float32)
         chances_without = mixture.chance(pile_without).astype(np.float32)

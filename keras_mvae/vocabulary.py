@@ -9,7 +9,7 @@ from scipy import sparse
 
 from keras_mvae.modalities.ngrams import BUCKETS
 
-_EXPECTED_SHARE = 0.95
+_EXPECTED_SHARE, _MOST_BY_CHANCE = 0.95, 0.8
 # A share from a handful of words is mostly luck: add this much of a typical document to each.
 _PRIOR_SHARE, _MAX_PRIOR_COUNT = 0.25, 50.0
 
@@ -73,6 +73,19 @@ class Vocabulary:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         return cls(unpack_buckets(state["frequency"]), *state["numbers"])
+
+
+def keywords(counts: sparse.csr_array) -> np.ndarray:
+    """The words that nearly all documents have, though too rare to be in so many by chance.
+
+    A function word is in every long document because it is frequent; a keyword is in every one
+    because the documents were chosen for it.
+    """
+    common = np.flatnonzero(np.bincount(counts.indices) >= _EXPECTED_SHARE * counts.shape[0])
+    lengths = counts.sum(1)
+    rates = counts[:, common].sum(0) / max(lengths.sum(), 1)
+    share_by_chance = -np.expm1(-np.outer(lengths, rates)).mean(0)
+    return common[share_by_chance < _MOST_BY_CHANCE]
 
 
 def pack_buckets(values: np.ndarray) -> list[np.ndarray]:

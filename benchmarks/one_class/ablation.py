@@ -20,6 +20,7 @@ from keras_mvae.features import Views, stack_views
 from keras_mvae.inputs import take_rows
 from keras_mvae.pile import PileModel
 from keras_mvae.settings import PRESETS
+from keras_mvae.vocabulary import keywords
 
 FOLDS = 2
 MAX_PILE = 1200
@@ -58,11 +59,13 @@ def _with_pile(fold: Fold) -> dict[str, np.ndarray]:
     pile_views, test = _views(model, pile), _views(model, fold.test)
     held_out = detector.scorer.fit(train)
     both = stack_views([detector.pile_views(train, held_out), detector.pile_views(pile_views)])
-    new = detector.pile_views(test)
+    new, has_keyword = detector.pile_views(test), bool(keywords(train["vocabulary"]).size)
 
     def without(left_out: str | None) -> np.ndarray:
         kept = {name: rows for name, rows in both.items() if name.partition("/")[0] != left_out}
-        return np.sum(list(PileModel.fit(kept, np.arange(len(pile)))[0].parts(new).values()), 0)
+        return np.sum(
+            list(PileModel.fit(kept, np.arange(len(pile)), has_keyword)[0].parts(new).values()), 0
+        )
 
     names = [name for name in both if name != "length" and "/" not in name]
     pu = end_to_end.positive_unlabeled(train, pile_views, model.pile_share_ or 0.0)

@@ -57,6 +57,15 @@ def test_interest_scores_higher_and_is_accepted(models, name, accuracy):
     assert control == pytest.approx(0.5, abs=0.12)
 
 
+def test_a_keyword_that_the_pile_model_overrules_is_pointed_out(recwarn):
+    examples = [f"{text} storm" for text in INTEREST]
+    fast().fit(examples, unlabeled=[f"{text} storm" for text in PILE])
+    assert not [warning for warning in recwarn if "all examples share" in str(warning.message)]
+    with pytest.warns(UserWarning, match="100% of the pile has the word that all examples share"):
+        model = fast().fit(examples, unlabeled=[f"{text} storm" for text in others(200)])
+    assert (model.pile_scores_ > 0).mean() < 0.02
+
+
 def test_paper_preset_is_the_papers_recipe(models):
     paper = models["paper"]
     assert paper.mvae_.modalities == {"semantic": 32, "density": 4}

@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from keras_mvae import positive_unlabeled
 from keras_mvae.detector import recall_threshold
 from keras_mvae.mixture import estimate_mixture
+from keras_mvae.modalities.characters import Characters
+from keras_mvae.modalities.ngrams import word_counts
+from keras_mvae.vocabulary import keywords
 
 
 def scores(share, gap, shift=0.0):
@@ -14,24 +17,45 @@ def scores(share, gap, shift=0.0):
     return rng.normal(gap + shift, 1, 400), rng.normal(size=4000) + gap * is_interest, is_interest
 
 
+@pytest.mark.parametrize("has_keyword", [False, True])
 @pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.9, 1])
-def test_share_and_threshold(share):
+def test_share_and_threshold(share, has_keyword):
     examples, pile, _ = scores(share, gap=4)
-    mixture = estimate_mixture(examples, pile)
+    mixture = estimate_mixture(examples, pile, has_keyword)
     tolerance = 0.005 + 0.05 * share
     assert mixture.share == pytest.approx(share, abs=tolerance)
     assert (pile > mixture.best_f1_threshold(pile)).mean() == pytest.approx(share, abs=tolerance)
 
 
-def test_examples_that_outscore_the_piles_own_do_not_hide_them():
-    examples, pile, is_interest = scores(0.5, gap=5, shift=1.2)
-    mixture = estimate_mixture(examples, pile)
+@pytest.mark.parametrize(("has_keyword", "shift"), [(False, 0.6), (True, 1.2)])
+def test_examples_that_outscore_the_piles_own_do_not_hide_them(has_keyword, shift):
+    examples, pile, is_interest = scores(0.5, gap=5, shift=shift)
+    mixture = estimate_mixture(examples, pile, has_keyword)
     assert ((pile > mixture.best_f1_threshold(pile)) == is_interest).mean() > 0.98
 
 
 def test_a_group_well_below_the_examples_is_not_taken_for_them():
     examples, pile, _ = scores(0.5, gap=5, shift=5)
-    assert estimate_mixture(examples, pile).share < 0.01
+    assert estimate_mixture(examples, pile, has_keyword=True).share < 0.01
+
+
+def test_junk_in_a_pile_does_not_make_the_rest_a_match():
+    examples, pile, _ = scores(0.8, gap=5, shift=1.3)  # the upper group is the others
+    assert (pile > estimate_mixture(examples, pile, False).best_f1_threshold(pile)).mean() < 0.1
+    assert estimate_mixture(examples, pile, has_keyword=True).share > 0.7
+
+
+def test_a_third_of_quirky_examples_does_not_hide_a_full_pile():
+    examples, pile, _ = scores(1, gap=0)
+    examples[:130] += 4
+    assert (pile > estimate_mixture(examples, pile, False).best_f1_threshold(pile)).mean() > 0.8
+
+
+def test_a_keyword_is_told_from_a_function_word():
+    texts = [f"the w{row} the storm the x{row} the y{row}" for row in range(40)]
+    found = keywords(word_counts(Characters(texts)))
+    assert found.tolist() == word_counts(Characters(["storm"])).indices.tolist()
+    assert not keywords(word_counts(Characters(["!", "?"]))).size
 
 
 @given(st.integers(0, 1000))
