@@ -1,6 +1,7 @@
 """Running a command: quiet libraries, messages on stderr, and exit codes."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -45,7 +46,8 @@ def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
     """Load TensorFlow, once the input is known to be good, and set up what training asked for."""
     if "tensorflow" not in sys.modules and not arguments.debug:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        with _held_back_stderr():
+        with _held_back_stderr(), _uncollected():
+            import keras  # noqa: F401
             import tensorflow as tf
 
             tf.config.list_physical_devices()
@@ -56,6 +58,17 @@ def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
     folder = getattr(arguments, "checkpoints", None)
     with resumable(folder) if folder else nullcontext():
         yield
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Imported objects live to the end. Searching them for garbage is a fifth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

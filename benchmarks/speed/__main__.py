@@ -16,35 +16,14 @@ import pandas as pd
 from benchmarks.common import print_table
 from benchmarks.speed.timing import Timing, measure
 
+_BALANCED = "PyOD balanced", 2, "one_class.texts_to_scores", "default"
+_FAST = "PyOD fast", 10, "one_class.texts_to_scores", "fast"
 # Work: the alternative, the least ratio of its time to ours, and the setup with its arguments.
 COMPARISONS: dict[str, tuple[Any, ...]] = {
-    "Default preset, 1,200 short texts": (
-        "PyOD balanced",
-        2,
-        "one_class.texts_to_scores",
-        "default",
-        "short",
-        200,
-        1000,
-    ),
-    "Default preset, 120 long texts": (
-        "PyOD balanced",
-        2,
-        "one_class.texts_to_scores",
-        "default",
-        "long",
-        40,
-        80,
-    ),
-    "Fast preset, 20,000 headlines": (
-        "PyOD fast",
-        10,
-        "one_class.texts_to_scores",
-        "fast",
-        "headlines",
-        200,
-        19_800,
-    ),
+    "Default preset, 1,200 short texts (SMS)": (*_BALANCED, "SMS", 200, 1000),
+    "Default preset, 250 long texts (Fake.br)": (*_BALANCED, "Fake.br", 50, 200),
+    "Default preset, 250 long texts (GossipCop)": (*_BALANCED, "GossipCop", 50, 200),
+    "Fast preset, 20,000 headlines": (*_FAST, "headlines", 200, 19_800),
     "Encoding 900 texts of mixed length": ("sentence-transformers", 1.2, "one_class.encoding"),
     "Second run over 400 texts": ("the first", 20, "one_class.second_run"),
     "MVAE protocol, 10 folds x 36 settings": ("the usual way", 10, "one_class.paper_protocol"),
@@ -56,17 +35,22 @@ COMPARISONS: dict[str, tuple[Any, ...]] = {
     "One text at a time, one-class": ("the bare encoder", 1 / 1.5, "one_class.one_at_a_time"),
     "One text at a time, sentiment": ("the bare encoder", 1 / 1.5, "sentiment.one_at_a_time"),
 }
+_TRAINING_SIZES, _LARGE_SIZES = (1_000, 10_000, 100_000), (10_000, 100_000, 1_000_000)
 # Work: the sizes, and the setup with the arguments that come before the size.
 GROWTH: dict[str, tuple[Any, ...]] = {
-    "Fit, fast: examples": ((1_000, 10_000, 100_000), "one_class.fit_on_examples"),
-    "Fit, fast: pile": ((10_000, 100_000, 1_000_000), "one_class.fit_on_pile"),
-    "SAL from `tf.data`, 100 rows a speaker": ((10_000, 100_000, 1_000_000), "sentiment.streamed"),
-    "`keras-mvae predict`, fast": ((1, 10_000, 100_000, 1_000_000), "one_class.predict_command"),
-    "`keras-mvae find`, fast": ((200, 20_000), "one_class.find_command", "fast"),
-    "`keras-mvae find`, default": ((200, 2_000), "one_class.find_command", "default"),
-    "`keras-sal fit`, acoustic": ((1_000, 10_000), "sentiment.table_command", "fit"),
-    "`keras-sal audit`, acoustic": ((1_000, 10_000), "sentiment.table_command", "audit"),
-    "`keras-mvae find --help`": ((0,), "one_class.help_command"),
+    "Fit, fast: examples": (_TRAINING_SIZES, "growth.fit_on_examples"),
+    "Fit, fast: pile": (_LARGE_SIZES, "growth.fit_on_pile"),
+    "`decision_function`, fast": (_LARGE_SIZES, "growth.score"),
+    "Fit, density and SVDD": (_TRAINING_SIZES, "growth.density_and_svdd"),
+    "Fit, sentiment: acoustic": (_TRAINING_SIZES, "growth.fit_sentiment"),
+    "SAL from `tf.data`, 100 rows a speaker": (_LARGE_SIZES, "growth.streamed_sal"),
+    "`keras-mvae predict`, fast": ((1, *_LARGE_SIZES), "commands.mvae_predict"),
+    "`keras-mvae find`, fast": ((200, 2_000, 20_000), "commands.mvae_find", "fast"),
+    "`keras-mvae find`, default": ((200, 2_000, 20_000), "commands.mvae_find", "default"),
+    "`keras-sal fit`, acoustic": (_TRAINING_SIZES, "commands.sal", "fit"),
+    "`keras-sal audit`, acoustic": (_TRAINING_SIZES, "commands.sal", "audit"),
+    "`keras-sal predict`, acoustic": (_TRAINING_SIZES, "commands.sal", "predict"),
+    "`keras-mvae find --help`": ((0,), "commands.help_page"),
 }
 
 
@@ -83,7 +67,7 @@ def compare(work: str) -> dict[str, str]:
         "Work": work,
         "Ours": _cell(ours),
         "Beside": f"{beside}: {_cell(theirs)}",
-        "Speed-up": f"{theirs.seconds / ours.seconds:.2f}x",
+        "Speed-up": f"{theirs.seconds / ours.seconds:.3g}x",
         "Target": f"{target:.2g}x",
     }
 
@@ -117,6 +101,7 @@ def main() -> None:
     if rows := [row for work in filter(is_wanted, GROWTH) for row in grow(work)]:
         print_table("Growth, and the commands", pd.DataFrame(rows))
     if is_wanted("TFDS"):
+        # Only now, since each timed process would inherit this one's peak memory.
         import_module("benchmarks.speed.datasets").main()
 
 

@@ -1,9 +1,8 @@
-"""Setups for the one-class features. None of their inputs was used to tune for speed."""
+"""The one-class features beside their alternatives."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.one_class import data
-from benchmarks.speed.timing import Work, command
+from benchmarks.speed.inputs import vectors
+from benchmarks.speed.timing import Work
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _CORPORA = {"SMS": data.sms, "GossipCop": data.gossipcop, "Fake.br": data.fake_br}
@@ -73,15 +73,6 @@ def second_run(ours: bool) -> Work:
     return partial(encoder.encode, texts)
 
 
-def _vectors(rows: int, width: int = 512, seed: int = 0) -> np.ndarray:
-    """Made-up embeddings in a dozen loose clusters."""
-    centres, rng = (
-        np.random.default_rng(0).normal(size=(12, width)),
-        np.random.default_rng(seed + 1),
-    )
-    return ((rng.choice(centres, rows) + 2 * rng.normal(size=(rows, width))) / 50).astype("float32")
-
-
 def paper_protocol(ours: bool) -> Work:
     """Fake.br's sizes at 3%: ten folds, three training lengths and twelve values of nu."""
     from benchmarks.one_class.paper_methods import EPOCHS, NUS, PAPER, at_epochs
@@ -89,7 +80,7 @@ def paper_protocol(ours: bool) -> Work:
     from keras_mvae import SVDD
     from keras_mvae.latent import LatentModel
 
-    folds, test = [_vectors(108, seed=fold + 1) for fold in range(10)], _vectors(6800)
+    folds, test = [vectors(108, seed=fold + 1) for fold in range(10)], vectors(6800)
     if not ours:
         return lambda: [paper_grid(train, test, EPOCHS, NUS) for train in folds]
 
@@ -112,7 +103,7 @@ def density(ours: bool) -> Work:
     from benchmarks.speed.usual import silhouettes
     from keras_mvae import DensityFeatures
 
-    train, test = _vectors(108, seed=1), _vectors(6800)
+    train, test = vectors(108, seed=1), vectors(6800)
     if ours:
         return partial(DensityFeatures(range(2, 11)).fit(train).transform, test)
     return partial(silhouettes, [KMeans(k, random_state=0).fit(train) for k in range(2, 11)], test)
@@ -123,10 +114,10 @@ def svdd(step: str, ours: bool) -> Work:
 
     from keras_mvae import SVDD
 
-    model, rows = (SVDD if ours else OneClassSVM)(nu=0.05), _vectors(10_000, 256)
+    model, rows = (SVDD if ours else OneClassSVM)(nu=0.05), vectors(10_000, 256)
     if step == "fit":
         return partial(model.fit, rows)
-    return partial(model.fit(rows).decision_function, _vectors(10_000, 256, seed=1))
+    return partial(model.fit(rows).decision_function, vectors(10_000, 256, seed=1))
 
 
 def one_at_a_time(ours: bool) -> Work:
@@ -140,52 +131,3 @@ def one_at_a_time(ours: bool) -> Work:
     first, *texts = test["text"]
     call([first])
     return lambda: [call([text]) for text in texts]
-
-
-def many_headlines(rows: int, topics: tuple[str, ...] = data.GDELT_TOPICS) -> list[str]:
-    """Any number of different texts: the start of one headline and the end of another."""
-    titles = data.gdelt(False).query("topic in @topics")["text"].to_numpy()
-    pairs = np.random.default_rng(rows).choice(titles, (rows, 2))
-    return [first[: len(first) // 2] + second[len(second) // 2 :] for first, second in pairs]
-
-
-def _fit_fast(examples: int, pile: int) -> Work:
-    from keras_mvae import OneClassTextClassifier
-
-    interest, unlabeled = many_headlines(examples, ("war",)), many_headlines(pile) if pile else None
-    return partial(OneClassTextClassifier("fast").fit, interest, unlabeled=unlabeled)
-
-
-def fit_on_examples(rows: int) -> Work:
-    return _fit_fast(rows, 0)
-
-
-def fit_on_pile(rows: int) -> Work:
-    return _fit_fast(100, rows)
-
-
-def _write(path: str, texts: list[str]) -> None:
-    pd.DataFrame({"text": texts}).to_csv(Path(path), index=False)
-
-
-def find_command(preset: str, rows: int) -> Work:
-    _write("interest.csv", many_headlines(100, ("war",)))
-    _write("pile.csv", many_headlines(rows))
-    options = "--preset", preset, "-o", "ranked.csv", "--quiet"
-    return partial(command, "keras-mvae", "find", "interest.csv", "pile.csv", *options)
-
-
-def predict_command(rows: int) -> Work:
-    _fit_fast(100, 1000)().save("model.keras")
-    _write("pile.csv", many_headlines(rows))
-    return partial(
-        command, "keras-mvae", "predict", "model.keras", "pile.csv", "-o", "out.csv", "--quiet"
-    )
-
-
-def help_command(rows: int) -> Work:
-    return partial(command, "keras-mvae", "find", "--help")
-
-
-def score_many(rows: int) -> Work:
-    return partial(_fit_fast(100, 1000)().decision_function, many_headlines(rows))

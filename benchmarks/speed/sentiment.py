@@ -1,16 +1,13 @@
-"""Setups for the sentiment features."""
+"""The sentiment features beside their alternatives."""
 
 from functools import partial
-from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
-from keras import layers
 
 from benchmarks.sentiment import data
 from benchmarks.speed import usual
-from benchmarks.speed.timing import Work, command
+from benchmarks.speed.timing import Work
 from keras_sal import SALModel, SentimentClassifier, paper_cnn
 from keras_sal.presets.base import SENTIMENT_ENCODER
 from keras_sal.speakers import speaker_codes
@@ -50,26 +47,3 @@ def one_at_a_time(ours: bool) -> Work:
     if ours:
         return lambda: [model.predict(row) for row in rows]
     return lambda: [model.encoder.encode(row.text.str.lower()) for row in rows]
-
-
-def streamed(rows: int) -> Work:
-    """Select, and add for one epoch: 100 rows a speaker, 256 features, nothing cached."""
-
-    def batch(numbers: Any) -> tuple[Any, Any, Any]:
-        x = tf.random.stateless_normal((tf.size(numbers), 64), (numbers[0], 0))
-        return x, tf.cast(x[:, 0] > 0, "float32"), numbers % (rows // 100)
-
-    representation = keras.Sequential([keras.Input((64,)), layers.Dense(256, "tanh")])
-    model = SALModel(representation, layers.Dense(1, "sigmoid"), trained=True, max_cache_bytes=0)
-    model.compile("adam", "binary_crossentropy")
-    return partial(model.fit, tf.data.Dataset.range(rows).batch(1000).map(batch), epochs=1)
-
-
-def table_command(action: str, rows: int) -> Work:
-    """On MOSI's acoustic features, repeated under new speaker names up to `rows`."""
-    table = data.mosi_standard()[0].drop(columns="text")
-    copy, row = np.divmod(np.arange(rows), len(table))
-    table = table.iloc[row].assign(speaker=lambda rows: rows.speaker + copy.astype(str))
-    table.to_csv("table.csv", index=False)
-    output = ("-o", "model.keras") if action == "fit" else ()
-    return partial(command, "keras-sal", action, "table.csv", *output, "--quiet")

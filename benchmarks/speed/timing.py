@@ -2,8 +2,6 @@
 
 import os
 import resource
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing import get_context
-from pathlib import Path
 from typing import Any
 
 # A setup loads data and imports libraries; only the work that it returns is timed. The work may
@@ -52,15 +49,3 @@ def measure(setup: str, *arguments: Any) -> Timing:
     """Time the work of the setup "module.function"."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_run, setup, *arguments).result()
-
-
-def command(name: str, *arguments: str) -> Timing:
-    """One of our commands from start to end, imports included."""
-    # A child starts with its parent's peak memory, so a small process in between does the counting.
-    counter = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
-    )
-    program, start = Path(sys.executable).with_name(name), time.perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", counter, program, *arguments])
-    return Timing(time.perf_counter() - start, int(printed.split()[-1]), 0, None)
