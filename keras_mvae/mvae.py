@@ -19,7 +19,7 @@ from keras_zoo_core.training import Trainer
 # A unit is active when its mean varies this much over the data (Burda et al., 2016).
 _ACTIVE_VARIANCE = 0.01
 _ROWS_FOR_ACTIVITY = 1_000
-_ROWS_PER_CALL = 1_024  # small enough for the CPU's cache
+_ROWS_PER_CALL = 4_096
 
 
 class PosteriorCollapseWarning(UserWarning):

@@ -91,14 +91,11 @@ class LinearMoments:
     noise's covariance: a ridge regression that is hardest on what varies between speakers.
     """
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray, weights: Any = None) -> None:
-        self.mean_feature = np.average(features.astype(float), 0, weights)
-        self.mean_target = np.average(targets, 0, weights)
-        share = np.full(len(features), 1.0) if weights is None else weights
-        root = np.sqrt(share / share.sum())[:, None]
-        centred = (features - self.mean_feature) * root
-        self.covariance = centred.T @ centred
-        self.cross = centred.T @ ((targets - self.mean_target) * root)
+    def __init__(self, features: np.ndarray, targets: np.ndarray) -> None:
+        self.mean_feature, self.mean_target = features.mean(0, dtype=float), targets.mean(0)
+        centred = features - self.mean_feature
+        self.covariance = centred.T @ centred / len(features)
+        self.cross = centred.T @ (targets - self.mean_target) / len(features)
 
     def kernels(self, noise: np.ndarray | float, ridges: Any) -> np.ndarray:
         """The best kernel (d, k) for each ridge penalty, under noise of this covariance."""

@@ -103,18 +103,18 @@ def held_out_trials(
     """For each setting, the trial with its best ridge penalty."""
     scores = np.zeros((len(settings), len(RIDGES), *targets.shape))
     # With no bias and one centre for all folds, no score reveals its own fold's share of labels.
-    centred = features - features.mean(0)
+    centre = features.mean(0)
     for kept, held_out in folds:
         if not (len(kept) and len(held_out)):
             continue
-        rows = features[kept]
+        rows, centred = features[kept], features[held_out] - centre
         moments = LinearMoments(rows, targets[kept])
         statistics = SpeakerStatistics.of(rows, targets[kept], speakers[kept])
         for index, setting in enumerate(settings):
             effects = statistics.effects(setting["l1_strength"], adjust_for_label=True)
             noise = noise_covariance(effects, statistics.counts, setting["noise"])
             kernels = moments.kernels(setting["noise_scale"] ** 2 * noise, RIDGES)
-            scores[index][:, held_out] = centred[held_out] @ kernels
+            scores[index][:, held_out] = centred @ kernels
     return [
         _best(
             [

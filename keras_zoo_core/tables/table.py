@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def table_of_records(
         for position, cells in records():
             positions.append(position)
             rows.append(cells)
-            size += sum(60 + len(cell) if isinstance(cell, str) else 60 for cell in cells)
+            size += 60 * len(cells) + sum(map(length_hint, cells))
             if len(rows) == CHUNK_ROWS or size > _CHUNK_SIZE:
                 yield pd.DataFrame(rows, positions, columns, dtype=object)
                 positions, rows, size = [], [], 0

@@ -5,7 +5,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import compress, count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO
@@ -37,7 +38,7 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
     """Write chunks that have the same columns, whole or not at all. None is CSV on stdout."""
     if path is None:
         sys.stdout.flush()
-        _write_delimited(sys.stdout.buffer, _rows(chunks), ",")
+        _write_delimited(sys.stdout.buffer, chunks, ",")
         sys.stdout.buffer.flush()
         return
     suffix = check_table_suffix(path)
@@ -51,27 +52,32 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
                 if suffix == ".jsonl":
                     _write_json_lines(stream, _rows(chunks))
                 else:
-                    _write_delimited(stream, _rows(chunks), _DELIMITERS[suffix])
+                    _write_delimited(stream, chunks, _DELIMITERS[suffix])
 
 
-def _rows(chunks: Iterable[pd.DataFrame]) -> Iterator[Iterable[Any]]:
-    """The header, then every row."""
+def _rows(
+    chunks: Iterable[pd.DataFrame], convert: Callable[[list[Any]], list[Any]] = list
+) -> Iterator[Iterable[Any]]:
+    """The header, then every row. `convert` takes a whole column at a time."""
     for number, chunk in enumerate(chunks):
         if number == 0:
-            yield list(chunk.columns)
-        yield from zip(*(plain_values(column) for _, column in chunk.items()), strict=True)
+            yield convert(list(chunk.columns))
+        yield from zip(*(convert(plain_values(cells)) for _, cells in chunk.items()), strict=True)
 
 
-def _write_delimited(stream: BinaryIO, rows: Iterable[Iterable[Any]], delimiter: str) -> None:
+def _write_delimited(stream: BinaryIO, chunks: Iterable[pd.DataFrame], delimiter: str) -> None:
     # Told to end lines with "\n" alone, the csv module would leave a cell's "\r" unquoted.
     lines = SimpleNamespace(write=lambda line: stream.write(encodable(line[:-2] + "\n").encode()))
-    csv.writer(lines, delimiter=delimiter).writerows(map(_defused, row) for row in rows)
+    csv.writer(lines, delimiter=delimiter).writerows(_rows(chunks, _defused))
 
 
-def _defused(cell: Any) -> str:
+def _defused(cells: list[Any]) -> list[str]:
     """Keep a spreadsheet from running a text as a formula. Numbers stay as they are."""
-    text = cell_text(cell)
-    return f"'{text}" if isinstance(cell, str | bytes) and _FORMULA.match(text) else text
+    texts = [cell if type(cell) is str else cell_text(cell) for cell in cells]
+    for row in compress(count(), map(_FORMULA.match, texts)):
+        if isinstance(cells[row], str | bytes):
+            texts[row] = f"'{texts[row]}"
+    return texts
 
 
 def _write_json_lines(stream: BinaryIO, rows: Iterator[Iterable[Any]]) -> None:
