@@ -15,6 +15,7 @@ from keras_mvae.modalities.sketch import ngram_sketch, word_sketch
 from keras_mvae.modalities.style import style_measures
 from keras_mvae.settings import Settings
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_encoder
+from keras_zoo_core.encoders.pooling import unit_rows
 
 Views = dict[str, Any]
 EMBEDDINGS = ("semantic", "phrasing")
@@ -30,10 +31,6 @@ def stack_views(parts: Sequence[Views]) -> Views:
         name: (sparse.vstack if name in COUNTS else np.concatenate)([part[name] for part in parts])
         for name in parts[0]
     }
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
 @dataclass

@@ -5,20 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from keras_zoo_core.checks import require_finite, require_same_length
+from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 MOST_POINTS = 4_000
 _MATCH, _OTHER, _EXAMPLE = "C0", "0.7", "C1"
-
-
-def _figure(columns: int = 1) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(4.8 * columns, 3.5), layout="constrained")
-    axes = figure.subplots(1, columns)
-    for axis in figure.axes:
-        axis.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+_SIZE = 4.8, 3.5
 
 
 def score_distribution(scores: Any, is_interest: Any = None) -> Figure:
@@ -36,7 +29,7 @@ def score_distribution(scores: Any, is_interest: Any = None) -> Figure:
     width = (max(high, 0) - min(low, 0)) / 40 or 1.0
     edges = width * np.arange(np.floor(min(low, 0) / width) - 1, np.ceil(max(high, 0) / width) + 2)
     shown = scores.clip(min(low, 0) - width / 2, max(high, 0) + width / 2)
-    figure, axis = _figure()
+    figure, (axis,) = new_figure(1, _SIZE)
     axis.hist(
         [shown[chosen], shown[~chosen]], edges, stacked=True, color=[_MATCH, _OTHER], label=names
     )
@@ -44,11 +37,6 @@ def score_distribution(scores: Any, is_interest: Any = None) -> Figure:
     axis.set(title="Scores", xlabel="Score", ylabel="Texts")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
-
-
-def evenly_spaced(count: int) -> np.ndarray:
-    """At most `MOST_POINTS` row numbers below `count`."""
-    return np.linspace(0, count - 1, min(count, MOST_POINTS)).round().astype(int)
 
 
 def _unit(direction: np.ndarray) -> np.ndarray:
@@ -68,17 +56,16 @@ def latent_map(latent: Any, scores: Any, examples: Any = None) -> Figure:
         `transform` of the interest documents.
     """
     require_same_length(latent=latent, scores=scores)
-    rows = evenly_spaced(len(latent))
+    rows = evenly_spaced(len(latent), MOST_POINTS)
     latent, is_match = np.asarray(latent)[rows], np.asarray(scores)[rows] > 0
-    examples = (
-        latent[:0] if examples is None else np.asarray(examples)[evenly_spaced(len(examples))]
-    )
+    examples = latent[:0] if examples is None else np.asarray(examples)
+    examples = examples[evenly_spaced(len(examples), MOST_POINTS)]
     points = np.vstack([latent, examples]) - latent.mean(axis=0)
     along = _unit(points[: len(latent)].T @ (is_match - is_match.mean()))
     across = np.linalg.svd(points - np.outer(points @ along, along), full_matrices=False).Vh[0]
     plane = points @ np.column_stack([along, across])
     documents, known = plane[: len(latent)], plane[len(latent) :]
-    figure, axis = _figure()
+    figure, (axis,) = new_figure(1, _SIZE)
     axis.scatter(*documents[~is_match].T, s=9, color=_OTHER, linewidths=0, label="the rest")
     axis.scatter(*documents[is_match].T, s=9, color=_MATCH, linewidths=0, label="matches")
     if len(known):
@@ -94,18 +81,12 @@ def latent_map(latent: Any, scores: Any, examples: Any = None) -> Figure:
 def curves(is_interest: Any, scores: Mapping[str, Any]) -> Figure:
     """ROC and precision-recall curves of each named set of scores. Dots mark the threshold."""
     truth = np.asarray(is_interest) > 0
-    figure, (roc, precision) = _figure(2)
-    roc.plot([0, 1], [0, 1], "--", color=_OTHER, label="chance")
-    precision.axhline(truth.mean(), linestyle="--", color=_OTHER)
-    for number, (name, values) in enumerate(scores.items()):
-        colour, accepted = f"C{number}", np.asarray(values) > 0
-        roc.plot(*roc_curve(truth, values)[:2], color=colour, label=name)
-        precision.step(*precision_recall_curve(truth, values)[1::-1], color=colour, where="post")
-        if accepted.any():
+    colours = {name: f"C{number}" for number, name in enumerate(scores)}
+    figure = ranking_curves(truth, scores, colours)
+    roc, precision = figure.axes
+    for name, values in scores.items():
+        if (accepted := np.asarray(values) > 0).any():
             recall = accepted[truth].mean()
-            roc.plot(accepted[~truth].mean(), recall, "o", color=colour)
-            precision.plot(recall, truth[accepted].mean(), "o", color=colour)
-    roc.set(title="ROC", xlabel="False positive rate", ylabel="Recall")
-    precision.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03))
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+            roc.plot(accepted[~truth].mean(), recall, "o", color=colours[name])
+            precision.plot(recall, truth[accepted].mean(), "o", color=colours[name])
     return figure

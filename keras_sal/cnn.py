@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from keras_sal.presets.base import Standardize
+from keras_sal.standardizing import Standardize
 from keras_zoo_core.fusion import MergeFusion
 
 # For each convolution: its filters, their shape, and the shape of the pooling after it.

@@ -44,9 +44,14 @@ class Evaluation:
     outputs: dict[str, np.ndarray]
     classes: np.ndarray | None
 
-    def __repr__(self) -> str:
+    @property
+    def readable_scores(self) -> pd.DataFrame:
+        """`scores` as text, with a column for each model."""
         cells = self.scores.apply("{0[value]:.3f} ({0[low]:.3f} to {0[high]:.3f})".format, axis=1)
-        return f"{self.verdict}\n\n{cells.unstack('model', sort=False).to_string()}"
+        return cells.unstack("model", sort=False)
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.readable_scores.to_string()}"
 
 
 def _outputs(model: Any, table: pd.DataFrame, classes: np.ndarray | None) -> np.ndarray:

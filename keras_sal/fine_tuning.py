@@ -11,7 +11,8 @@ import tensorflow as tf
 from keras import ops
 from tqdm.auto import tqdm
 
-from keras_sal.presets.base import Standardize, Task, Training, scaling_of
+from keras_sal.presets.base import Task, Training
+from keras_sal.standardizing import Standardize, scaling_of
 from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.batching import pack
 from keras_zoo_core.encoders.cache import VectorCache

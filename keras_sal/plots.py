@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from keras_sal.auditing import Audit
 from keras_sal.evaluation import BASELINE, PLAIN, WITH_SAL, Evaluation
 from keras_sal.sal_model import SALModel
+from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 _MOST_NAMES = 40
 _MOST_SPEAKERS = 200
@@ -27,11 +27,7 @@ _TITLES = {
 
 
 def _figure(columns: int = 1, height: float = 3.4, **sharing: Any) -> tuple[Figure, list[Any]]:
-    figure = Figure(figsize=(max(8, 2.5 * columns), height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False, **sharing)[0])
-    for axis in axes:
-        axis.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return new_figure(columns, (max(8, 2.5 * columns), height), **sharing)
 
 
 def _plain(names: Iterable[Any]) -> list[str]:
@@ -41,8 +37,7 @@ def _plain(names: Iterable[Any]) -> list[str]:
 
 def _spread_out(table: pd.DataFrame) -> pd.DataFrame:
     """At most as many speakers as can be seen, taken evenly from first to last."""
-    rows = np.linspace(0, len(table) - 1, min(len(table), _MOST_SPEAKERS))
-    return table.iloc[rows.round().astype(int)]
+    return table.iloc[evenly_spaced(len(table), _MOST_SPEAKERS)]
 
 
 def _name_speakers(axis: Any, names: pd.Index, **style: Any) -> None:
@@ -138,16 +133,9 @@ def curves(evaluation: Evaluation) -> Figure:
         raise ValueError("`evaluation` must be a classifier's. Received: a regressor's.")
     columns = slice(1, None) if len(classes) == 2 else slice(None)
     truth = (evaluation.predictions.label.to_numpy()[:, None] == classes)[:, columns].ravel()
-    figure, (roc, precision) = _figure(2, 3.9)
-    roc.plot([0, 1], [0, 1], "--", color=_COLOURS[BASELINE], label="chance")
-    precision.axhline(truth.mean(), linestyle="--", color=_COLOURS[BASELINE])
-    for model, output in evaluation.outputs.items():
-        if model != BASELINE:
-            scores, colour = output[:, columns].ravel(), _COLOURS[model]
-            roc.plot(*roc_curve(truth, scores)[:2], color=colour, label=model)
-            precision.step(*precision_recall_curve(truth, scores)[1::-1], colour, where="post")
+    outputs = evaluation.outputs.items()
+    scores = {model: output[:, columns].ravel() for model, output in outputs if model != BASELINE}
+    figure = ranking_curves(truth, scores, _COLOURS)
     subject = _plain(classes[1:])[0] if len(classes) == 2 else "all classes"
-    roc.set(title=f"ROC: {subject}", xlabel="False positive rate", ylabel="True positive rate")
-    precision.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03))
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.axes[0].set_title(f"ROC: {subject}")
     return figure

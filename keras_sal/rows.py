@@ -7,8 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from sklearn.model_selection import GroupShuffleSplit
 
-from keras_sal.speakers import speaker_codes
+from keras_sal.speakers import require_speakers, speaker_codes
 from keras_zoo_core.checks import require_finite, require_same_length
 
 Batch = dict[str, Any]
@@ -164,3 +165,17 @@ def validation_rows(data: Any) -> Rows | None:
         else keras.utils.unpack_x_y_sample_weight(data)
     )
     return as_rows(x, y, None, weights, prefix="validation_data ")
+
+
+def hold_out_speakers(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows]:
+    """The rows to train on, and those of a random `share` of the speakers."""
+    if rows.is_streamed or not 0 < share < 1:
+        raise ValueError(
+            f"`validation_split` must lie between 0 and 1, and needs arrays. Received: {share}"
+            f"{' with a dataset' if rows.is_streamed else ''}. Or pass `validation_data`."
+        )
+    require_speakers(rows.speakers, at_least=3)
+    codes = rows.data["speaker"]
+    splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
+    kept, held_out = next(splitter.split(codes, groups=codes))
+    return rows.subset(kept), rows.subset(held_out)

@@ -1,5 +1,7 @@
 """Select-Additive Learning around any Keras representation and head."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -7,7 +9,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 from keras import ops
-from sklearn.model_selection import GroupShuffleSplit, ParameterGrid
+from sklearn.model_selection import ParameterGrid
 
 from keras_sal.closed_form import (
     NOISE_SHAPES,
@@ -19,11 +21,12 @@ from keras_sal.closed_form import (
 from keras_sal.cutting import split_model
 from keras_sal.layers import GaussianSamplingLayer
 from keras_sal.objective import Objective, label_matrix
-from keras_sal.rows import Rows, as_rows, take, validation_rows
+from keras_sal.phases import Phase, joined_history
+from keras_sal.rows import Rows, as_rows, hold_out_speakers, take, validation_rows
 from keras_sal.selection import FrozenRepresentation, select_by_gradient
 from keras_sal.speakers import require_speakers
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.training import Trainer, from_chief, resolve_strategy, strategy_of
+from keras_zoo_core.training import from_chief, resolve_strategy, strategy_of
 
 _TUNABLE = ("noise_scale", "l1_strength", "adjust_for_label", "noise")
 
@@ -162,22 +165,17 @@ class SALModel(keras.Model):
         """
         rows, validation = as_rows(x, y, groups, sample_weight), validation_rows(validation_data)
         if validation_split:
-            rows, validation = self._hold_out(rows, validation_split)
-        frozen = self._prepare(rows, needs_loss=True)
-        phases = {}
+            drawn = int(from_chief(np.random.randint(2**31), self._strategy))
+            seed = drawn if self.seed is None else self.seed
+            rows, validation = hold_out_speakers(rows, validation_split, seed)
+        phase, histories = self._phase(rows, validation), {}
         if not self.trained:
-            phases["train"] = self._train(frozen, rows, validation, epochs=epochs, **fit_arguments)
-        rows = frozen.cache(rows, self.max_cache_bytes)
-        self._select(frozen, rows, frozen.statistics(rows, self._strategy))
+            histories["train"] = self._train(phase, epochs=epochs, **fit_arguments)
+        phase = self._cached(phase)
+        self._select(phase.frozen, phase.rows)
         epochs = epochs if addition_epochs is None else addition_epochs
-        phases["add"] = self._add(frozen, rows, validation, epochs=epochs, **fit_arguments)
-        history = keras.callbacks.History()
-        history.phases = [name for name, phase in phases.items() for _ in phase.epoch]
-        history.epoch = list(range(len(history.phases)))
-        for phase in phases.values():
-            for name, values in phase.history.items():
-                history.history.setdefault(name, []).extend(values)
-        return history
+        histories["add"] = self._add(phase, epochs=epochs, **fit_arguments)
+        return joined_history(histories)
 
     def pretrain(
         self,
@@ -191,7 +189,7 @@ class SALModel(keras.Model):
     ) -> keras.callbacks.History:
         """The first phase alone: train g and f as an ordinary network."""
         rows, validation = as_rows(x, y, groups, sample_weight), validation_rows(validation_data)
-        return self._train(self._prepare(rows, needs_loss=True), rows, validation, **fit_arguments)
+        return self._train(self._phase(rows, validation), **fit_arguments)
 
     def select(
         self,
@@ -212,9 +210,9 @@ class SALModel(keras.Model):
         ids, as strings) to g's shape. The remaining arguments say how to train it.
         """
         rows = as_rows(x, y, groups, sample_weight)
-        frozen = self._prepare(rows, needs_loss=False)
+        frozen = self._prepare(rows)
         if selector is None:
-            return self._select(frozen, rows, frozen.statistics(rows, self._strategy))
+            return self._select(frozen, rows)
         rows = frozen.cache(rows, self.max_cache_bytes)
         statistics = frozen.statistics(rows, self._strategy)
         with self._strategy.scope():
@@ -241,9 +239,7 @@ class SALModel(keras.Model):
     ) -> keras.callbacks.History:
         """Train f on g(X) + h(Z) * noise, with g and h frozen. Takes `fit`'s arguments."""
         rows, validation = as_rows(x, y, groups, sample_weight), validation_rows(validation_data)
-        frozen = self._prepare(rows, needs_loss=True)
-        rows = frozen.cache(rows, self.max_cache_bytes)
-        return self._add(frozen, rows, validation, **fit_arguments)
+        return self._add(self._cached(self._phase(rows, validation)), **fit_arguments)
 
     def solve_head(self, x: Any, y: Any, *, groups: Any, ridge: float = 0.0) -> None:
         """Select, then add in closed form, for a head that is one linear `Dense` layer.
@@ -252,7 +248,7 @@ class SALModel(keras.Model):
         squared norm. It holds g(X) in memory.
         """
         rows = as_rows(x, y, groups)
-        frozen = self._prepare(rows, needs_loss=False)
+        frozen = self._prepare(rows)
         dense, *others = self.head.layers if isinstance(self.head, keras.Model) else [self.head]
         is_dense = isinstance(dense, keras.layers.Dense) and dense.use_bias and not others
         if not is_dense or dense.activation is not keras.activations.linear:
@@ -261,7 +257,7 @@ class SALModel(keras.Model):
                 f"{self.head!r}. Train any other head with `add`."
             )
         rows = frozen.cache(rows, 2**62)
-        effects = self._select(frozen, rows, frozen.statistics(rows, self._strategy))
+        effects = self._select(frozen, rows)
         noise = self.noise_scale**2 * noise_covariance(effects, self._speaker_rows, self.noise)
         moments = LinearMoments(rows.data["x"], label_matrix(rows.data["y"], frozen.outputs))
         kernel = moments.kernels(noise, [ridge])[0]
@@ -289,9 +285,8 @@ class SALModel(keras.Model):
         rows, validation = as_rows(x, y, groups), validation_rows(validation_data)
         if validation is None:
             raise ValueError("`validation_data` must hold rows to compare on. Received: None.")
-        frozen = self._prepare(rows, needs_loss=True)
-        rows, validation = (frozen.cache(r, self.max_cache_bytes) for r in (rows, validation))
-        statistics = frozen.statistics(rows, self._strategy)
+        phase = self._cached(self._phase(rows, validation))
+        statistics = phase.frozen.statistics(phase.rows, self._strategy)
         start, defaults = self.head.get_weights(), {name: getattr(self, name) for name in _TUNABLE}
         results: list[dict[str, Any]] = []
 
@@ -300,12 +295,12 @@ class SALModel(keras.Model):
                 setattr(self, name, value)
             self._check_settings()
             self.head.set_weights(weights)
-            self._select(frozen, rows, statistics)
+            self._select(phase.frozen, phase.rows, statistics)
 
         for setting in settings:
             apply(setting, start)
-            self._add(frozen, rows, validation, **fit_arguments)
-            loss = self._loss_on(frozen, validation)
+            self._add(phase, **fit_arguments)
+            loss = phase.validation_loss()
             if all(loss < result["val_loss"] for result in results):
                 best = setting, self.head.get_weights()
             results.append(defaults | setting | {"val_loss": loss})
@@ -329,26 +324,10 @@ class SALModel(keras.Model):
             if not 0 <= (value := getattr(self, name)) < np.inf:
                 raise ValueError(f"`{name}` must be finite and 0 or more. Received: {value}.")
 
-    def _hold_out(self, rows: Rows, share: float) -> tuple[Rows, Rows]:
-        if rows.is_streamed or not 0 < share < 1:
-            raise ValueError(
-                f"`validation_split` must lie between 0 and 1, and needs arrays. Received: {share}"
-                f"{' with a dataset' if rows.is_streamed else ''}. Or pass `validation_data`."
-            )
-        require_speakers(rows.speakers, at_least=3)
-        drawn = from_chief(np.random.randint(2**31), self._strategy)
-        seed = int(drawn) if self.seed is None else self.seed
-        codes = rows.data["speaker"]
-        splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
-        kept, held_out = next(splitter.split(codes, groups=codes))
-        return rows.subset(kept), rows.subset(held_out)
-
-    def _prepare(self, rows: Rows, needs_loss: bool) -> FrozenRepresentation:
+    def _prepare(self, rows: Rows) -> FrozenRepresentation:
         """Build the model, and check that it suits the data."""
         self._check_settings()
         require_speakers(rows.speakers)
-        if needs_loss and self._objective is None:
-            raise ValueError("The model has no loss. Call `compile(optimizer, loss)` first.")
         batch = next(rows.batches()) if rows.is_streamed else rows.data
         sample = keras.tree.map_structure(ops.convert_to_tensor, take(batch["x"], slice(1)))
         with self._strategy.scope():
@@ -365,46 +344,19 @@ class SALModel(keras.Model):
             self.representation, tuple(features.shape[1:]), tuple(outputs.shape)
         )
 
-    def _run(
-        self,
-        forward: Any,
-        variables: list[keras.Variable],
-        frozen: FrozenRepresentation,
-        rows: Rows,
-        validation: Rows | None,
-        epochs: int = 10,
-        **fit_arguments: Any,
-    ) -> keras.callbacks.History:
-        objective = self._objective
-        assert objective is not None
+    def _phase(self, rows: Rows, validation: Rows | None) -> Phase:
+        if self._objective is None:
+            raise ValueError("The model has no loss. Call `compile(optimizer, loss)` first.")
+        return Phase(self, self._objective, self._strategy, self._prepare(rows), rows, validation)
 
-        def loss(batch: dict[str, Any], training: bool) -> dict[str, Any]:
-            values = objective.evaluate(batch["y"], forward(batch, training))
-            return values | {"sample_weight": batch["weight"]}
+    def _cached(self, phase: Phase) -> Phase:
+        """The phase with g(X) computed, where that fits in memory."""
+        cache = partial(phase.frozen.cache, max_bytes=self.max_cache_bytes)
+        validation = phase.validation and cache(phase.validation)
+        return replace(phase, rows=cache(phase.rows), validation=validation)
 
-        for callback in fit_arguments.get("callbacks") or ():
-            # A best score left from another phase would end this one before it had begun.
-            if hasattr(callback, "monitor"):
-                callback.best = getattr(callback, "initial_value_threshold", None)
-        label_shape = (rows.data.element_spec if rows.is_streamed else rows.data)["y"].shape
-        with self._strategy.scope():
-            optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
-            metrics = objective.new_metrics(label_shape, frozen.outputs)
-        trainer = Trainer(loss, variables, optimizer=optimizer, model=self, metrics=metrics)
-        return trainer.fit(
-            rows.data,
-            validation_data=validation and validation.data,
-            epochs=epochs,
-            **{"batch_size": rows.batch_size or 32, "seed": self.seed, **fit_arguments},
-        )
-
-    def _train(
-        self, frozen: FrozenRepresentation, rows: Rows, validation: Rows | None, **arguments: Any
-    ) -> keras.callbacks.History:
-        def forward(batch: dict[str, Any], training: bool) -> Any:
-            return self(batch["x"], training=training)
-
-        history = self._run(forward, self.trainable_weights, frozen, rows, validation, **arguments)
+    def _train(self, phase: Phase, **arguments: Any) -> keras.callbacks.History:
+        history = phase.train_all(**arguments)
         self.trained, self.speaker_effects_ = True, None
         return history
 
@@ -412,14 +364,18 @@ class SALModel(keras.Model):
         self,
         frozen: FrozenRepresentation,
         rows: Rows,
-        statistics: SpeakerStatistics,
+        statistics: SpeakerStatistics | None = None,
         effects: np.ndarray | None = None,
     ) -> np.ndarray:
+        statistics = statistics or frozen.statistics(rows, self._strategy)
         if effects is None:
             effects = statistics.effects(self.l1_strength, self.adjust_for_label)
         self.speakers_, self._speaker_rows = rows.speakers, statistics.counts
         self.speaker_effects_ = effects.reshape(-1, *frozen.shape).astype("float32")
         return self.speaker_effects_
+
+    def _add(self, phase: Phase, **arguments: Any) -> keras.callbacks.History:
+        return phase.train_head(self._noise_scales(phase.rows), **arguments)
 
     def _noise_scales(self, rows: Rows) -> np.ndarray:
         """h(Z) for each of these rows' speakers."""
@@ -435,29 +391,3 @@ class SALModel(keras.Model):
             return self.speaker_effects_[known]
         flat = self.speaker_effects_.reshape(len(self.speakers_), -1)
         return np.full_like(self.speaker_effects_[known], uniform_scale(flat, self._speaker_rows))
-
-    def _add(
-        self, frozen: FrozenRepresentation, rows: Rows, validation: Rows | None, **arguments: Any
-    ) -> keras.callbacks.History:
-        scales = tf.constant(self._noise_scales(rows))
-        self.sampling.stddev, self.sampling.shared = self.noise_scale, self.noise == "directions"
-        validation = validation and frozen.cache(validation, self.max_cache_bytes)
-
-        def forward(batch: dict[str, Any], training: bool) -> Any:
-            features = frozen.of(batch["x"], validation if validation and not training else rows)
-            if training:
-                scale = ops.cast(ops.take(scales, batch["speaker"], axis=0), features.dtype)
-                features = self.sampling([features, scale], training=True)
-            return self.head(features, training=training)
-
-        shared = set(map(id, self.representation.weights))
-        variables = [weight for weight in self.head.trainable_weights if id(weight) not in shared]
-        return self._run(forward, variables, frozen, rows, validation, **arguments)
-
-    def _loss_on(self, frozen: FrozenRepresentation, rows: Rows) -> float:
-        assert self._objective is not None
-        total = 0.0
-        for batch in rows.batches():
-            outputs = self.head(frozen.of(batch["x"], rows))
-            total += np.dot(self._objective.evaluate(batch["y"], outputs)["loss"], batch["weight"])
-        return float(total / rows.count)

@@ -18,7 +18,8 @@ def fit_on_examples(rows: int) -> Work:
 
 
 def fit_on_pile(rows: int) -> Work:
-    return partial(fit_on_examples(100), unlabeled=headlines(rows))
+    model = OneClassTextClassifier("fast")
+    return partial(model.fit, headlines(100, ("war",)), unlabeled=headlines(rows))
 
 
 def score(rows: int) -> Work:

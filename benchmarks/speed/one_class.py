@@ -85,7 +85,8 @@ def paper_protocol(ours: bool) -> Work:
         return lambda: [paper_grid(train, test, EPOCHS, NUS) for train in folds]
 
     def work() -> list[np.ndarray]:
-        latent, scores = LatentModel(replace(PAPER, epochs=max(EPOCHS))), []
+        latent = LatentModel(replace(PAPER, epochs=max(EPOCHS)))
+        scores: list[np.ndarray] = []
         for train in folds:
             views = {"semantic": train, "length": np.zeros(len(train))}
             for _, known, (new,) in at_epochs(

@@ -13,9 +13,10 @@ from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from keras_sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
-from keras_sal.presets.base import Standardize, Training, scaling_of, with_weights
+from keras_sal.presets.base import Training, with_weights
 from keras_sal.sal_model import SALModel
 from keras_sal.speakers import Split, clear_gain
+from keras_sal.standardizing import Standardize, scaling_of
 from keras_zoo_core.fusion import MergeFusion
 
 RIDGES = np.logspace(-3, 2, 11)

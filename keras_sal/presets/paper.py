@@ -7,10 +7,11 @@ import numpy as np
 from scipy.fft import idct
 
 from keras_sal.cnn import paper_cnn
-from keras_sal.presets.base import Preset, Training, scaling_of
+from keras_sal.presets.base import Preset, Training
 from keras_sal.rows import take
 from keras_sal.sal_model import SALModel
 from keras_sal.schema import five_windows
+from keras_sal.standardizing import scaling_of
 from keras_sal.word_vectors import look_up, words_of
 
 MAX_WORDS = 60

@@ -8,6 +8,7 @@ import pandas as pd
 from keras_mvae import plots
 from keras_zoo_cli.finder_evaluation import FinderEvaluation
 from keras_zoo_cli.reports.page import Page
+from keras_zoo_core.plots import evenly_spaced
 
 _LISTED = 10
 _EXCERPT = 280
@@ -33,7 +34,7 @@ def find_report(
             "Examples": f"{len(interest):,}",
         }
     )
-    drawn, examples = (plots.evenly_spaced(len(table)) for table in (pile, interest))
+    drawn, examples = (evenly_spaced(len(table), plots.MOST_POINTS) for table in (pile, interest))
     latent_map = plots.latent_map(
         model.transform(pile.iloc[drawn]), scores[drawn], model.transform(interest.iloc[examples])
     )

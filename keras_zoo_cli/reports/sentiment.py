@@ -61,8 +61,7 @@ def _add_evaluation(page: Page, evaluation: Evaluation) -> None:
     heading = "Scores" if evaluation.p_value is None else "Before and after SAL"
     page.section(heading, "The intervals hold 95% of the scores when speakers are resampled.")
     page.figures({"Each model's scores, with intervals": plots.before_and_after(evaluation)})
-    cells = evaluation.scores.apply("{0[value]:.3f} ({0[low]:.3f} to {0[high]:.3f})".format, axis=1)
-    page.table(cells.unstack("model", sort=False).reset_index())
+    page.table(evaluation.readable_scores.reset_index())
     if evaluation.classes is not None:
         page.section("ROC and precision-recall curves", "Every threshold, not only the one used.")
         page.figures({"ROC and precision-recall curves": plots.curves(evaluation)})

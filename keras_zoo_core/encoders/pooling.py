@@ -27,7 +27,7 @@ def _dense(kernel: np.ndarray, bias: np.ndarray, activation: Step, rows: np.ndar
     return activation(rows @ kernel + bias)
 
 
-def _normalize(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
@@ -54,7 +54,7 @@ class SentenceHead:
             if kind == "Pooling":
                 self._modes = _pooling_modes(checkpoint.read_json(f"{module['path']}/config.json"))
             elif kind == "Normalize":
-                self._steps.append(_normalize)
+                self._steps.append(unit_rows)
             elif kind == "Dense":
                 config = checkpoint.read_json(f"{module['path']}/config.json")
                 activation = config["activation_function"].rpartition(".")[2]

@@ -1,7 +1,7 @@
 """Recordings to verbal, acoustic and visual features. Importing this needs no extra."""
 
-from keras_zoo_core.media.clips import MEDIA_SUFFIXES, is_media
+from keras_zoo_core.media.clips import MEDIA_SUFFIXES
 from keras_zoo_core.media.extraction import extract_features
 from keras_zoo_core.media.settings import ExtractorSettings
 
-__all__ = ["MEDIA_SUFFIXES", "ExtractorSettings", "extract_features", "is_media"]
+__all__ = ["MEDIA_SUFFIXES", "ExtractorSettings", "extract_features"]

@@ -36,11 +36,6 @@ class Clip:
     end: float = math.inf
 
 
-def is_media(path: PathLike) -> bool:
-    """Say whether `path` is a folder or is named like a sound or video file."""
-    return Path(path).is_dir() or Path(path).suffix.lower() in MEDIA_SUFFIXES
-
-
 def clip_table(clips: ClipSource, root: PathLike | None) -> tuple[pd.DataFrame, Path]:
     """Return `clips` as a table with a `path` column, and the folder its paths start from."""
     folder = Path(root or "").expanduser()

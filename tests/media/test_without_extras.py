@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_zoo_core.media import ExtractorSettings, extract_features, face_models, is_media
+from keras_zoo_core.media import ExtractorSettings, extract_features, face_models
 from keras_zoo_core.media.clips import ClipError, clip_table, parse_clip
 from keras_zoo_core.media.face_geometry import measure_face
 from tests.helpers import run_python
@@ -78,7 +78,6 @@ def test_a_folder_lists_its_visible_recordings_in_order(tmp_path):
         (tmp_path / "talks" / name).touch()
     table, _ = clip_table("talks", tmp_path)
     assert table["path"].tolist() == ["talks/a/z.mp4", "talks/b.WAV"]
-    assert [is_media(path) for path in (tmp_path, "b.WAV", "clips.csv")] == [True, True, False]
 
 
 @pytest.mark.parametrize(
