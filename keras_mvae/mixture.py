@@ -35,15 +35,15 @@ def estimate_mixture(examples: np.ndarray, pile: np.ndarray, has_keyword: bool) 
     """From scores of documents that the scoring model did not see.
 
     Examples are seldom a random sample: some have quirks that nothing in the pile shares, and
-    those score highest. So the top scores count as equal: above the examples' 70th percentile or,
-    if half of the pile then looks like them, above their median. And a pile that falls into two
-    clear groups is believed before the examples' upper tail is.
+    those score highest. So the top scores count as equal: those above the examples' 70th
+    percentile, or above their median if that shows far more of the pile to be like them. And a
+    pile that falls into two clear groups is believed before the examples' upper tail is.
     """
     mixture, lenient = (
         _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
         for cap in np.quantile(examples, [0.7, 0.5])
     )
-    if lenient.share > max(mixture.share, 0.5):
+    if lenient.share > max(mixture.share + 0.3, 0.5):
         mixture = lenient
     by_groups = _from_two_groups(examples, pile, has_keyword)
     return by_groups if by_groups and by_groups.share > mixture.share else mixture
