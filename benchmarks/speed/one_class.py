@@ -55,6 +55,9 @@ def _mixed_texts() -> list[str]:
 def encoding(ours: bool) -> Work:
     texts = _mixed_texts()
     if ours:
+        # Imports are not timed on either side, and ours are lazy.
+        from huggingface_hub import try_to_load_from_cache  # noqa: F401
+
         import keras_zoo_core.encoders.network  # noqa: F401
         from keras_zoo_core.encoders import load_encoder
 

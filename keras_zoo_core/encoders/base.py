@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from tqdm.auto import tqdm
 from keras_zoo_core.checks import as_texts, require_finite
 from keras_zoo_core.encoders.cache import VectorCache
 
-# An interruption loses at most this many texts' work.
-_TEXTS_PER_WRITE = 256
+# An interruption loses at most one chunk's work, but each chunk ends on a part-filled batch.
+_LONG_TEXTS_PER_CHUNK, _SHORT_TEXTS_PER_CHUNK = 256, 1024
+_LONG_TEXT_CHARACTERS = 1000
 
 
 def content_revision(files: Iterable[Path]) -> str:
@@ -24,6 +25,16 @@ def content_revision(files: Iterable[Path]) -> str:
         with path.open("rb") as file:
             revision.update(hashlib.file_digest(file, "sha256").digest())
     return revision.hexdigest()
+
+
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
+    start, filled = 0, 0.0
+    for stop, text in enumerate(texts, 1):
+        length = min(len(text) / _LONG_TEXT_CHARACTERS, 1)
+        filled += max(length / _LONG_TEXTS_PER_CHUNK, 1 / _SHORT_TEXTS_PER_CHUNK)
+        if filled >= 1 or stop == len(texts):
+            yield texts[start:stop]
+            start, filled = stop, 0.0
 
 
 def _checked(output: Any, count: int) -> np.ndarray:
@@ -67,8 +78,7 @@ class TextEncoder(ABC):
         pending = sorted((text for text in distinct if text not in vectors), key=len)
         quiet = not (verbose and pending)
         with tqdm(total=len(pending), desc="Encoding", unit="text", disable=quiet) as progress:
-            for start in range(0, len(pending), _TEXTS_PER_WRITE):
-                chunk = pending[start : start + _TEXTS_PER_WRITE]
+            for chunk in _chunks(pending):
                 computed = dict(zip(chunk, _checked(compute(chunk), len(chunk)), strict=True))
                 if cache:
                     cache.write(computed)

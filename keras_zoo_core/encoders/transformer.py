@@ -18,8 +18,8 @@ from keras_zoo_core.encoders.pooling import SentenceHead
 if TYPE_CHECKING:
     from keras_zoo_core.encoders.network import FrozenNetwork
 
-# A second batch keeps the cores busy between the first one's matrix products.
-_BATCHES_AT_ONCE = 2
+# Other batches keep the cores busy between the first one's matrix products.
+_BATCHES_AT_ONCE = 3
 
 
 class TransformerEncoder(TextEncoder):

@@ -110,8 +110,11 @@ def test_changed_weights_are_another_revision(tmp_path):
     np.testing.assert_array_equal(moved.encode(["w1"]), before)
 
 
-def test_an_interruption_keeps_finished_work():
-    texts, calls = [f"text {number}" for number in range(300)], []
+@pytest.mark.parametrize(
+    ("opening", "kept"), [("text", 1024), ("t" * 1000, 256)], ids=["short", "long"]
+)
+def test_an_interruption_keeps_finished_work(opening, kept):
+    texts, calls = [f"{opening} {number}" for number in range(kept + 44)], []
 
     def interrupted(batch):
         if texts[-1] in batch:
@@ -122,7 +125,7 @@ def test_an_interruption_keeps_finished_work():
         load_encoder(interrupted, "one").encode(texts)
     vectors = load_encoder(counting(calls), "one").encode(texts)
     np.testing.assert_array_equal(vectors, word_encoder(texts))
-    assert len(calls) == 300 - 256
+    assert len(calls) == 44
 
 
 def test_two_processes_share_the_cache(tmp_path):
