@@ -31,19 +31,26 @@ class Mixture:
         return float(self.boundary + logit(max(best_f1 / 2, _LOWEST_CHANCE)) / self.slope)
 
 
-def estimate_mixture(examples: np.ndarray, pile: np.ndarray, has_keyword: bool) -> Mixture:
+def estimate_mixture(
+    examples: np.ndarray, pile: np.ndarray, has_keyword: bool, cautious: bool = False
+) -> Mixture:
     """From scores of documents that the scoring model did not see.
 
     Examples are seldom a random sample: some have quirks that nothing in the pile shares, and
     those score highest. So the top scores count as equal: those above the examples' 70th
     percentile, or above their median if that shows far more of the pile to be like them. And a
     pile that falls into two clear groups is believed before the examples' upper tail is.
+
+    `cautious` levels only the top tenth. It is for training, where too high a share spoils the
+    ranking itself.
     """
-    mixture, lenient = (
-        _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
-        for cap in np.quantile(examples, [0.7, 0.5])
-    )
-    if lenient.share > max(mixture.share + 0.3, 0.5):
+
+    def levelled_above(quantile: float) -> Mixture:
+        cap = np.quantile(examples, quantile)
+        return _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
+
+    mixture = levelled_above(0.9 if cautious else 0.7)
+    if not cautious and (lenient := levelled_above(0.5)).share > max(mixture.share + 0.3, 0.5):
         mixture = lenient
     by_groups = _from_two_groups(examples, pile, has_keyword)
     return by_groups if by_groups and by_groups.share > mixture.share else mixture
@@ -101,6 +108,6 @@ def _from_two_groups(examples: np.ndarray, pile: np.ndarray, has_keyword: bool) 
         # A small upper group can be a mere tail, so it needs the wider gap.
         is_clear = high - low > (_CLEAR_GAP - share) * variance**0.5 and high > lowest
     else:
-        # The lower group may only be junk or another language, and the upper one the others.
-        is_clear = high - low > _CLEAR_GAP * variance**0.5 and high > low_side
+        # A small lower group may only be junk or another language, and the upper one the others.
+        is_clear = high - low > (_CLEAR_GAP + share) * variance**0.5 and high > low_side
     return mixture if is_clear and mixture.boundary < low_side else None

@@ -83,7 +83,9 @@ def solve(gram: np.ndarray, positives: int, prior: np.ndarray, has_keyword: bool
         examples += prior_weight * prior[:positives]
         pile += prior_weight * prior[positives:]
         pile_without += prior_weight * prior[positives:]
-        mixture = estimate_mixture(examples.astype(float), pile.astype(float), has_keyword)
+        mixture = estimate_mixture(
+            examples.astype(float), pile.astype(float), has_keyword, cautious=True
+        )
         share = mixture.share
         chance = mixture.chance(pile).astype(np.float32)
         chances_without = mixture.chance(pile_without).astype(np.float32)
