@@ -37,11 +37,11 @@ def estimate_mixture(
     """From scores of documents that the scoring model did not see.
 
     Examples are seldom a random sample: some have quirks that nothing in the pile shares, and
-    those score highest. So the top scores count as equal: those above the examples' 70th
-    percentile, or above their median if that shows far more of the pile to be like them. And a
-    pile that falls into two clear groups is believed before the examples' upper tail is.
+    those score highest. So scores in the examples' top tenth count as equal, or those in their
+    top half if that shows far more of the pile to be like them. And a pile that falls into two
+    clear groups is believed before the examples' upper tail is.
 
-    `cautious` levels only the top tenth. It is for training, where too high a share spoils the
+    `cautious` keeps to the top tenth. It is for training, where too high a share spoils the
     ranking itself.
     """
 
@@ -49,7 +49,7 @@ def estimate_mixture(
         cap = np.quantile(examples, quantile)
         return _from_density_ratio(np.minimum(examples, cap), np.minimum(pile, cap))
 
-    mixture = levelled_above(0.9 if cautious else 0.7)
+    mixture = levelled_above(0.9)
     if not cautious and (lenient := levelled_above(0.5)).share > max(mixture.share + 0.3, 0.5):
         mixture = lenient
     by_groups = _from_two_groups(examples, pile, has_keyword)

@@ -14,13 +14,13 @@ from benchmarks.one_class.protocols import TASKS, inputs
 from keras_mvae import OneClassTextClassifier
 
 WITH_PILE = ("Fake.br", "AR-Miner", "GDELT", "SMS", "GossipCop")
-PILE_ROWS = 500
+PILE_ROWS, FOLDS = 500, 6
 
 
 @cached
 def recall_with_60_examples(task: str, with_pile: bool) -> list[float]:
     recalls = []
-    for fold in islice(TASKS[task](False), 6):
+    for fold in islice(TASKS[task](False), FOLDS):
         pile = fold.pile.head(PILE_ROWS) if with_pile else None
         model = OneClassTextClassifier(recall=0.9).fit(fold.interest.head(60), unlabeled=pile)
         recalls.append((model.predict(fold.test.query("label == 1")) > 0).mean())
@@ -30,7 +30,7 @@ def recall_with_60_examples(task: str, with_pile: bool) -> list[float]:
 @cached
 def pile_with_share(task: str, share: float) -> dict[str, float]:
     rows = []
-    for fold in islice(TASKS[task](False), 2):
+    for fold in islice(TASKS[task](False), FOLDS):
         own, other = (fold.rest[fold.rest["label"] == label] for label in (1, 0))
         count = round(share * PILE_ROWS)
         pile = pd.concat([own.head(count), other.head(PILE_ROWS - count)])
