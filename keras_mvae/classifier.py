@@ -266,22 +266,22 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         """
         documents, detector = self._read(texts), self.detector_
 
-        def describe(batch: Documents, views: Views) -> pd.DataFrame:
+        def describe(batch: Documents, views: Views) -> tuple[pd.DataFrame, np.ndarray]:
             parts = pd.DataFrame(detector.parts(views))
             decisions = self._decisions(detector.score(views, batch))
-            return parts.assign(
+            table = parts.assign(
                 baseline=decisions - parts.sum(axis=1),
                 nearest_example=self.example_rows_[detector.nearest_example(views)],
-                accepted=decisions > 0,
             )
+            return table, decisions > 0
 
         def weigh(words: list[str]) -> np.ndarray:
             alone = documents.texts_alone(words)
             return np.concatenate(self._map(alone, detector.weigh_words, "Weighing words"))
 
         batches = self._batches(self.featurizer_, documents, "Explaining")
-        table = pd.concat(starmap(describe, batches), ignore_index=True)
-        accepted = table.pop("accepted").to_numpy()
+        tables, verdicts = zip(*starmap(describe, batches), strict=True)
+        table, accepted = pd.concat(tables, ignore_index=True), np.concatenate(verdicts)
         table["words"] = list(map(", ".join, weightiest_words(documents.texts, accepted, weigh)))
         return table.set_axis(texts.index) if isinstance(texts, pd.DataFrame | pd.Series) else table
 

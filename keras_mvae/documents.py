@@ -27,7 +27,6 @@ _RESERVED_NAMES = {
     "baseline",
     "words",
     "nearest_example",
-    "accepted",
 }
 
 
