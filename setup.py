@@ -56,8 +56,8 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "keras-mvae = keras_zoo_cli.mvae:main",
-            "keras-sal = keras_zoo_cli.sal:main",
+            "keras-mvae = keras_zoo_cli.mvae.parser:main",
+            "keras-sal = keras_zoo_cli.sal.parser:main",
         ]
     },
 )

@@ -22,11 +22,11 @@ from sklearn.svm import SVC
 
 from benchmarks.common import data_folder, mean_sd, print_table
 from keras_zoo_core.media import ExtractorSettings, extract_features
-from keras_zoo_core.media.acoustic import AcousticFeatures
 from keras_zoo_core.media.clips import Clip
 from keras_zoo_core.media.decoding import SAMPLE_RATE, read_sound
-from keras_zoo_core.media.pitch import MAX_PITCH, MIN_PITCH, track_pitch
-from keras_zoo_core.media.spectra import FRAME_RATE
+from keras_zoo_core.media.sound.acoustic import AcousticFeatures
+from keras_zoo_core.media.sound.pitch import MAX_PITCH, MIN_PITCH, track_pitch
+from keras_zoo_core.media.sound.spectra import FRAME_RATE
 
 SOUND_ONLY = ExtractorSettings(visual=None, speech_model=None)
 SOUND_AND_FACE = ExtractorSettings(speech_model=None)

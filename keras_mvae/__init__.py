@@ -1,11 +1,11 @@
 """From a few texts of one kind and no counter-examples, find the rest."""
 
 import tfds_builders  # noqa: F401  (registers the datasets)
-from keras_mvae.bottleneck import VAEBottleneck
 from keras_mvae.classifier import OneClassTextClassifier
-from keras_mvae.density import DensityFeatures
-from keras_mvae.mvae import MVAE, PosteriorCollapseWarning
-from keras_mvae.svdd import SVDD
+from keras_mvae.estimators.density import DensityFeatures
+from keras_mvae.estimators.svdd import SVDD
+from keras_mvae.networks.bottleneck import VAEBottleneck
+from keras_mvae.networks.mvae import MVAE, PosteriorCollapseWarning
 from keras_zoo_core.fusion import MergeFusion
 
 __all__ = [

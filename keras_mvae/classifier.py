@@ -14,17 +14,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from keras_mvae.detector import Detector, recall_threshold
-from keras_mvae.documents import Documents, choose_columns, interest_rows, read_documents
-from keras_mvae.features import Featurizer, Views, stack_views
-from keras_mvae.latent import LatentModel
-from keras_mvae.mixture import estimate_mixture
+from keras_mvae.estimators.sampling import at_most
+from keras_mvae.modalities.documents import Documents, choose_columns, interest_rows, read_documents
+from keras_mvae.modalities.featurizer import Featurizer, Views, stack_views
 from keras_mvae.modalities.liwc import LiwcDictionary
-from keras_mvae.mvae import MVAE
-from keras_mvae.sampling import at_most
-from keras_mvae.settings import PRESETS, Settings
-from keras_mvae.vocabulary import keywords
-from keras_mvae.words import weightiest_words
+from keras_mvae.modalities.vocabulary import keywords
+from keras_mvae.networks.mvae import MVAE
+from keras_mvae.presets import PRESETS, Settings
+from keras_mvae.scoring.detector import Detector, recall_threshold
+from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.mixture import estimate_mixture
+from keras_mvae.scoring.words import weightiest_words
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.estimator import StrategyEstimator

@@ -1,13 +1,13 @@
 """Select-Additive Learning: multimodal sentiment that carries over to new speakers."""
 
 import tfds_builders  # noqa: F401  (registers the datasets)
-from keras_sal.auditing import Audit, audit
-from keras_sal.cnn import paper_cnn
-from keras_sal.estimators import SentimentClassifier, SentimentRegressor, load_model
-from keras_sal.evaluation import Evaluation, evaluate
-from keras_sal.layers import GaussianSamplingLayer
-from keras_sal.sal_model import SALModel
-from keras_sal.tuning import tune_sal
+from keras_sal.diagnostics.auditing import Audit, audit
+from keras_sal.diagnostics.evaluation import Evaluation, evaluate
+from keras_sal.estimators.sentiment import SentimentClassifier, SentimentRegressor, load_model
+from keras_sal.networks.cnn import paper_cnn
+from keras_sal.networks.layers import GaussianSamplingLayer
+from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.tuning import tune_sal
 from keras_zoo_core.fusion import MergeFusion
 
 __all__ = [

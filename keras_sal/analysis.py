@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from keras_sal.labels import as_labels, as_scores
-from keras_sal.speakers import speaker_codes
+from keras_sal.data.labels import as_labels, as_scores
+from keras_sal.data.speakers import speaker_codes
 from keras_zoo_core.checks import require_finite, require_same_length
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from keras_sal.labels import as_labels, as_scores
-from keras_sal.speakers import speaker_codes
+from keras_sal.data.labels import as_labels, as_scores
+from keras_sal.data.speakers import speaker_codes
 from keras_zoo_core.checks import require_same_length
 
 Scores = dict[str, float]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from keras_sal.auditing import Audit
-from keras_sal.evaluation import BASELINE, PLAIN, WITH_SAL, Evaluation
-from keras_sal.sal_model import SALModel
+from keras_sal.diagnostics.auditing import Audit
+from keras_sal.diagnostics.evaluation import BASELINE, PLAIN, WITH_SAL, Evaluation
+from keras_sal.networks.sal_model import SALModel
 from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 _MOST_NAMES = 40

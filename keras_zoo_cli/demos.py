@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from keras_zoo_cli import examples, mvae, sal
+from keras_zoo_cli import examples
+from keras_zoo_cli.mvae import parser as mvae
 from keras_zoo_cli.outputs import check_paths
+from keras_zoo_cli.sal import parser as sal
 from keras_zoo_core.tables import write_table
 
 
@@ -22,7 +24,7 @@ def finder_demo(arguments: Namespace) -> None:
         f"reports,\nfind the others in a pile of {len(pile)}. The model never sees their kind."
     )
     files = {"bugs.csv": interest, "reviews.csv": pile}
-    with _demo(arguments, mvae.build_parser(), "mvae_commands", files) as (run, report):
+    with _demo(arguments, mvae.build_parser(), "mvae.commands", files) as (run, report):
         run("find", *files, "-o", "ranked.csv", "--preset", arguments.preset, *report)
         ranked = pd.read_csv("ranked.csv", dtype={"id": str})
     print(f"\nBest first:\n{_sample(ranked)}")
@@ -42,7 +44,7 @@ def sentiment_demo(arguments: Namespace) -> None:
     )
     files = {"known.csv": table[~is_new], "new.csv": table[is_new]}
     options = ["--preset", arguments.preset]
-    with _demo(arguments, sal.build_parser(), "sal_commands", files) as (run, report):
+    with _demo(arguments, sal.build_parser(), "sal.commands", files) as (run, report):
         run("audit", "known.csv", *options, *report)
         run("fit", "known.csv", "-o", "model.keras", *options)
         run("predict", "model.keras", "new.csv", "-o", "scored.csv")

@@ -14,13 +14,13 @@ from benchmarks.common import cached, print_table
 from benchmarks.one_class import end_to_end
 from benchmarks.one_class.protocols import TASKS, Fold
 from keras_mvae import SVDD, OneClassTextClassifier
-from keras_mvae.documents import read_documents
-from keras_mvae.familiarity import FamiliarityScorer
-from keras_mvae.features import Views, stack_views
-from keras_mvae.inputs import take_rows
-from keras_mvae.pile import PileModel
-from keras_mvae.settings import PRESETS
-from keras_mvae.vocabulary import keywords
+from keras_mvae.modalities.documents import read_documents
+from keras_mvae.modalities.featurizer import Views, stack_views
+from keras_mvae.modalities.vocabulary import keywords
+from keras_mvae.networks.inputs import take_rows
+from keras_mvae.presets import PRESETS
+from keras_mvae.scoring.familiarity import FamiliarityScorer
+from keras_mvae.scoring.pile import PileModel
 
 FOLDS = 2
 MAX_PILE = 1200

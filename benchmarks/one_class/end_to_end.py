@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from keras_mvae import MVAE
-from keras_mvae.features import Views
-from keras_mvae.scaling import Scaling
+from keras_mvae.modalities.featurizer import Views
+from keras_mvae.modalities.scaling import Scaling
 from keras_zoo_core.training import train
 
 _STEPS, _BATCH_SIZE = 150, 64

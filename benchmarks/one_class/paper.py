@@ -31,8 +31,8 @@ from benchmarks.one_class.protocols import Fold, by_date, inverted_folds
 from benchmarks.one_class.published import PUBLISHED
 from benchmarks.one_class.ranks import nemenyi_diagram
 from keras_mvae import SVDD, DensityFeatures
-from keras_mvae.features import Views
-from keras_mvae.latent import LatentModel
+from keras_mvae.modalities.featurizer import Views
+from keras_mvae.scoring.latent import LatentModel
 from tfds_builders import load_table
 
 # The loader, the size of the paper's interest class, and our subsample's interest and other rows.

@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from keras_mvae import DensityFeatures
-from keras_mvae.documents import choose_columns, read_documents
-from keras_mvae.features import Featurizer, Views, stack_views
-from keras_mvae.latent import LatentModel
-from keras_mvae.scaling import Scaling
-from keras_mvae.settings import PRESETS
+from keras_mvae.modalities.documents import choose_columns, read_documents
+from keras_mvae.modalities.featurizer import Featurizer, Views, stack_views
+from keras_mvae.modalities.scaling import Scaling
+from keras_mvae.presets import PRESETS
+from keras_mvae.scoring.latent import LatentModel
 from keras_zoo_core.encoders import load_encoder
 
 PAPER = PRESETS["paper"]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data, presets, rivals
 from keras_sal import SALModel, SentimentClassifier
-from keras_sal.speakers import speaker_codes, speaker_folds
+from keras_sal.data.speakers import speaker_codes, speaker_folds
 from keras_zoo_core.training import train
 
 SCALES = [1.0, 3.0]

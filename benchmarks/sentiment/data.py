@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import cached, data_folder
-from keras_sal.presets.base import SENTIMENT_ENCODER, as_vectors
-from keras_sal.schema import Schema
+from keras_sal.data.schema import Schema
+from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
 from keras_zoo_core.encoders import load_encoder
 from tfds_builders import load_table, prepare
 

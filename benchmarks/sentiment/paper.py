@@ -14,10 +14,10 @@ import pandas as pd
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal.analysis import cluster_ratio, permutation_test, speaker_dependence
-from keras_sal.presets.base import SENTIMENT_ENCODER, Task, TextSources, Training
-from keras_sal.presets.paper import GRID, PaperPreset
-from keras_sal.schema import Schema
-from keras_sal.speakers import speaker_codes, speaker_folds
+from keras_sal.data.schema import Schema
+from keras_sal.data.speakers import speaker_codes, speaker_folds
+from keras_sal.estimators.base import SENTIMENT_ENCODER, Task, TextSources, Training
+from keras_sal.estimators.paper import GRID, PaperPreset
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.training import resolve_strategy
 from tfds_builders import load_table, prepare

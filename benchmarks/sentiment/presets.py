@@ -13,10 +13,10 @@ import pandas as pd
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal import SentimentClassifier, SentimentRegressor
-from keras_sal.fine_tuning import LowerBlocks
+from keras_sal.data.schema import Schema
+from keras_sal.estimators.accurate import FINE_TUNED_ENCODER
+from keras_sal.estimators.fine_tuning import LowerBlocks
 from keras_sal.metrics import classification_metrics, intensity_metrics, speaker_intervals
-from keras_sal.presets.accurate import FINE_TUNED_ENCODER
-from keras_sal.schema import Schema
 from keras_zoo_core.encoders import load_encoder
 
 PROTOCOLS = {"paper's protocol": data.mosi_paper, "standard split": data.mosi_standard}

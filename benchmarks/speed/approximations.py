@@ -13,8 +13,8 @@ from benchmarks.common import mean_sd, print_table
 from benchmarks.one_class import data
 from benchmarks.one_class.protocols import masked
 from keras_mvae import SVDD, DensityFeatures, OneClassTextClassifier, classifier
-from keras_mvae.documents import read_documents
-from keras_mvae.features import Featurizer
+from keras_mvae.modalities.documents import read_documents
+from keras_mvae.modalities.featurizer import Featurizer
 
 TEST_ROWS, PILE_ROWS, SEEDS = 4_000, 8_000, range(3)
 

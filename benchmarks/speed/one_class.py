@@ -81,7 +81,7 @@ def paper_protocol(ours: bool) -> Work:
     from benchmarks.one_class.paper_methods import EPOCHS, NUS, PAPER, at_epochs
     from benchmarks.speed.usual import paper_grid
     from keras_mvae import SVDD
-    from keras_mvae.latent import LatentModel
+    from keras_mvae.scoring.latent import LatentModel
 
     folds, test = [vectors(108, seed=fold + 1) for fold in range(10)], vectors(6800)
     if not ours:

@@ -9,9 +9,9 @@ from benchmarks.sentiment import data
 from benchmarks.speed import usual
 from benchmarks.speed.timing import Work
 from keras_sal import SALModel, SentimentClassifier, paper_cnn
-from keras_sal.presets.base import SENTIMENT_ENCODER
-from keras_sal.speakers import speaker_codes
-from keras_sal.word_vectors import words_of
+from keras_sal.data.speakers import speaker_codes
+from keras_sal.data.word_vectors import words_of
+from keras_sal.estimators.base import SENTIMENT_ENCODER
 from keras_zoo_core.encoders import load_encoder
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_mvae import plots
-from keras_zoo_cli.finder_evaluation import FinderEvaluation
+from keras_zoo_cli.mvae.finder_evaluation import FinderEvaluation
 from keras_zoo_cli.reports.page import Page
 from keras_zoo_core.plots import evenly_spaced
 

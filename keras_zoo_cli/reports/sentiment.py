@@ -3,8 +3,8 @@
 from typing import Any
 
 from keras_sal import plots
-from keras_sal.auditing import Audit
-from keras_sal.evaluation import Evaluation
+from keras_sal.diagnostics.auditing import Audit
+from keras_sal.diagnostics.evaluation import Evaluation
 from keras_zoo_cli.reports.page import Page
 
 _HEADINGS = {

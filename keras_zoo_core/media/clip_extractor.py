@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from keras_zoo_core.media.acoustic import AcousticFeatures
 from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.decoding import read_pictures, read_sound
-from keras_zoo_core.media.egemaps import EgemapsFeatures
 from keras_zoo_core.media.extras import import_extra
+from keras_zoo_core.media.face.visual import VisualFeatures
 from keras_zoo_core.media.resume import Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
-from keras_zoo_core.media.speech import Transcriber
-from keras_zoo_core.media.visual import VisualFeatures
+from keras_zoo_core.media.sound.acoustic import AcousticFeatures
+from keras_zoo_core.media.sound.egemaps import EgemapsFeatures
+from keras_zoo_core.media.speech.transcription import Transcriber
 
 _NOTHING = np.empty(0, np.float32)
 

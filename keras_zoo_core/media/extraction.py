@@ -15,7 +15,7 @@ from keras_zoo_core.media.clip_extractor import ClipExtractor
 from keras_zoo_core.media.clips import ClipError, ClipSource, PathLike, clip_table, parse_clip
 from keras_zoo_core.media.resume import Outcome
 from keras_zoo_core.media.settings import ExtractorSettings
-from keras_zoo_core.media.speech import Transcriber
+from keras_zoo_core.media.speech.transcription import Transcriber
 
 _Row = tuple[dict[str, np.ndarray], str]  # the values of each modality it has, and its problem
 

@@ -1,6 +1,6 @@
 """The one training loop, and what it needs to run on several devices and machines."""
 
-import keras_zoo_core.saved_state  # noqa: F401  (lets keras.saving.load_model open our files)
+import keras_zoo_core.saving.saved_state  # noqa: F401  (lets keras.saving.load_model open our files)
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.training.checkpoints import resumable
 from keras_zoo_core.training.strategies import (

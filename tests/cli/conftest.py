@@ -5,7 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from keras_zoo_cli import examples, mvae, sal
+from keras_zoo_cli import examples
+from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.sal import parser as sal
 
 
 def in_process(main):

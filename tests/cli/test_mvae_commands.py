@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from keras_mvae import OneClassTextClassifier
 from keras_zoo_cli import examples
-from keras_zoo_cli.finder_evaluation import split_folds
+from keras_zoo_cli.mvae.finder_evaluation import split_folds
 from keras_zoo_core.tables import open_table, table
 from tests.helpers import word_encoder
 from tests.workers import output_of, two_workers
@@ -178,7 +178,7 @@ def test_a_model_file_cannot_ask_for_a_hub_graph(reviews, keras_mvae, tmp_path, 
 
 
 def test_two_workers_give_one_model(reviews, keras_mvae, tmp_path):
-    program = "import sys; from keras_zoo_cli.mvae import main; sys.exit(main())"
+    program = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
     words = ["fit", reviews.bugs, "--preset", "fast", "--strategy", "multi_worker", "--quiet"]
     words += ["--checkpoints", tmp_path / "work"]
     with two_workers(lambda i: ["-c", program, *words, "-o", tmp_path / f"{i}.keras"]) as workers:

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from keras_zoo_cli import mvae, sal
+from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.sal import parser as sal
 from tests.helpers import run_python
 
 COMMANDS = [(mvae, name) for name in ("find", "fit", "predict", "evaluate", "demo")]
@@ -43,7 +44,8 @@ def test_help_and_mistakes_come_before_the_slow_imports(reviews, talk, tmp_path)
     (tmp_path / "odd.csv").write_text("a,b\n1,2\n")
     code = """
 import sys
-from keras_zoo_cli import mvae, sal
+from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.sal import parser as sal
 for program in mvae, sal:
     program.build_parser().format_help()
 assert not {"numpy", "pandas"} & set(sys.modules)
@@ -65,7 +67,7 @@ print(
 
 
 def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
-    program = "import sys; from keras_zoo_cli.mvae import main; sys.exit(main())"
+    program = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
     environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
     done = subprocess.run(
         [sys.executable, "-c", program, "demo", "--quiet"],

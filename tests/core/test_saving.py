@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import keras_zoo_core.training  # noqa: F401
-from keras_zoo_core import saving
 from keras_zoo_core.files import atomic_output
 from keras_zoo_core.saving import ModelFileError, load_state, save_state
+from keras_zoo_core.saving import archive as saving
 
 STATE = {"name": "café", "layers": [{"kernel": np.arange(6.0).reshape(2, 3)}], "none": None}
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from keras_zoo_core.media.acoustic import AcousticFeatures
-from keras_zoo_core.media.pitch import parabola_peak, track_pitch
-from keras_zoo_core.media.spectra import frequencies, mel_filters
-from keras_zoo_core.media.speech import split_at_pauses
+from keras_zoo_core.media.sound.acoustic import AcousticFeatures
+from keras_zoo_core.media.sound.pitch import parabola_peak, track_pitch
+from keras_zoo_core.media.sound.spectra import frequencies, mel_filters
+from keras_zoo_core.media.speech.transcription import split_at_pauses
 from keras_zoo_core.media.summaries import summarise
 from tests.media.recordings import RATE, vowel
 

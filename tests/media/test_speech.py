@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_zoo_core.media import ExtractorSettings, extract_features, whisper_model
+from keras_zoo_core.media import ExtractorSettings, extract_features
+from keras_zoo_core.media.speech import whisper_model
 from tests.helpers import run_python
 from tests.media.recordings import RATE, face, write_recording, write_wav
 

@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_zoo_core.media import ExtractorSettings, extract_features, face_models
+from keras_zoo_core.media import ExtractorSettings, extract_features
 from keras_zoo_core.media.clips import ClipError, clip_table, parse_clip
-from keras_zoo_core.media.face_geometry import measure_face
+from keras_zoo_core.media.face import models as face_models
+from keras_zoo_core.media.face.geometry import measure_face
 from tests.helpers import run_python
 
 

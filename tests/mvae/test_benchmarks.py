@@ -9,8 +9,8 @@ from benchmarks.one_class.paper import _grid_on_fold, leaky_density
 from benchmarks.one_class.protocols import by_date, inverted_folds
 from benchmarks.one_class.ranks import friedman
 from keras_mvae import DensityFeatures, OneClassTextClassifier
-from keras_mvae.latent import LatentModel
-from keras_mvae.settings import PRESETS
+from keras_mvae.presets import PRESETS
+from keras_mvae.scoring.latent import LatentModel
 from tfds_builders import load_table, prepare
 
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from keras_mvae import OneClassTextClassifier, classifier
-from keras_mvae.mvae import MVAE
+from keras_mvae.networks.mvae import MVAE
 from keras_zoo_core.saving import ModelFileError, load_state, save_state
 from tests.core.tiny_checkpoint import write_checkpoint
 from tests.helpers import run_python, word_encoder

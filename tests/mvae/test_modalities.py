@@ -11,7 +11,7 @@ from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import ngram_counts, word_counts
 from keras_mvae.modalities.sketch import word_sketch
 from keras_mvae.modalities.style import STYLE_MEASURES, style_measures
-from keras_mvae.vocabulary import Vocabulary
+from keras_mvae.modalities.vocabulary import Vocabulary
 
 DICTIONARY = "%\n1\tjoy\n2\tverb\n%\nhapp*\t1\nhappen\t2\nlike\t(02 1)1/2\nfeliz\t1\nnão\t1 2\n"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from keras_sal import SentimentClassifier, fine_tuning, load_model
-from keras_sal.presets import accurate
+from keras_sal import SentimentClassifier, load_model
+from keras_sal.estimators import accurate, fine_tuning
 from keras_zoo_core.encoders import load_encoder
 from tests.core.tiny_checkpoint import write_checkpoint
 

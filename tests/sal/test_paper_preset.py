@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_sal import SentimentClassifier, load_model, paper_cnn
-from keras_sal.cnn import WordConvolutions
-from keras_sal.word_vectors import look_up, read_word_vectors, words_of
+from keras_sal.data.word_vectors import look_up, read_word_vectors, words_of
+from keras_sal.networks.cnn import WordConvolutions
 from keras_zoo_core.encoders import load_encoder
 from tests.core.tiny_checkpoint import write_checkpoint
 from tests.helpers import word_encoder

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_sal.schema import Schema, five_windows, is_present
+from keras_sal.data.schema import Schema, five_windows, is_present
 
 FRAMES = pd.DataFrame(
     {

@@ -1,0 +1,1 @@
+"""From modalities to a score, a threshold and their reasons."""

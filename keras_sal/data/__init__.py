@@ -1,0 +1,1 @@
+"""Tables of utterances, their labels and their speakers, checked."""

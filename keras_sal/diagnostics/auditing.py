@@ -1,0 +1,216 @@
+"""Would a model trained on this data lean on who is speaking?"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.model_selection import KFold
+from tqdm.auto import tqdm
+
+from keras_sal.analysis import speaker_dependence
+from keras_sal.data.labels import as_classes, is_intensity, labelled_rows, require_enough
+from keras_sal.data.schema import Schema, as_table, is_present
+from keras_sal.data.speakers import clear_gain, speaker_folds
+from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
+from keras_sal.estimators.experts import input_cut, represent
+from keras_sal.networks.closed_form import SpeakerStatistics
+from keras_zoo_core.checks import require_choice
+from keras_zoo_core.encoders import load_encoder
+
+_PROBE_WIDTH = 256
+_MOST_SPEAKERS = 100
+_NOTABLE_GAP = 0.03
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """What `audit` found. Printing it gives the verdict and the main table.
+
+    Attributes
+    ----------
+    verdict : str
+    p_value, cramers_v : float
+        Whether label and speaker are tied (chi-square test), and how strongly, from 0 to 1.
+    label_by_speaker : DataFrame
+        Each speaker's number of rows in each class.
+    modalities : DataFrame
+        For each modality or layer, a linear probe's `speaker_accuracy` beside `speaker_chance`;
+        its accuracy on the label under a `random_split` and a `speaker_split`, their `gap` and
+        the `majority` class's share; and whether the gap shows that it `leans` on the speaker.
+    by_speaker : DataFrame
+        Each speaker's accuracy while held out, for each modality.
+    speaker_effects : dict of DataFrame
+        h(Z) for each modality: speakers by features, in standard deviations.
+    """
+
+    verdict: str
+    p_value: float
+    cramers_v: float
+    label_by_speaker: pd.DataFrame
+    modalities: pd.DataFrame
+    by_speaker: pd.DataFrame
+    speaker_effects: dict[str, pd.DataFrame]
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.modalities.round(3).to_string()}"
+
+
+def _correct(features: np.ndarray, labels: np.ndarray, folds: Any) -> np.ndarray:
+    """Whether a linear probe gets each row right while the row is held out."""
+    correct = np.zeros(len(labels))
+    for kept, held_out in folds:
+        has_choice = len(np.unique(labels[kept])) > 1
+        probe = RidgeClassifierCV(np.logspace(0, 5, 6)) if has_choice else DummyClassifier()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            probe.fit(features[kept], labels[kept])
+        correct[held_out] = probe.predict(features[held_out]) == labels[held_out]
+    return correct
+
+
+def _largest_share(codes: np.ndarray) -> float:
+    return float(np.bincount(codes).max() / len(codes))
+
+
+def _probe(
+    features: np.ndarray, labels: np.ndarray, codes: np.ndarray, seed: int
+) -> tuple[dict[str, Any], np.ndarray]:
+    """One row of `Audit.modalities`, and which rows were right under the speaker split."""
+
+    def random_folds(rows: int) -> Any:
+        return KFold(min(5, rows), shuffle=True, random_state=seed).split(np.arange(rows))
+
+    at_random = _correct(features, labels, random_folds(len(labels)))
+    by_speaker = _correct(features, labels, speaker_folds(codes, seed=seed))
+    frequent = np.isin(codes, np.argsort(-np.bincount(codes), kind="stable")[:_MOST_SPEAKERS])
+    identified = _correct(features[frequent], codes[frequent], random_folds(frequent.sum()))
+    gap = at_random - by_speaker
+    return {
+        "speaker_accuracy": identified.mean(),
+        "speaker_chance": _largest_share(codes[frequent]),
+        "random_split": at_random.mean(),
+        "speaker_split": by_speaker.mean(),
+        "gap": gap.mean(),
+        "majority": _largest_share(labels),
+        "leans": bool(gap.mean() >= _NOTABLE_GAP and clear_gain(gap, codes, standard_errors=2)),
+    }, by_speaker
+
+
+def _verdict(p_value: float, strength: float, modalities: pd.DataFrame) -> str:
+    is_tied = p_value < 0.01
+    leaning = modalities[modalities.leans].sort_values("gap", ascending=False)
+    if len(leaning):
+        worst = leaning.iloc[0]
+        opening = (
+            f"A plain model does worse on new speakers: on {worst.name} it scores "
+            f"{worst.random_split:.0%} on a random split but {worst.speaker_split:.0%} on new "
+            f"speakers (always guessing the commonest label scores {worst.majority:.0%})."
+        )
+    else:
+        opening = "No clear sign that a plain model leans on who is speaking."
+    degree = "strongly" if strength >= 0.5 else "moderately" if strength >= 0.25 else "weakly"
+    tie = f"is {degree} tied" if is_tied else "is not clearly tied"
+    sentences = [
+        opening,
+        f"The label {tie} to the speaker (Cramér's V {strength:.2f}, p = {p_value:.1g}).",
+    ]
+    telling = modalities.loc[(modalities.speaker_accuracy - modalities.speaker_chance).idxmax()]
+    if telling.speaker_accuracy - telling.speaker_chance > 0.1:
+        sentences.append(
+            f"The speaker shows most in {telling.name}, which identifies them "
+            f"{telling.speaker_accuracy:.0%} of the time (chance: {telling.speaker_chance:.0%})."
+        )
+    else:
+        sentences.append("Nothing identifies the speaker much better than chance.")
+    if len(leaning) or is_tied:
+        sentences.append("Validate on held-out speakers only, and train with SAL.")
+    return " ".join(sentences)
+
+
+def _layer_outputs(model: keras.Model, x: Any, layers: Sequence[str] | None) -> dict[str, Any]:
+    names = [layer.name for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
+    for name in layers or ():
+        require_choice(name, names, "layers")
+    outputs = {name: model.get_layer(name).output for name in layers or names}
+    inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+    return keras.Model(inputs, outputs).predict(x, verbose=0)
+
+
+def _two_sides(scores: np.ndarray) -> np.ndarray:
+    """Intensity scores as two classes: by sign, or about their mean if all have one sign."""
+    middle = 0 if scores.min() < 0 < scores.max() else scores.mean()
+    return np.where(scores > middle, f"above {middle:.3g}", f"{middle:.3g} or below")
+
+
+def audit(
+    table: Any,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    encoder: Any = None,
+    model: keras.Model | None = None,
+    layers: Sequence[str] | None = None,
+    random_state: int = 0,
+    verbose: int = 0,
+) -> Audit:
+    """Is the label tied to the speaker, and which modality or layer gives the speaker away?
+
+    Parameters
+    ----------
+    table, y, groups
+        As in `SentimentClassifier.fit`. Intensity scores are split into two classes.
+    encoder : optional
+        The text encoder; by default `SentimentClassifier`'s.
+    model : keras.Model, optional
+        Audit this Functional or Sequential model's layers instead. `table` is then its input,
+        best from rows that it was not trained on.
+    layers : list of str, optional
+        Which of the model's layers; by default all.
+    """
+    if model is None:
+        frame = table = as_table(table)
+    else:
+        frame = pd.DataFrame(index=range(len(keras.tree.flatten(table)[0])))
+    labels, codes, speakers = labelled_rows(frame, y, groups)
+    require_enough(codes, speakers)
+    classes, labels = as_classes(_two_sides(labels) if is_intensity(labels) else labels)
+    values = _layer_outputs(model, table, layers) if model else Schema.of(table).read(table)
+    if model is None and "text" in values:
+        encoder = load_encoder(SENTIMENT_ENCODER if encoder is None else encoder)
+
+    probes, by_speaker, effects = {}, {}, {}
+    for name, value in tqdm(values.items(), "Auditing", unit="modality", disable=not verbose):
+        present = is_present(value)
+        own_labels, own_codes = labels[present], codes[present]
+        if len(np.unique(own_codes)) < 2:
+            continue
+        vectors = as_vectors(value, encoder, verbose=verbose)[present]
+        features = represent(vectors, input_cut(vectors, random_state, _PROBE_WIDTH))
+        probes[name], correct = _probe(features, own_labels, own_codes, random_state)
+        by_speaker[name] = pd.Series(correct).groupby(speakers[own_codes]).mean()
+        statistics = SpeakerStatistics.of(features, np.eye(len(classes))[own_labels], own_codes)
+        seen = np.unique(own_codes)
+        spread = np.maximum(features.std(0), 1e-6)
+        effects[name] = pd.DataFrame(statistics.effects(0, True)[seen] / spread, speakers[seen])
+    if not probes:
+        raise ValueError(
+            "`table` must have a modality that at least 2 speakers have. Received: none. "
+            "Add rows from other speakers."
+        )
+    _, p_value, strength = speaker_dependence(labels, codes)
+    modalities = pd.DataFrame.from_dict(probes, orient="index").rename_axis("modality")
+    return Audit(
+        _verdict(p_value, strength, modalities),
+        p_value,
+        strength,
+        pd.crosstab(speakers[codes], classes[labels], rownames=["speaker"], colnames=["label"]),
+        modalities,
+        pd.DataFrame(by_speaker).rename_axis("speaker"),
+        effects,
+    )

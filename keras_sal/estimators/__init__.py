@@ -1,0 +1,1 @@
+"""The sentiment estimators, and how each preset trains them."""

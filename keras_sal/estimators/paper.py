@@ -1,0 +1,142 @@
+"""The paper's recipe: its CNN, squared error, and Eq. 1 and 2 as printed."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from scipy.fft import idct
+
+from keras_sal.data.schema import five_windows
+from keras_sal.data.word_vectors import look_up, words_of
+from keras_sal.estimators.base import Preset, Training
+from keras_sal.networks.cnn import paper_cnn
+from keras_sal.networks.rows import take
+from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.standardizing import scaling_of
+
+MAX_WORDS = 60
+WORD_WIDTH = 300
+BATCH_SIZE = 50
+MAX_EPOCHS = 50
+# The paper gives neither sigma nor lambda.
+GRID = [
+    {"noise_scale": [1.0], "l1_strength": [0.0]},
+    {"noise_scale": [3.0], "l1_strength": [0.0, 2.0]},
+]
+_ROWS_AT_ONCE = 128
+
+
+class PaperPreset(Preset):
+    pooling = staticmethod(five_windows)
+
+    def inputs(self, values: dict[str, Any], verbose: int = 0) -> dict[str, np.ndarray]:
+        if "text" not in values:
+            return dict(values)
+        table, positions = self._words(values["text"])
+        return values | {"text": table[positions]}
+
+    def predict(self, values: dict[str, Any], verbose: int = 0) -> np.ndarray:
+        # A row of word vectors is large, so only a few are laid out at a time.
+        table, positions = self._words(values["text"]) if "text" in values else (None, None)
+        outputs = []
+        for start in range(0, len(next(iter(values.values()))), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            batch = {name: value[rows] for name, value in values.items()}
+            if table is not None and positions is not None:
+                batch["text"] = table[positions[rows]]
+            outputs.append(self._forward(batch))
+        return np.concatenate(outputs)
+
+    def _words(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """A table of word vectors whose first row is padding, and each text's rows in it."""
+        index: dict[str, int] = {}
+        positions = np.zeros((len(texts), MAX_WORDS), np.int32)
+        for row, text in zip(positions, texts, strict=True):
+            words = words_of(text)[:MAX_WORDS]
+            row[: len(words)] = [index.setdefault(word, len(index) + 1) for word in words]
+        vectors = look_up(list(index) or ["a"], self.sources.word_vectors, self.sources.encoder)
+        if "word_projection" not in self.state:
+            self.state["word_projection"] = _word_projection(vectors)
+        projection = self.state["word_projection"]
+        if vectors.shape[1] != len(projection):
+            raise ValueError(
+                f"`word_vectors` must be {len(projection)} wide, as in training. Received: "
+                f"{vectors.shape[1]}. Pass the same file."
+            )
+        return np.pad(vectors @ projection, [(1, 0), (0, 0)]), positions
+
+    def pretrain(
+        self, values: dict[str, Any], training: Training
+    ) -> tuple[SALModel, dict[str, Any]]:
+        """The plain CNN, and the arguments for another phase on the same 80/20 split of rows."""
+        inputs = self.inputs(values)
+        order = np.random.default_rng(training.seed).permutation(len(training.targets))
+        held_out, kept = np.split(order, [len(order) // 5])
+        self.state["shapes"] = {name: list(array.shape[1:]) for name, array in inputs.items()}
+        with training.strategy.scope():
+            model = SALModel(*self._cnn(training.seed), adjust_for_label=False, seed=training.seed)
+            # Adam moves each weight by about its rate, so a wide layer needs a smaller one.
+            rate = min(1e-3, 5 / model.head.inputs[0].shape[1])
+            model.compile(keras.optimizers.Adam(rate), "mean_squared_error")
+        for name in inputs.keys() - {"text"}:
+            scaling = scaling_of(inputs[name])
+            model.representation.get_layer(f"{name}_scaling").set_weights(scaling)
+            # SALModel refuses NaN. The network reads a missing row as the mean anyway.
+            inputs[name] = np.where(np.isnan(inputs[name]), scaling[0], inputs[name])
+        stopping = keras.callbacks.EarlyStopping(
+            min_delta=0.002, patience=2, restore_best_weights=True
+        )
+        phase = {
+            "x": take(inputs, kept),
+            "y": training.targets[kept],
+            "groups": training.speakers[kept],
+            "validation_data": (take(inputs, held_out), training.targets[held_out]),
+            "epochs": MAX_EPOCHS,
+            "batch_size": BATCH_SIZE,
+            "callbacks": [stopping, *training.callbacks],
+            "verbose": training.verbose,
+        }
+        model.pretrain(**phase)
+        return model, phase
+
+    def fit(self, values: dict[str, Any], training: Training) -> None:
+        model, phase = self.pretrain(values, training)
+        if training.sal:
+            model.tune(grid=GRID, **phase)
+        self.keep(model, training.sal)
+
+    def keep(self, model: SALModel, with_sal: bool) -> None:
+        """Predict with the weights that `model` has now."""
+        noise = {"noise_scale": model.noise_scale * with_sal, "l1_strength": model.l1_strength}
+        self.state["settings"] = {"fusion": {"cut": "second pooling", **noise}}
+        self.state["weights"] = [model.representation.get_weights(), model.head.get_weights()]
+        for derived in "network", "_forward":
+            vars(self).pop(derived, None)
+
+    def _cnn(self, seed: int) -> tuple[keras.Model, keras.Model]:
+        shapes = {name: tuple(shape) for name, shape in self.state["shapes"].items()}
+        return paper_cnn(shapes, self.task.outputs, self.task.activation, seed=seed)
+
+    def build_network(self) -> keras.Model:
+        representation, head = halves = self._cnn(seed=0)
+        for half, weights in zip(halves, self.state["weights"], strict=True):
+            half.set_weights(weights)
+        outputs = self.task.in_label_units(head(representation.output))
+        return keras.Model(representation.input, outputs)
+
+
+def _word_projection(vectors: np.ndarray) -> np.ndarray:
+    """Brings any word vectors to at most the paper's width, and to one scale.
+
+    The CNN pools neighbouring dimensions, which loses least when neighbours are alike. So the
+    vectors are rotated to put their main axes on the slowest waves across the width.
+    """
+    if not vectors.any():
+        raise ValueError(
+            "`word_vectors` must know some of the words in `text`. Received: none of them. "
+            "Check that the file is for the same language."
+        )
+    axes = np.linalg.eigh(np.atleast_2d(np.cov(vectors.T, bias=True)))[1][:, ::-1][:, :WORD_WIDTH]
+    # The CNN centres across the width, so the constant wave gets the least important axis.
+    projection = idct(np.roll(axes, 1, axis=1), norm="ortho")
+    return (projection / np.sqrt(np.mean((vectors @ projection) ** 2))).astype(np.float32)

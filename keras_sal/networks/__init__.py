@@ -1,0 +1,1 @@
+"""The Keras layers and models: `SALModel`, its phases, and networks for it to cut."""

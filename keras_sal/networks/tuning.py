@@ -1,0 +1,56 @@
+"""Chooses where to cut a trained model, and SAL's settings there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import pandas as pd
+
+from keras_sal.networks.sal_model import SALModel
+
+DEFAULT_GRID = {"noise": ["dimensions", "directions"], "noise_scale": [1.0, 3.0]}
+
+
+def tune_sal(
+    model: keras.Model,
+    x: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    validation_data: Any,
+    layers: Sequence[str | None],
+    grid: Any = None,
+    seed: int | None = None,
+    **fit_arguments: Any,
+) -> tuple[SALModel, pd.DataFrame]:
+    """Try SAL at each of `layers` of a trained, compiled model, which is left as it is.
+
+    Parameters
+    ----------
+    validation_data : tuple (x, y) or tf.data.Dataset
+        Rows from speakers who are not in `groups` and whom `model` was not trained on.
+    layers : list of str or None
+        Names of the layers to cut after. None is the input.
+    grid : dict or list of dict, optional
+        As in `SALModel.tune`. By default both kinds of noise, at scales 1 and 3.
+
+    Returns
+    -------
+    SALModel, DataFrame
+        The model with the lowest validation loss, and the loss of every trial. The untouched
+        model is the first trial, with a `noise_scale` of 0.
+    """
+    if not len(layers):
+        raise ValueError("`layers` must name at least one layer. Received: none.")
+    plain = {"grid": {"noise_scale": [0.0]}, "epochs": 0}
+    plans = [(layers[0], plain), *((layer, {"grid": grid or DEFAULT_GRID}) for layer in layers)]
+    trials: list[pd.DataFrame] = []
+    for layer, plan in plans:
+        sal = SALModel.from_model(model, layer, seed=seed)
+        losses = sal.tune(
+            x, y, groups=groups, validation_data=validation_data, **fit_arguments | plan
+        )
+        if all(losses.val_loss.min() < earlier.val_loss.min() for earlier in trials):
+            best = sal
+        trials.append(losses.assign(layer=layer or "input"))
+    return best, pd.concat(trials, ignore_index=True)

@@ -1,1 +1,0 @@
-"""How each preset of the sentiment estimators turns modalities into a trained network."""

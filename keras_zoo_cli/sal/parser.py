@@ -1,0 +1,151 @@
+"""keras-sal: learn the sentiment, not the speaker."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from keras_zoo_cli import arguments as shared
+from keras_zoo_cli.running import run
+
+_PRESETS = ["default", "accurate", "paper"]
+_ROLES = ["text", "label", "speaker"]
+_LABELLED = "utterances: label, speaker, and any of text, acoustic_*, visual_*"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(build_parser(), argv, "keras_zoo_cli.sal.commands")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser, commands = shared.new_program(
+        "keras-sal",
+        "Train sentiment models that carry over to new speakers.",
+        """keras-sal demo
+        keras-sal extract clips.csv -o features.csv
+        keras-sal audit features.csv --report audit.html
+        keras-sal evaluate features.csv
+        keras-sal fit features.csv -o model.keras
+        keras-sal predict model.keras video.mp4""",
+    )
+
+    fit = shared.add_command(
+        commands,
+        "fit",
+        "train a model and save it",
+        """keras-sal fit utterances.csv -o model.keras
+        keras-sal fit survey.xlsx --label-column Rating --speaker-column Name -o model.keras""",
+    )
+    fit.add_argument("table", type=Path, help=_LABELLED)
+    shared.add_model_output(fit)
+    _add_training(fit)
+
+    predict = shared.add_command(
+        commands,
+        "predict",
+        "score utterances or recordings with a saved model",
+        """keras-sal predict model.keras new.csv -o scored.csv
+        keras-sal predict model.keras video.mp4""",
+    )
+    predict.add_argument("model", type=Path, help="a file written by fit")
+    predict.add_argument(
+        "table", type=Path, help="utterances, a list of clips, a recording or a folder"
+    )
+    shared.add_table_output(predict, "the scored rows, instead of to stdout,")
+    shared.add_shard(predict)
+    shared.add_encoder(predict)
+    predict.add_argument(
+        "--word-vectors", type=Path, metavar="FILE", help="where the model's file has moved to"
+    )
+    shared.add_reading(predict, ["text", "path"])
+
+    evaluate = shared.add_command(
+        commands,
+        "evaluate",
+        "measure a saved model, or the method with and without SAL, on new speakers",
+        """keras-sal evaluate utterances.csv --report report.html
+        keras-sal evaluate model.keras held_out.csv""",
+    )
+    evaluate.add_argument("model", type=Path, nargs="?", help="left out: cross-validate")
+    evaluate.add_argument("table", type=Path, help=_LABELLED)
+    _add_analysis(evaluate, "the table of figures")
+
+    audit = shared.add_command(
+        commands,
+        "audit",
+        "is the label tied to the speaker, and which modality gives the speaker away?",
+        """keras-sal audit utterances.csv
+        keras-sal audit utterances.csv --report audit.html""",
+    )
+    audit.add_argument("table", type=Path, help=_LABELLED)
+    _add_analysis(audit, "the table of modalities")
+
+    extract = shared.add_command(
+        commands,
+        "extract",
+        "turn recordings into transcripts and acoustic and visual features",
+        """keras-sal extract clips.csv -o features.csv
+        keras-sal extract recordings/ --sequences -o features.parquet""",
+    )
+    extract.add_argument(
+        "table",
+        type=Path,
+        help="clips (path; optionally start, end, text, speaker, label), a recording or a folder",
+    )
+    shared.add_table_output(extract, "the features, instead of to stdout,")
+    extract.add_argument(
+        "--acoustic",
+        choices=["builtin", "opensmile", "none"],
+        default="builtin",
+        help="default: builtin; openSMILE is for non-commercial use only",
+    )
+    extract.add_argument("--visual", choices=["landmarks", "none"], default="landmarks")
+    extract.add_argument(
+        "--speech-model", metavar="NAME", help="a Whisper model for clips without text, or 'none'"
+    )
+    extract.add_argument("--language", metavar="CODE", help="such as pt (default: detected)")
+    extract.add_argument(
+        "--sequences", action="store_true", help="keep every frame; needs .parquet or .jsonl"
+    )
+    extract.add_argument(
+        "--workers", type=shared.whole_number(1), metavar="N", help="default: one for each core"
+    )
+    extract.add_argument("--no-resume", action="store_true", help="keep nothing in the cache")
+    shared.add_reading(extract, ["path", "text"])
+
+    demo = shared.add_command(
+        commands,
+        "demo",
+        "audit and train on made-up utterances in which the speaker gives the label away",
+        """keras-sal demo
+        keras-sal demo --folder demo --report demo.html --with-text""",
+    )
+    demo.add_argument("--folder", type=Path, help="keep the example files in this new folder")
+    demo.add_argument("--preset", choices=_PRESETS, default="default")
+    demo.add_argument(
+        "--with-text", action="store_true", help="add transcripts, which downloads a text encoder"
+    )
+    shared.add_report(demo)
+    return parser
+
+
+def _add_analysis(parser: argparse.ArgumentParser, output: str) -> None:
+    shared.add_folds(parser)
+    shared.add_table_output(parser, output)
+    shared.add_report(parser)
+    _add_training(parser)
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    group = shared.add_training(parser, _PRESETS)
+    group.add_argument(
+        "--intensity",
+        action="store_true",
+        help="predict the label as a number (the default when labels have fractions)",
+    )
+    group.add_argument(
+        "--word-vectors", type=Path, metavar="FILE", help="word2vec or GloVe, for --preset paper"
+    )
+    group.add_argument(
+        "--fine-tune", metavar="NAME", help="another transformer, for --preset accurate"
+    )
+    shared.add_reading(parser, _ROLES)

@@ -1,0 +1,1 @@
+"""Measures of a voice: energy, spectrum, pitch and quality."""

@@ -1,0 +1,1 @@
+"""Whisper: what is said, and how it sounds to a pretrained network."""
