@@ -1,11 +1,18 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and folders that only their user can read."""
 
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+from filelock import FileLock
+
+_PARTIAL = ".partial-"
+_TOKEN_LENGTH = 16
 
 
 @contextmanager
@@ -26,20 +33,64 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(
             f"Cannot write {path}: the folder {target.parent} does not exist. Create it first."
         )
-    temporary = target.with_name(f".partial-{secrets.token_hex(8)}{suffix}")
-    try:
-        temporary.touch(exist_ok=False)
+    with scratch_folder(target.parent) as folder:
+        temporary = folder / f"output{suffix}"
+        temporary.touch()
         if target.exists():
             shutil.copymode(target, temporary)
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a private, temporary folder inside `parent` (default: the system's).
+
+    If the process is killed, the next one that needs such a folder there removes it.
+    """
+    parent = parent or Path(tempfile.gettempdir())
+    remove_abandoned(parent)
+    folder = parent / f"{_PARTIAL}{secrets.token_hex(_TOKEN_LENGTH // 2)}"
+    with _owning(folder):
+        folder.mkdir(mode=0o700)
+        yield folder
+
+
+@cache  # once for each folder and process, since a cache folder can be very large
+def remove_abandoned(parent: Path) -> None:
+    """Remove the scratch folders of processes that were killed."""
+    for folder in list(parent.glob(_PARTIAL + "[0-9a-f]" * _TOKEN_LENGTH)):
+        with suppress(OSError), _owning(folder):  # The lock is refused while its owner lives.
+            pass
+
+
+@contextmanager
+def _owning(folder: Path) -> Iterator[None]:
+    lock = folder.with_name(f"{folder.name}.lock")
+    with FileLock(lock, timeout=0, mode=0o600):
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # Windows cannot remove an open file.
+                lock.unlink()
 
 
 def cache_folder() -> Path:
     """The folder named by KERAS_ZOO_CACHE, else keras-multimodal-zoo in the user's cache."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("KERAS_ZOO_CACHE") or user_cache / "keras-multimodal-zoo")
+
+
+def private_cache(name: str) -> Path:
+    """The cache's subfolder `name`, created if need be and closed to other users.
+
+    Raises OSError where that cannot be done, and the caller then works without a cache.
+    """
+    folder = cache_folder() / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+    return folder
