@@ -126,7 +126,9 @@ def _in_parallel(
     with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
         try:
             rows = pool.map(work, range(count))
-            return list(tqdm(rows, "Extracting", count, unit="clip", disable=not verbose))
+            return list(
+                tqdm(rows, "Extracting", count, unit="clip", disable=None if verbose else True)
+            )
         finally:
             pool.shutdown(cancel_futures=True)
 

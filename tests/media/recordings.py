@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy.io import wavfile
 
 RATE = 16_000
+CODECS = {".mp3": "mp3", ".flac": "flac", ".ogg": "libopus", ".mka": "pcm_s16le"}
 
 
 def vowel(pitch=150.0, seconds=1.0, rate=RATE, jitter=0.0, shimmer=0.0):
@@ -60,23 +61,33 @@ def blank():
     return np.full((240, 320, 3), 100, np.uint8)
 
 
-def write_recording(path, pictures=(), sound=None, frame_rate=30, rotation=0, pixel_aspect=1):
-    """Encode pictures and 16 kHz sound with the usual codecs for the file's suffix."""
+def write_recording(path, pictures=(), sound=None, frame_rate=30, display=None, pixel_aspect=1):
+    """Encode pictures and 16 kHz sound with the usual codecs for the file's suffix.
+
+    `sound` may be a dict from start times to pieces. `display` is (degrees, mirrored, upended).
+    """
     import av
 
     with av.open(str(path), "w") as container:
         if len(pictures):
             video = container.add_stream("libx264", frame_rate, options={"crf": "12", "g": "50"})
-            video.height, video.width = pictures[0].shape[:2]
-            video.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
-            if rotation:
-                video.set_display_rotation(rotation)
+            video.cctx.height, video.cctx.width = pictures[0].shape[:2]
+            video.cctx.sample_aspect_ratio = Fraction(pixel_aspect)
+            if display:
+                video.set_display_rotation(*display)
         if sound is not None:
-            codec = {".mp3": "mp3", ".flac": "flac", ".ogg": "libopus"}.get(path.suffix, "aac")
-            audio = container.add_stream(codec, RATE, layout="mono")
-            frame = av.AudioFrame.from_ndarray(sound[None], format="flt", layout="mono")
-            frame.sample_rate, frame.pts = RATE, 0
-            container.mux([*audio.encode(frame), *audio.encode(None)])
+            codec = CODECS.get(path.suffix, "aac")
+            # At its default bit rate, AAC's usual coder never returns from these made-up sounds.
+            options = {"aac_coder": "fast"} if codec == "aac" else {}
+            audio = container.add_stream(codec, RATE, options, layout="mono")
+            for start, piece in (sound if isinstance(sound, dict) else {0: sound}).items():
+                for first in range(0, len(piece), 1024):
+                    samples = piece[None, first : first + 1024]
+                    frame = av.AudioFrame.from_ndarray(samples, format="flt", layout="mono")
+                    frame.sample_rate, frame.time_base = RATE, Fraction(1, RATE)
+                    frame.pts = round(start * RATE) + first
+                    container.mux(audio.encode(frame))
+            container.mux(audio.encode(None))
         for picture in pictures:
             container.mux(video.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture))))
         if len(pictures):

@@ -38,10 +38,9 @@ def test_seeking_finds_the_right_sound(tmp_path, suffix):
     path = write_recording(tmp_path / f"a{suffix}", sound=sound)
     notes = []
     part, whole = read_sound(Clip(path, 2.5, 3.5), notes), read_sound(Clip(path), notes)
-    part_onset, onset = (np.argmax(np.abs(each) > 0.05) / RATE for each in (part, whole))
     assert (len(part), notes) == (RATE, [])
-    assert part_onset + 2.5 == pytest.approx(onset, abs=0.002)
-    assert onset == pytest.approx(3, abs=0.1)  # some containers keep the encoder's delay
+    assert onset(part) + 2.5 == pytest.approx(onset(whole), abs=0.002)
+    assert onset(whole) == pytest.approx(3, abs=0.1)  # some containers keep the encoder's delay
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".flv", ".ts"])
@@ -58,11 +57,60 @@ def test_at_most_thirty_pictures_a_second(tmp_path, frame_rate, expected):
 
 
 def test_phone_rotation_and_wide_pixels_are_undone(tmp_path):
-    turned = write_recording(tmp_path / "a.mp4", [np.rot90(face(), -1)] * 2, rotation=90)
+    turned = write_recording(tmp_path / "a.mp4", [np.rot90(face(), -1)] * 2, display=(90,))
     squeezed = write_recording(tmp_path / "b.mp4", [face()[:, ::2]] * 2, pixel_aspect=2)
     for path in (turned, squeezed):
         _, picture = next(read_pictures(Clip(path), []))
         assert np.abs(picture - face().astype(float)).mean() < 4
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize(("mirrored", "upended"), [(False, False), (True, False), (False, True)])
+def test_pictures_come_as_a_player_shows_them(tmp_path, degrees, mirrored, upended):
+    stored = np.kron(np.arange(6).reshape(2, 3, 1) * 40, np.ones((16, 16, 3))).astype(np.uint8)
+    path = write_recording(tmp_path / "a.mp4", [stored] * 2, display=(degrees, mirrored, upended))
+    shown = np.rot90(stored, degrees // 90)[:: -1 if upended else 1, :: -1 if mirrored else 1]
+    for _, picture in read_pictures(Clip(path), []):
+        np.testing.assert_allclose(picture, shown, atol=8)
+
+
+def onset(sound):
+    return np.argmax(np.abs(sound) > 0.05) / RATE
+
+
+@pytest.mark.parametrize("suffix", [".mka", ".mkv", ".mp4", ".ts"])
+def test_a_gap_in_the_timestamps_is_silence(tmp_path, suffix):
+    quiet = np.zeros(RATE * 2, np.float32)
+    path = write_recording(
+        tmp_path / f"a{suffix}", sound={0: quiet, 4: np.append(quiet[:RATE], vowel())}
+    )
+    for start in (0, 1, 3, 4.5):
+        sound = read_sound(Clip(path, start, 5.5), [])
+        assert len(sound) == (5.5 - start) * RATE
+        assert start + onset(sound) == pytest.approx(5, abs=0.07)  # the encoder's delay
+
+
+def test_many_small_gaps_do_not_add_up(tmp_path):
+    pieces = {step * 0.08: np.zeros(1024, np.float32) for step in range(50)}
+    path = write_recording(tmp_path / "a.mka", sound={**pieces, 4: vowel()})
+    assert onset(read_sound(Clip(path), [])) == pytest.approx(4, abs=0.05)
+
+
+def test_a_sound_track_that_starts_late_keeps_its_place(tmp_path):
+    path = write_recording(tmp_path / "a.mkv", [blank()] * 60, {1: vowel()})
+    assert onset(read_sound(Clip(path), [])) == pytest.approx(1, abs=0.07)
+
+
+def test_joined_recordings_whose_timestamps_start_again_are_read_whole(tmp_path):
+    path = write_recording(tmp_path / "a.ts", sound=vowel(seconds=3))
+    path.write_bytes(path.read_bytes() * 2)
+    assert len(read_sound(Clip(path), [])) / RATE == pytest.approx(6, abs=0.2)
+
+
+def test_tags_in_a_legacy_encoding_do_no_harm(tmp_path):
+    path = write_recording(tmp_path / "a.mka", sound=vowel())
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xe9\xff\xe0f"))
+    assert len(read_sound(Clip(path), [])) == RATE
 
 
 def test_a_file_cut_short_is_reported(tmp_path):

@@ -167,7 +167,7 @@ def test_an_interrupted_job_resumes(tmp_path, decoded, monkeypatch, capsys):
         extract_features(paths, SOUND_ONLY, workers=1)
     resumed = extract_features(paths, SOUND_ONLY, verbose=True)
     assert decoded == ["100.wav", "200.wav", "300.wav"]
-    assert "3/3" in capsys.readouterr().err
+    assert capsys.readouterr().err == ""  # no progress bar, since this is no terminal
     pd.testing.assert_frame_equal(resumed, extract_features(paths, SOUND_ONLY, resume=False))
 
 
