@@ -6,28 +6,54 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sal.data.schema import is_present
+from keras_zoo_core.standardizing import WILD, scaling_of, standardize
 
-_CLIP = 5.0
-
-
-def scaling_of(features: np.ndarray) -> list[np.ndarray]:
-    """The weights of `Standardize` for these rows. A constant feature is switched off."""
-    flat = features[is_present(features)].reshape(-1, features.shape[-1]).astype(float)
-    mean, spread = flat.mean(0), flat.std(0)
-    varies = spread > np.maximum(1e-6 * np.abs(mean), 1e-30)
-    inverse = np.divide(1, spread, np.zeros_like(spread), where=varies)
-    return [mean.astype(np.float32), inverse.astype(np.float32)]
+__all__ = ["Standardize", "scaling_of"]
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
 class Standardize(keras.layers.Layer):
-    """Standard scores, clipped so that no outlier decides a row. NaN, for missing, becomes 0."""
+    """Standard scores, clipped so that no outlier decides a row. NaN, for missing, becomes 0.
+
+    Its weights are what `scaling_of` returns.
+
+    Parameters
+    ----------
+    ignore_wild : bool, default=True
+        Read a cell that is over 12 standard deviations from the mean as missing.
+
+    Examples
+    --------
+    >>> layer = Standardize()
+    >>> layer.build((None, 1))
+    >>> layer.set_weights(scaling_of(np.array([[1.0], [3.0]])))
+    >>> np.asarray(layer(np.array([[4.0], [-9999.0]]))).tolist()
+    [[2.0], [0.0]]
+    """
+
+    def __init__(self, ignore_wild: bool = True, **kwargs: Any) -> None:
+        # Raw features may lie beyond the range or the precision of 16 bits.
+        super().__init__(**kwargs | {"autocast": False})
+        self.ignore_wild = ignore_wild
+        self.supports_masking = True
 
     def build(self, input_shape: Any) -> None:
-        self.mean = self.add_weight(input_shape[-1:], "zeros", trainable=False, name="mean")
-        self.inverse = self.add_weight(input_shape[-1:], "ones", trainable=False, name="inverse")
+        fixed = {"shape": input_shape[-1:], "trainable": False, "autocast": False}
+        self.mean = self.add_weight(initializer="zeros", name="mean", **fixed)
+        self.inverse = self.add_weight(initializer="ones", name="inverse", **fixed)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
 
     def call(self, inputs: Any) -> Any:
-        scores = (inputs - self.mean) * self.inverse
-        return ops.where(ops.isnan(scores), 0.0, ops.clip(scores, -_CLIP, _CLIP))
+        features, wild = ops.cast(inputs, self.variable_dtype), WILD if self.ignore_wild else np.inf
+        scores = standardize(features, (self.mean, self.inverse), wild, ops)
+        return ops.cast(scores, self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "ignore_wild": self.ignore_wild}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Standardize":
+        # A layer that was saved without this setting only clipped.
+        return cls(**{"ignore_wild": False} | config)
