@@ -13,9 +13,9 @@ from sklearn.metrics import f1_score, recall_score, roc_auc_score
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.one_class.protocols import TASKS, Fold
 from keras_mvae import SVDD, OneClassTextClassifier
-from keras_mvae.modalities.characters import clean
 from keras_mvae.scoring.neighbours import neighbour_distance
 from keras_zoo_core.encoders.pooling import unit_rows
+from keras_zoo_core.words import clean
 
 # Strict AUROC, AUROC with a pile, F1 with a pile; then what has been published.
 TARGETS = {

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_mvae.modalities.characters import clean
 from keras_mvae.modalities.geolocation import to_unit_sphere
 from keras_mvae.networks.inputs import is_missing, take_rows
 from keras_mvae.presets import MODALITIES
 from keras_zoo_core.checks import as_texts, require_finite, require_same_length
+from keras_zoo_core.words import clean
 
 LOCATION_COLUMNS = ("latitude", "longitude")
 _CHARACTERS_PER_BATCH = 1_000_000

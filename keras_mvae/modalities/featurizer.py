@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from keras_mvae.modalities.characters import Characters
 from keras_mvae.modalities.documents import Documents
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import ngram_counts, word_counts
@@ -16,6 +15,7 @@ from keras_mvae.modalities.style import style_measures
 from keras_mvae.presets import Settings
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_encoder
 from keras_zoo_core.encoders.pooling import unit_rows
+from keras_zoo_core.words import Characters
 
 Views = dict[str, Any]
 EMBEDDINGS = ("semantic", "phrasing")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from charset_normalizer import from_path
 
-from keras_mvae.modalities.characters import clean
+from keras_zoo_core.words import clean
 
 _WORD = re.compile(r"\w+(?:'\w+)*")
 # LIWC 2007 makes a few categories depend on nearby words: "(02 134)125/464", "<of>131/125".

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from keras_mvae.modalities.characters import Characters
 from keras_mvae.modalities.ngrams import to_buckets
+from keras_zoo_core.words import Characters
 
 WIDTH = 512
 _FULL_WEIGHT_LENGTH = 6

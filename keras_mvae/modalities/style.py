@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from keras_mvae.modalities.characters import Characters, Kind
+from keras_zoo_core.words import Characters, Kind
 
 _SHARES = [kind for kind in Kind if kind not in (Kind.LOWER, Kind.SPACE)]
 STYLE_MEASURES = (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from keras_mvae.modalities.characters import Characters
+from keras_zoo_core.words import Characters
 
 _WORDS_SHOWN = 5
 _MAX_WORDS_TRIED = 200

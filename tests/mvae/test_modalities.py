@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_mvae.modalities.characters import Characters, clean
 from keras_mvae.modalities.geolocation import to_unit_sphere
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import ngram_counts, word_counts
 from keras_mvae.modalities.sketch import word_sketch
 from keras_mvae.modalities.style import STYLE_MEASURES, style_measures
 from keras_mvae.modalities.vocabulary import Vocabulary
+from keras_zoo_core.words import Characters, clean
 
 DICTIONARY = "%\n1\tjoy\n2\tverb\n%\nhapp*\t1\nhappen\t2\nlike\t(02 1)1/2\nfeliz\t1\nnão\t1 2\n"
 

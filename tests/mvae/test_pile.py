@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_mvae.modalities.characters import Characters
 from keras_mvae.modalities.ngrams import word_counts
 from keras_mvae.modalities.vocabulary import keywords
 from keras_mvae.scoring import positive_unlabeled
 from keras_mvae.scoring.detector import recall_threshold
 from keras_mvae.scoring.mixture import estimate_mixture
+from keras_zoo_core.words import Characters
 
 
 def scores(share, gap, shift=0.0):

@@ -1,14 +1,15 @@
-"""Many texts as flat arrays of characters and words, so that NumPy can count them at once."""
+"""Word splitting, on flat arrays of characters so that NumPy handles many texts at once."""
 
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
 HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+_CHARACTERS_PER_BATCH = 250_000
 
 
 class Kind(IntEnum):
@@ -65,30 +66,46 @@ def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
+def text_batches(texts: Sequence[str], max_rows: int = 4_096) -> Iterator[slice]:
+    """Runs of texts whose `Characters` are small enough for the processor's cache."""
+    start = size = 0
+    for stop, text in enumerate(texts, 1):
+        size += len(text)
+        if size >= _CHARACTERS_PER_BATCH or stop - start == max_rows or stop == len(texts):
+            yield slice(start, stop)
+            start, size = stop, 0
+
+
 class Characters:
     """The characters of some texts end to end, each text between two spaces.
 
-    A word is a run of letters and digits. In scripts written without spaces, each character is.
+    A word is a run of letters and digits, which may have `joiners` inside it. In scripts written
+    without spaces, each character is a word.
     """
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.count = len(texts)
+    def __init__(self, texts: Sequence[str], joiners: str = "") -> None:
+        self.count, self.joiners = len(texts), joiners
         self.lengths = np.array([len(text) for text in texts], np.int64)
-        joined = f" {'  '.join(texts)} "
-        self.codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+        self.joined = f" {'  '.join(texts)} "
+        self.codes = np.frombuffer(self.joined.encode("utf-32-le"), np.uint32)
         self.owner = np.repeat(np.arange(self.count, dtype=np.int32), self.lengths + 2)
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        for code in np.unique(self.codes[_KINDS[self.codes] < 0]):
+        kinds = _KINDS.take(self.codes)
+        unknown = np.unique(self.codes[kinds < 0])
+        for code in unknown:
             _LOWER_CASE[code] = ord(chr(code).lower()[0])
             _KINDS[code] = _kind(chr(code))
-        return _KINDS[self.codes]
+        return _KINDS.take(self.codes) if len(unknown) else kinds
 
     @cached_property
     def word_spans(self) -> tuple[np.ndarray, np.ndarray]:
         """Where each word starts and stops."""
         in_run = self.kinds <= Kind.DIGIT
+        if self.joiners:
+            is_joiner = np.isin(self.codes[1:-1], [ord(mark) for mark in self.joiners])
+            in_run[1:-1] |= is_joiner & in_run[:-2] & in_run[2:]
         alone = self.kinds[1:-1] == Kind.IDEOGRAPH
         starts = (in_run[1:-1] & ~in_run[:-2]) | alone
         ends = (in_run[1:-1] & ~in_run[2:]) | alone
@@ -110,3 +127,18 @@ class Characters:
         letters = _LOWER_CASE[self.codes[np.repeat(starts, lengths) + place]]
         powers = np.cumprod(np.full(lengths.max(), HASH_BASE))
         return np.add.reduceat(letters * powers[place], offsets)
+
+
+def split_words(texts: Sequence[str], joiners: str = "'’") -> list[list[str]]:
+    """Each text's words, with their case kept.
+
+    >>> split_words(["Don't go!", "很好"])
+    [["Don't", 'go'], ['很', '好']]
+    """
+    words: list[list[str]] = [[] for _ in texts]
+    if words:
+        characters = Characters(texts, joiners)
+        starts, stops = (places.tolist() for places in characters.word_spans)
+        for owner, start, stop in zip(characters.word_owner.tolist(), starts, stops, strict=True):
+            words[owner].append(characters.joined[start:stop])
+    return words
