@@ -63,28 +63,44 @@ class TextEncoder(ABC):
         """Return a float32 array with one row for each text."""
         return self._encode_once(texts, self._compute, "sentence", verbose)
 
+    def _identity(self, variant: str) -> str:
+        """Everything that decides a vector. A model's name does not: folders may be moved."""
+        return json.dumps([self.reference() | {"name": None}, variant], sort_keys=True)
+
     def _encode_once(
         self, texts: Any, compute: Callable[[list[str]], Any], variant: str, verbose: bool
     ) -> np.ndarray:
         texts = as_texts(texts, "texts")
         if not texts:
             raise ValueError("`texts` must hold at least one text. Received: 0 rows.")
-        reference = self.reference()
-        cache = None
-        if reference["revision"]:
-            cache = VectorCache(json.dumps([reference["kind"], reference["revision"], variant]))
+
+        def checked(chunk: list[str]) -> np.ndarray:
+            return _checked(compute(chunk), len(chunk))
+
+        return np.stack(self._once(texts, checked, variant, verbose))
+
+    def _once(
+        self,
+        texts: list[str],
+        compute: Callable[[list[str]], Any],
+        variant: str,
+        verbose: bool,
+        keep: bool = True,
+    ) -> list[np.ndarray]:
+        """Each text's vector, computed only if neither the cache nor an equal text has it."""
+        cache = VectorCache(self._identity(variant)) if self.reference()["revision"] else None
         distinct = dict.fromkeys(texts)
         vectors = cache.read(distinct) if cache else {}
         pending = sorted((text for text in distinct if text not in vectors), key=len)
-        quiet = not (verbose and pending)
+        quiet = None if verbose and pending else True  # None hides the bar in a redirected log
         with tqdm(total=len(pending), desc="Encoding", unit="text", disable=quiet) as progress:
             for chunk in _chunks(pending):
-                computed = dict(zip(chunk, _checked(compute(chunk), len(chunk)), strict=True))
-                if cache:
+                computed = dict(zip(chunk, compute(chunk), strict=True))
+                if cache and keep:
                     cache.write(computed)
                 vectors.update(computed)
                 progress.update(len(chunk))
-        return np.stack([vectors[text] for text in texts])
+        return [vectors[text] for text in texts]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TextEncoder":
         # Encoders are frozen, so scikit-learn's `clone` can share one.
@@ -98,13 +114,16 @@ class CallableEncoder(TextEncoder):
     change whenever the function does.
     """
 
-    def __init__(self, function: Callable[[list[str]], Any], revision: str | None = None) -> None:
+    def __init__(
+        self, function: Callable[[list[str]], Any], revision: str | None = None, prefix: str = ""
+    ) -> None:
         self.function = function
         self.revision = revision
+        self.prefix = prefix
 
     def reference(self) -> dict[str, Any]:
         name = getattr(self.function, "__name__", type(self.function).__name__)
-        return {"kind": "callable", "name": name, "revision": self.revision}
+        return {"kind": "callable", "name": name, "revision": self.revision, "prefix": self.prefix}
 
     def _compute(self, texts: list[str]) -> Any:
-        return self.function(texts)
+        return self.function([self.prefix + text for text in texts])

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 
-_TOKENS_PER_BATCH = 1024  # small enough for the CPU's cache
 _SHORTEST_ROW = 128
 
 
@@ -51,13 +50,13 @@ def _fill_rows(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
     return rows
 
 
-def pack(sequences: Sequence[Sequence[int]]) -> Iterator[Batch]:
-    """Yield batches that hold each sequence once. Full ones come in very few shapes."""
+def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[Batch]:
+    """Batches of about `tokens` that hold each sequence once. Full ones come in few shapes."""
     for width, all_rows in _fill_rows([len(ids) for ids in sequences]).items():
-        rows_per_batch = max(1, _TOKENS_PER_BATCH // width)
+        rows_per_batch = max(1, tokens // width)
         for start in range(0, len(all_rows), rows_per_batch):
             rows = all_rows[start : start + rows_per_batch]
-            is_full = len(rows) == rows_per_batch
+            is_full = len(rows) == rows_per_batch and tokens > 1
             used = max(sum(len(sequences[index]) for index in row) for row in rows)
             ids, positions, mask = np.zeros((3, len(rows), width if is_full else used), np.int32)
             places = {}

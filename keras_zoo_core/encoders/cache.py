@@ -1,57 +1,128 @@
-"""Vectors on disk, keyed by the hash of their text.
-
-SQLite's transactions make it safe against interruption and several processes at once.
-"""
+"""Vectors on disk, in one SQLite file of limited size that several processes may share."""
 
 import hashlib
+import os
 import sqlite3
+import warnings
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
-from keras_zoo_core.files import cache_folder
+from keras_zoo_core.files import cache_folder, private_cache
 
-_LOCK_TIMEOUT_SECONDS = 600
+DEFAULT_LIMIT_MB = 2000
+_LOCK_TIMEOUT_SECONDS = 30
+_KEYS_PER_QUERY = 5000
+_PAGE_BYTES = 1 << 15  # A default page of 4 kB holds only one vector of 3 kB.
+_SETUP = f"""
+    PRAGMA page_size = {_PAGE_BYTES};
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS vectors (
+        age INTEGER PRIMARY KEY, key BLOB UNIQUE, checksum INTEGER, vector BLOB
+    );
+"""
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+def _limit_bytes() -> float:
+    given = os.environ.get("KERAS_ZOO_CACHE_MB") or DEFAULT_LIMIT_MB
+    with suppress(ValueError):
+        if float(given) >= 0:
+            return float(given) * 1e6
+    raise ValueError(
+        "KERAS_ZOO_CACHE_MB must be a number of megabytes, or 0 to keep no vectors on disk. "
+        f"Received: {given!r}."
+    )
+
+
+def _used_bytes(database: sqlite3.Connection) -> int:
+    query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+    return database.execute(query).fetchone()[0] * _PAGE_BYTES
+
+
+def _ages(database: sqlite3.Connection) -> tuple[int, int]:
+    """The numbers of the oldest and newest rows, or zeros if there are none."""
+    oldest, newest = database.execute(
+        "SELECT (SELECT min(age) FROM vectors), (SELECT max(age) FROM vectors)"
+    ).fetchone()
+    return oldest or 0, newest or 0
 
 
 class VectorCache:
-    """One file for each `identity`, a string that changes whenever the vectors would."""
+    """The vectors of one `identity`, a string that changes whenever they would.
+
+    A cache that cannot be used gives a warning, and from then on acts as an empty one.
+    """
 
     def __init__(self, identity: str) -> None:
-        self.path = cache_folder() / "embeddings" / f"{_digest(identity).hex()}.sqlite"
+        self._salt = hashlib.blake2b(identity.encode(), digest_size=32).digest()
+        self._limit = _limit_bytes()
+        self._path = cache_folder() / "embeddings" / "vectors.db"
+        self._usable = self._limit > 0
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.blake2b(self._salt + text.encode(), digest_size=16).digest()
+
+    def _connect(self) -> sqlite3.Connection:
+        # Version 0.1.0 kept such files, under keys that left out how the vectors were pooled.
+        for outdated in private_cache("embeddings").glob("*.sqlite*"):
+            outdated.unlink(missing_ok=True)
+        self._path.touch(0o600)
+        return sqlite3.connect(self._path, _LOCK_TIMEOUT_SECONDS)
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        # Vectors reveal much of their text, so other users may not read them.
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def _harmless(self) -> Iterator[None]:
         try:
-            with closing(sqlite3.connect(self.path, _LOCK_TIMEOUT_SECONDS)) as database, database:
-                database.execute(
-                    "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
-                )
-                yield database
-        except sqlite3.DatabaseError as error:
-            raise OSError(
-                f"Cannot use the embedding cache {self.path}: {error}. Delete that file, "
-                "or set KERAS_ZOO_CACHE to a writable folder with free space."
-            ) from error
+            yield
+        except (OSError, sqlite3.Error) as error:
+            if type(error) is sqlite3.DatabaseError:  # damaged, as opposed to locked or full
+                with suppress(OSError):
+                    self._path.unlink(missing_ok=True)
+                    return
+            self._usable = False
+            warnings.warn(
+                f"Going on without the embedding cache in {self._path.parent}: {error}. "
+                "KERAS_ZOO_CACHE names another folder for it.",
+                stacklevel=1,
+            )
 
     def read(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         """The vectors of those texts that are stored."""
-        found = {}
-        with self._transaction() as database:
-            for text in texts:
-                query = database.execute("SELECT vector FROM vectors WHERE key=?", [_digest(text)])
-                if row := query.fetchone():
-                    found[text] = np.frombuffer(row[0], "<f4")
+        found: dict[str, np.ndarray] = {}
+        if not self._usable:
+            return found
+        text_of = {self._key(text): text for text in texts}
+        keys, at_risk = list(text_of), []
+        with self._harmless(), closing(self._connect()) as database:
+            database.executescript(_SETUP)
+            oldest, newest = _ages(database)
+            safe_from = (oldest + newest) / 2 if _used_bytes(database) > self._limit / 2 else 0
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(some))})"
+                for age, key, checksum, vector in database.execute(query, some):
+                    if isinstance(vector, bytes) and checksum == zlib.crc32(key + vector):
+                        found[text_of[key]] = np.frombuffer(vector, "<f4")
+                        if age < safe_from:
+                            at_risk.append(text_of[key])
+        # The oldest rows are evicted first, so those that are still in use are written anew.
+        self.write({text: found[text] for text in at_risk})
         return found
 
     def write(self, vectors: dict[str, np.ndarray]) -> None:
-        rows = [(_digest(text), row.astype("<f4").tobytes()) for text, row in vectors.items()]
-        with self._transaction() as database:
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        if not (self._usable and vectors):
+            return
+        pairs = ((self._key(text), row.astype("<f4").tobytes()) for text, row in vectors.items())
+        rows = ((key, zlib.crc32(key + vector), vector) for key, vector in pairs)
+        with self._harmless(), closing(self._connect()) as database:
+            database.executescript(_SETUP)
+            with database:
+                database.executemany("REPLACE INTO vectors VALUES (NULL, ?, ?, ?)", rows)
+                self._evict(database)
+
+    def _evict(self, database: sqlite3.Connection) -> None:
+        while _used_bytes(database) > self._limit and (ages := _ages(database))[1]:
+            oldest, newest = ages
+            last = oldest + (newest - oldest) // 50
+            database.execute("DELETE FROM vectors WHERE age <= ?", [last])

@@ -7,14 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy to read bfloat16 weights)
+import ml_dtypes
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders.base import content_revision
+from keras_zoo_core.huggingface import ModelFiles, find_model
 
 _NEEDED = ("config.json", "tokenizer.json", "model.safetensors")
+# What a local folder's revision covers. A reference records the other files' settings itself.
 _FILES = [
     *_NEEDED,
     "modules.json",
@@ -22,6 +24,7 @@ _FILES = [
     "[0-9]_*/config.json",
     "[0-9]_*/model.safetensors",
 ]
+_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": ml_dtypes.bfloat16}
 _FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta")
 
 # Other families' names for what BERT's config and weights call the right-hand side.
@@ -50,19 +53,13 @@ _WEIGHT_NAMES = {
 
 @dataclass(frozen=True)
 class Checkpoint:
-    name: str
+    files: ModelFiles
     revision: str
-    folder: Path
-
-    def read_json(self, file: str, default: Any = None) -> Any:
-        path = self.folder / file
-        return (
-            default if default is not None and not path.exists() else json.loads(path.read_bytes())
-        )
 
     @cached_property
     def _config(self) -> dict[str, Any]:
-        config = {_CONFIG_NAMES.get(k, k): v for k, v in self.read_json("config.json").items()}
+        stored = self.files.read_json("config.json")
+        config = {_CONFIG_NAMES.get(key, key): value for key, value in stored.items()}
         require_choice(config.get("model_type"), _FAMILIES, "encoder's model_type")
         require_choice(config["hidden_act"], ("gelu", "relu"), "encoder's hidden_act")
         positions = config.get("position_embedding_type", "absolute")
@@ -99,14 +96,18 @@ class Checkpoint:
         }
 
     def weights(self, module: str = "") -> "Weights":
-        return Weights(self.folder / module / "model.safetensors")
+        return Weights(self.files.path(Path(module, "model.safetensors").as_posix()))
 
 
 class Weights:
     """A safetensors file, read one tensor at a time under BERT's names."""
 
     def __init__(self, path: Path) -> None:
-        self._file = safe_open(path, "numpy")
+        self._path = path
+        try:
+            self._file = safe_open(path, "numpy")
+        except SafetensorError as error:
+            raise ValueError(f"`encoder` has a damaged file: {path} ({error}).") from error
         self._keys = {}
         for key in self._file.offset_keys():
             name = key
@@ -120,62 +121,27 @@ class Weights:
     def __getitem__(self, name: str) -> np.ndarray:
         return self._file.get_tensor(self._keys[name]).astype(np.float32, copy=False)
 
+    @cached_property
+    def _token_table(self) -> np.ndarray:
+        # safetensors copies whatever it reads, and this table is most of a multilingual model.
+        with self._path.open("rb") as file:
+            header = file.read(int.from_bytes(file.read(8), "little"))
+        entry = json.loads(header)[self._keys["embeddings.word_embeddings.weight"]]
+        start = 8 + len(header) + entry["data_offsets"][0]
+        table = np.memmap(self._path, _TYPES[entry["dtype"]], "r", start, tuple(entry["shape"]))
+        return np.asarray(table)
+
     def token_rows(self, ids: Any) -> np.ndarray:
         """The token table's row for each id, read without the rest of the table."""
-        table = self._file.get_slice(self._keys["embeddings.word_embeddings.weight"])
-        distinct, places = np.unique(ids, return_inverse=True)
-        rows = np.array([table[token] for token in distinct.tolist()], np.float32)
-        return rows.reshape(len(distinct), table.get_shape()[1])[places]
-
-
-def _missing(folder: Path) -> list[str]:
-    needed = list(_NEEDED)
-    if (folder / "modules.json").is_file():
-        for module in json.loads((folder / "modules.json").read_bytes()):
-            if module["type"].endswith(("Pooling", "Dense")):
-                needed.append(f"{module['path']}/config.json")
-            if module["type"].endswith("Dense"):
-                needed.append(f"{module['path']}/model.safetensors")
-    return [file for file in needed if not (folder / file).is_file()]
-
-
-def _download(name: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError
-
-    try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
-    except (OSError, HFValidationError) as error:
-        raise ValueError(
-            f"`encoder` must be a folder or a model on huggingface.co. Received: {name!r}, which "
-            f"could not be fetched ({type(error).__name__}). Check the name and the connection, "
-            "or pass a folder that holds the model."
-        ) from error
-
-
-def _downloaded(name: str, revision: str | None) -> Path | None:
-    """A complete earlier download, so that later runs need no network and keep their revision."""
-    from huggingface_hub import try_to_load_from_cache
-
-    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name) or name.startswith("."):
-        return None
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
-    folder = Path(config).parent if isinstance(config, str) else None
-    return folder if folder and not _missing(folder) else None
+        return self._token_table[ids].astype(np.float32, copy=False)
 
 
 def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
-    """Locate a local folder, or download a Hugging Face model."""
-    if Path(name).is_dir():
-        folder = Path(name).resolve()
-        files = [path for pattern in _FILES for path in folder.glob(pattern)]
-        checkpoint = Checkpoint(str(folder), content_revision(files), folder)
-    else:
-        folder = _downloaded(name, revision) or _download(name, revision)
-        checkpoint = Checkpoint(name, folder.name, folder)
-    if missing := _missing(folder):
-        raise ValueError(
-            f"`encoder` must be a checkpoint with safetensors weights. Received: {name!r}, which "
-            f"lacks {', '.join(missing)}. Export it again with `save_pretrained`."
-        )
+    """Locate a local folder or a Hugging Face model. Its weights download on first use."""
+    files = find_model(name, revision)
+    files.require("config.json")
+    own = [path for pattern in _FILES for path in files.folder.glob(pattern)]
+    checkpoint = Checkpoint(files, files.commit or content_revision(own))
+    _ = checkpoint.depth  # An unsupported model is refused from its config.
+    files.require(*_NEEDED)
     return checkpoint

@@ -1,6 +1,8 @@
 """TensorFlow Hub text modules."""
 
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from keras_zoo_core.encoders.base import TextEncoder, content_revision
 class HubEncoder(TextEncoder):
     """A Hub module that maps a batch of strings to vectors. Using it runs the module's graph."""
 
-    def __init__(self, handle: str) -> None:
+    def __init__(self, handle: str, prefix: str = "") -> None:
         import tensorflow_hub as hub  # slow, and it imports Keras 2
 
         self.handle = handle
+        self.prefix = prefix
         self._folder = Path(hub.resolve(handle))
         graph = self._folder / "saved_model.pb"
         if not graph.is_file():
@@ -29,12 +32,19 @@ class HubEncoder(TextEncoder):
     def _module(self) -> Any:
         import tensorflow_hub as hub
 
+        if find_spec("tensorflow_text"):
+            import_module("tensorflow_text")  # registers the ops that multilingual modules use
         return hub.load(str(self._folder))
 
     def reference(self) -> dict[str, Any]:
-        return {"kind": "tfhub", "name": self.handle, "revision": self.revision}
+        return {
+            "kind": "tfhub",
+            "name": self.handle,
+            "revision": self.revision,
+            "prefix": self.prefix,
+        }
 
     def _compute(self, texts: list[str]) -> Any:
         import tensorflow as tf
 
-        return self._module(tf.constant(texts))
+        return self._module(tf.constant([self.prefix + text for text in texts]))

@@ -2,39 +2,34 @@
 
 import os
 import re
+from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders.base import CallableEncoder, TextEncoder
 from keras_zoo_core.encoders.checkpoint import Checkpoint, find_checkpoint
 from keras_zoo_core.encoders.hub import HubEncoder
+from keras_zoo_core.encoders.migrations import format_1_settings
+from keras_zoo_core.encoders.settings import PRECISIONS, Settings, read_settings
 from keras_zoo_core.encoders.transformer import TransformerEncoder
+from keras_zoo_core.huggingface import MINILM
 
-DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_ENCODER = MINILM
 
 
 @lru_cache(maxsize=2)
-def _shared_transformer(checkpoint: Checkpoint) -> TransformerEncoder:
-    return TransformerEncoder(checkpoint)
+def _shared_transformer(checkpoint: Checkpoint, settings: Settings) -> TransformerEncoder:
+    return TransformerEncoder(checkpoint, settings)
 
 
-def load_encoder(spec: Any = DEFAULT_ENCODER, revision: str | None = None) -> TextEncoder:
-    """Return the encoder that `spec` names.
-
-    Parameters
-    ----------
-    spec : str, path, callable or TextEncoder
-        A Hugging Face name or a local folder (BERT, DistilBERT, RoBERTa or XLM-R with
-        safetensors weights); a TensorFlow Hub URL, a SavedModel folder or "tfhub:HANDLE"; or a
-        function from a list of texts to an array.
-    revision : str, optional
-        A Hugging Face commit or branch. For a function, a name under which to cache its vectors.
-    """
+def _open(spec: Any, revision: str | None, prefix: str | None) -> TextEncoder | Checkpoint:
+    """An encoder, or a checkpoint whose settings are yet to be decided."""
     if isinstance(spec, TextEncoder):
         return spec
     if callable(spec):
-        return CallableEncoder(spec, revision)
+        return CallableEncoder(spec, revision, prefix or "")
     if not isinstance(spec, str | os.PathLike):
         raise TypeError(
             "`encoder` must be a model name, a folder, a Hub handle or a function. "
@@ -42,29 +37,83 @@ def load_encoder(spec: Any = DEFAULT_ENCODER, revision: str | None = None) -> Te
         )
     name = os.fspath(spec)
     if re.match("tfhub:|https?://", name) or Path(name, "saved_model.pb").is_file():
-        return HubEncoder(name.removeprefix("tfhub:"))
-    return _shared_transformer(find_checkpoint(name, revision))
+        return HubEncoder(name.removeprefix("tfhub:"), prefix or "")
+    return find_checkpoint(name, revision)
+
+
+def load_encoder(
+    spec: Any = DEFAULT_ENCODER,
+    revision: str | None = None,
+    *,
+    precision: str = "float32",
+    prefix: str | None = None,
+) -> TextEncoder:
+    """Return the encoder that `spec` names.
+
+    Parameters
+    ----------
+    spec : str, path, callable or TextEncoder
+        A Hugging Face name or a local folder (BERT, DistilBERT, RoBERTa or XLM-R with
+        safetensors weights); a TensorFlow Hub URL, a SavedModel folder or "tfhub:HANDLE"; or a
+        function from a list of texts to an array. An encoder is returned as it is.
+    revision : str, optional
+        A Hugging Face commit or branch. For a function, a name under which to cache its vectors.
+    precision : "float32" or "fast"
+        "fast" runs a checkpoint in 8-bit integers on a CPU and in half precision on a GPU.
+        Functions and Hub modules compute in their own way.
+    prefix : str, optional
+        Put before every text, such as "query: " for the e5 models. By default it is the
+        checkpoint's default prompt, if it has one.
+    """
+    require_choice(precision, PRECISIONS, "precision")
+    if not isinstance(prefix, str | None):
+        raise TypeError(f"`prefix` must be a text. Received: {type(prefix).__name__}.")
+    found = _open(spec, revision, prefix)
+    if isinstance(found, Checkpoint):
+        return _shared_transformer(found, read_settings(found, precision, prefix))
+    if prefix not in (None, found.reference().get("prefix", "")):
+        raise ValueError(
+            f"The prefix {prefix!r} cannot be added to an encoder that is already loaded. "
+            "Give it to the `load_encoder` call that makes the encoder."
+        )
+    return found
+
+
+def _recorded_settings(reference: dict[str, Any], checkpoint: Checkpoint) -> Settings:
+    if "precision" not in reference:
+        return format_1_settings(checkpoint)
+    return Settings(**{field.name: reference[field.name] for field in fields(Settings)})
 
 
 def restore_encoder(reference: dict[str, Any], given: Any = None) -> TextEncoder:
-    """Return the encoder that a model file names.
+    """Return the encoder that a model file names, with the settings that it records.
 
     A function or a Hub graph is code, so a file cannot ask for one: the caller must give it.
     """
     kind, name, revision = reference["kind"], reference["name"], reference["revision"]
+    found: TextEncoder | Checkpoint
     if given is not None:
-        encoder = load_encoder(given, revision if kind == "transformer" else None)
+        found = _open(given, revision if kind == "transformer" else None, reference.get("prefix"))
     elif kind == "transformer":
-        encoder = _shared_transformer(find_checkpoint(name, revision))
+        found = find_checkpoint(name, revision)
     else:
         raise ValueError(
             f"This model was trained with the {kind} encoder {name!r}. That is code, which a "
             "model file may not run. If you trust it, pass it again as `encoder`."
         )
-    found = encoder.reference()
-    if "callable" not in (kind, found["kind"]) and found["revision"] != revision:
+    if kind == "transformer" and isinstance(found, TransformerEncoder):
+        found = found.checkpoint
+    if isinstance(found, Checkpoint):
+        settings = (
+            _recorded_settings(reference, found)
+            if kind == "transformer"
+            else read_settings(found, "float32", reference.get("prefix") or None)
+        )
+        found = _shared_transformer(found, settings)
+    actual = found.reference()
+    if "callable" not in (kind, actual["kind"]) and actual["revision"] != revision:
         raise ValueError(
             f"`encoder` must be the one that the model was trained with, {name!r} at revision "
-            f"{revision}. Received: {found['name']!r} at revision {found['revision']}."
+            f"{revision}. Received: {actual['name']!r} at revision {actual['revision']}."
         )
-    return encoder
+    return found

@@ -1,12 +1,13 @@
 """From token states to a sentence vector, as a checkpoint's modules.json describes."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.settings import Settings, require_defaults
 
 Step = Callable[[np.ndarray], np.ndarray]
 
@@ -21,10 +22,9 @@ _MODES: dict[str, tuple[str, Step]] = {
     ),
 }
 _ACTIVATIONS: dict[str, Step] = {"Tanh": np.tanh, "Identity": np.asarray}
-
-
-def _dense(kernel: np.ndarray, bias: np.ndarray, activation: Step, rows: np.ndarray) -> np.ndarray:
-    return activation(rows @ kernel + bias)
+_WORKS_ON_SENTENCES = dict.fromkeys(
+    ("module_input_name", "module_output_name"), "sentence_embedding"
+)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -42,27 +42,51 @@ def _pooling_modes(config: dict) -> list[str]:
     return modes
 
 
+class _Dense:
+    def __init__(self, checkpoint: Checkpoint, module: str, config: dict, residual: bool) -> None:
+        checkpoint.files.require(f"{module}/model.safetensors")
+        activation = config["activation_function"].rpartition(".")[2]
+        require_choice(activation, _ACTIVATIONS, "encoder's dense activation")
+        self._activation = _ACTIVATIONS[activation]
+        self._checkpoint, self._module, self._residual = checkpoint, module, residual
+
+    @cached_property
+    def _weights(self) -> dict[str, np.ndarray]:
+        stored = self._checkpoint.weights(self._module)
+        names = "linear.weight", "linear.bias", "residual.weight"
+        return {name: stored[name].T for name in names if name in stored}
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        weights = self._weights
+        output = self._activation(rows @ weights["linear.weight"] + weights.get("linear.bias", 0))
+        if self._residual:
+            output += rows @ weights["residual.weight"] if "residual.weight" in weights else rows
+        return output
+
+
 class SentenceHead:
     """Pooling, then any dense and normalising steps. A plain checkpoint gets mean pooling."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
         self._modes = ["mean"]
         self._steps: list[Step] = []
-        for module in checkpoint.read_json("modules.json", []):
-            kind = module["type"].rpartition(".")[2]
+        self._width = settings.truncate_dim
+        self.pools_prefix = True
+        for module in checkpoint.files.read_json("modules.json", []):
+            kind, path = module["type"].rpartition(".")[2], module["path"]
             require_choice(kind, ("Transformer", "Pooling", "Dense", "Normalize"), "encoder module")
-            if kind == "Pooling":
-                self._modes = _pooling_modes(checkpoint.read_json(f"{module['path']}/config.json"))
-            elif kind == "Normalize":
+            if kind == "Normalize":
                 self._steps.append(unit_rows)
+            elif kind == "Pooling":
+                config = checkpoint.files.read_json(f"{path}/config.json")
+                self._modes = _pooling_modes(config)
+                self.pools_prefix = config.get("include_prompt", True)
             elif kind == "Dense":
-                config = checkpoint.read_json(f"{module['path']}/config.json")
-                activation = config["activation_function"].rpartition(".")[2]
-                require_choice(activation, _ACTIVATIONS, "encoder's dense activation")
-                weights = checkpoint.weights(module["path"])
-                bias = weights["linear.bias"] if config["bias"] else np.zeros(1, np.float32)
-                kernel = weights["linear.weight"].T
-                self._steps.append(partial(_dense, kernel, bias, _ACTIVATIONS[activation]))
+                config = checkpoint.files.read_json(f"{path}/config.json")
+                options = config if settings.dense_options else {}
+                require_defaults(options, _WORKS_ON_SENTENCES)
+                residual = options.get("use_residual", False)
+                self._steps.append(_Dense(checkpoint, path, config, residual))
 
     def pool(self, states: np.ndarray) -> np.ndarray:
         """One window's states (tokens, width) as one vector."""
@@ -71,4 +95,4 @@ class SentenceHead:
     def finish(self, pooled: np.ndarray) -> np.ndarray:
         for step in self._steps:
             pooled = step(pooled)
-        return pooled
+        return pooled[:, : self._width]

@@ -1,7 +1,8 @@
 """Sentence and token vectors from a BERT-family checkpoint."""
 
+import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -11,15 +12,14 @@ from tokenizers import Tokenizer
 
 from keras_zoo_core.checks import as_texts
 from keras_zoo_core.encoders.base import TextEncoder
-from keras_zoo_core.encoders.batching import Batch, pack, split_windows
+from keras_zoo_core.encoders.batching import split_windows
 from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.devices import number_format
 from keras_zoo_core.encoders.pooling import SentenceHead
+from keras_zoo_core.encoders.settings import Settings
 
 if TYPE_CHECKING:
-    from keras_zoo_core.encoders.network import FrozenNetwork
-
-# Other batches keep the cores busy between the first one's matrix products.
-_BATCHES_AT_ONCE = 3
+    from keras_zoo_core.encoders.network import Network
 
 
 class TransformerEncoder(TextEncoder):
@@ -28,38 +28,56 @@ class TransformerEncoder(TextEncoder):
     The tokenizer and weights load on first use, so texts that are all cached need neither.
     """
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
         self.checkpoint = checkpoint
-        settings = checkpoint.read_json("sentence_bert_config.json", {})
-        limit = checkpoint.max_length
-        self.max_length = min(settings.get("max_seq_length") or limit, limit)
-        self._lower_case = settings.get("do_lower_case", False)
+        self.settings = settings
+        self.max_length = settings.max_length
+        self._head = SentenceHead(checkpoint, settings)
+        stated = checkpoint.files.read_json("sentence_bert_config.json", {})
+        self._lower_case = stated.get("do_lower_case", False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.checkpoint,)
+        return type(self), (self.checkpoint, self.settings)
 
     def reference(self) -> dict[str, Any]:
-        checkpoint = self.checkpoint
-        return {"kind": "transformer", "name": checkpoint.name, "revision": checkpoint.revision}
+        name, revision = self.checkpoint.files.name, self.checkpoint.revision
+        return {"kind": "transformer", "name": name, "revision": revision} | asdict(self.settings)
+
+    def _identity(self, variant: str) -> str:
+        return super()._identity(f"{variant} in {number_format(self.settings.precision)}")
 
     @cached_property
-    def _network(self) -> "FrozenNetwork":
-        from keras_zoo_core.encoders.network import FrozenNetwork
+    def _network(self) -> "Network":
+        from keras_zoo_core.encoders.network import load_network
 
-        return FrozenNetwork(self.checkpoint)
-
-    @cached_property
-    def _head(self) -> SentenceHead:
-        return SentenceHead(self.checkpoint)
+        return load_network(self.checkpoint, number_format(self.settings.precision))
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self.checkpoint.folder / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(self.checkpoint.files.path("tokenizer.json")))
         tokenizer.no_padding()
         tokenizer.no_truncation()
         return tokenizer
 
-    def _pieces(self, texts: Any) -> list[list[int]]:
+    @property
+    def special_ids(self) -> tuple[int, int]:
+        """The ids that open and close every sequence."""
+        opening, closing = self._tokenizer.encode("").ids
+        return opening, closing
+
+    @property
+    def mask_id(self) -> int:
+        """The id of the blank that the model learned to fill in."""
+        for token in "<mask>", "[MASK]":
+            if (found := self._tokenizer.token_to_id(token)) is not None:
+                return found
+        raise ValueError(
+            f"`encoder` must have a mask token. Received: {self.checkpoint.files.name!r}, whose "
+            "tokenizer has neither <mask> nor [MASK]."
+        )
+
+    def pieces(self, texts: Any) -> list[list[int]]:
+        """Each text's token ids, whole, without the prefix or special tokens."""
         texts = [text.strip() for text in as_texts(texts, "texts")]
         if self._lower_case:
             texts = [text.lower() for text in texts]
@@ -67,26 +85,40 @@ class TransformerEncoder(TextEncoder):
         return [encoding.ids for encoding in encodings]
 
     def _windows(self, texts: Any, length: int, max_windows: int) -> list[list[list[int]]]:
-        opening, closing = self._tokenizer.encode("").ids
+        opening, closing = self.special_ids
         size = min(length, self.max_length) - 2
         return [
             [[opening, *ids, closing] for ids in split_windows(pieces, size, max_windows)]
-            for pieces in self._pieces(texts)
+            for pieces in self.pieces(
+                [self.settings.prefix + text for text in as_texts(texts, "texts")]
+            )
         ]
 
     def _run(self, sequences: list[list[int]], reduce: Callable[..., Any]) -> list[Any]:
         """`reduce(middle_states, top_states)` for each sequence."""
-        results: list[Any] = [None] * len(sequences)
-        network = self._network
+        depth = self.checkpoint.depth
+        return self._network.run(sequences, (depth // 2, depth), reduce)
 
-        def run(batch: Batch) -> None:
-            depths = network(batch)
-            for index, place in batch.places.items():
-                results[index] = reduce(*(states[place] for states in depths))
+    def layer_states(
+        self,
+        sequences: Sequence[Sequence[int]],
+        layer: int,
+        keep: bool = False,
+        verbose: bool = False,
+    ) -> list[np.ndarray]:
+        """For each sequence of token ids, its states after `layer` blocks: (tokens, width).
 
-        with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
-            list(pool.map(run, pack(sequences)))
-        return results
+        They are large, so they go into the cache only with `keep`.
+        """
+
+        def compute(keys: list[str]) -> list[np.ndarray]:
+            return self._network.run(
+                [json.loads(key) for key in keys], (layer,), np.ndarray.flatten
+            )
+
+        keys = [json.dumps([int(token) for token in ids]) for ids in sequences]
+        states = self._once(keys, compute, f"layer {layer}", verbose, keep)
+        return [flat.reshape(-1, self.checkpoint.width) for flat in states]
 
     def _compute(self, texts: list[str]) -> np.ndarray:
         pooled = self._run(self.tokenize(texts), lambda _, top: self._head.pool(top))
@@ -139,5 +171,5 @@ class TransformerEncoder(TextEncoder):
     def word_vectors(self, words: Any) -> np.ndarray:
         """For each word, the mean of its pieces' rows in the token table: (words, width)."""
         rows_of = self.checkpoint.weights().token_rows
-        vectors = [rows_of(ids).sum(0) / max(len(ids), 1) for ids in self._pieces(words)]
+        vectors = [rows_of(ids).sum(0) / max(len(ids), 1) for ids in self.pieces(words)]
         return np.array(vectors, np.float32).reshape(-1, self.checkpoint.width)
