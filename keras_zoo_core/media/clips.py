@@ -56,6 +56,11 @@ def clip_table(clips: ClipSource, root: PathLike | None) -> tuple[pd.DataFrame, 
     return clips, folder
 
 
+def places_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Return the cells of each row that `parse_clip` reads."""
+    return table.filter(["path", "start", "end"]).to_dict("records")
+
+
 def parse_clip(row: dict[str, Any], root: Path) -> Clip:
     """Read one row of a clip table."""
     if _is_blank(row["path"]):

@@ -66,6 +66,12 @@ def stream_sound(clip: Clip, notes: list[str], max_seconds: float) -> Iterator[n
             yield piece
 
 
+def declared_seconds(clip: Clip) -> float:
+    """Return the clip's length by the file's header, without decoding it."""
+    with _open_track(clip, "sound", math.inf) as track:
+        return max(min(clip.end, track.declared_end) - clip.start, 0.0)
+
+
 def _timed_pieces(frames: Iterator[tuple[float, Any]]) -> Iterator[tuple[float, np.ndarray]]:
     """Resample each unbroken run of frames, and yield its pieces with their times."""
     av = import_extra("av")
@@ -167,13 +173,13 @@ class _Track:
         self.stream, self._clip, self._kind = stream, clip, kind
         self._av = import_extra("av")
         self._origin = (stream.container.start_time or 0) / self._av.time_base
-        self._declared_end = (stream.container.duration or 0) / self._av.time_base
+        self.declared_end = (stream.container.duration or 0) / self._av.time_base
         self._damaged = False
 
     def frames(self, notes: list[str]) -> Iterator[tuple[float, Any]]:
         """Yield each time and frame from a little before the clip to a little after it."""
         clip, kind, tick = self._clip, self._kind, float(self.stream.time_base)
-        self._refuse_long(min(clip.end, self._declared_end) - clip.start)
+        self._refuse_long(min(clip.end, self.declared_end) - clip.start)
         reached = 0.0
         for frame in self._from_start():
             time = reached if frame.time is None else frame.time - self._origin
@@ -186,7 +192,7 @@ class _Track:
             raise ClipError(f"start is past the end of the {kind} ({reached:.2f} s)")
         if self._damaged:
             notes.append(f"damaged parts of the {kind} were skipped")
-        expected_end = clip.end if math.isfinite(clip.end) else self._declared_end
+        expected_end = clip.end if math.isfinite(clip.end) else self.declared_end
         if reached < expected_end - _MARGIN_SECONDS:
             notes.append(f"the {kind} stops at {reached:.2f} s, before {expected_end:.2f} s")
 
@@ -196,7 +202,7 @@ class _Track:
         if start <= margin:
             return self._intact_frames()
         while True:
-            target = max(min(start, self._declared_end or start) - margin, -_MARGIN_SECONDS)
+            target = max(min(start, self.declared_end or start) - margin, -_MARGIN_SECONDS)
             position = max(int((self._origin + target) / self.stream.time_base), 0)
             self.stream.container.seek(position, stream=self.stream)
             frames = self._intact_frames()

@@ -1,13 +1,15 @@
 """What the extractor computes, in a form that a model file can record."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self
 
 from keras_zoo_core.checks import require_choice
 
 # Raise this when a feature's definition changes: models and resumed rows rely on it.
 FEATURES_VERSION = 1
+ACOUSTIC_CHOICES = ("whisper", "builtin", "opensmile")
+ENCODER_PREFIX = "acoustic_whisper_"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,26 +18,29 @@ class ExtractorSettings:
 
     Parameters
     ----------
-    acoustic : {"builtin", "opensmile"} or None, default="builtin"
+    acoustic : {"whisper", "builtin", "opensmile"} or None, default="whisper"
+        ``"builtin"`` gives measures of prosody, spectrum and voice quality. ``"whisper"`` adds the
+        middle layers of Whisper's encoder, as the columns ``acoustic_whisper_*``.
         ``"opensmile"`` gives eGeMAPS, whose licence forbids commercial use.
     visual : {"landmarks"} or None, default="landmarks"
         Use None for recordings without a picture.
     speech_model : str or None, default="openai/whisper-base"
         Hugging Face name or folder of the Whisper model for rows that have no text.
     language : str or None, default=None
-        Code of the spoken language, such as ``"es"``. None detects it for each row.
+        Code of the spoken language, such as ``"es"``. None detects it once for each speaker,
+        or for each file where no speaker is given.
     sequences : bool, default=False
         Give one array of frames in each cell instead of statistics of the utterance.
     """
 
-    acoustic: Literal["builtin", "opensmile"] | None = "builtin"
+    acoustic: Literal["whisper", "builtin", "opensmile"] | None = "whisper"
     visual: Literal["landmarks"] | None = "landmarks"
     speech_model: str | None = "openai/whisper-base"
     language: str | None = None
     sequences: bool = False
 
     def __post_init__(self) -> None:
-        require_choice(self.acoustic, ("builtin", "opensmile", None), "acoustic")
+        require_choice(self.acoustic, (*ACOUSTIC_CHOICES, None), "acoustic")
         require_choice(self.visual, ("landmarks", None), "visual")
         require_choice(self.sequences, (False, True), "sequences")
         for name in ("speech_model", "language"):
@@ -61,3 +66,30 @@ class ExtractorSettings:
         if unknown := [name for name in values if name not in known]:
             raise ValueError(f"Unknown extractor settings {unknown}; the settings are {known}.")
         return cls(**values)
+
+    @classmethod
+    def common(cls, records: Iterable[Mapping[str, Any]]) -> Self:
+        """Return the settings of several tables, whose features must have been made alike.
+
+        They may differ in how their texts were transcribed.
+        """
+        first, *others = map(cls.from_dict, records)
+        for other in others:
+            for name in ("acoustic", "visual", "sequences"):
+                if (one := getattr(first, name)) != (another := getattr(other, name)):
+                    raise ValueError(
+                        f"The tables' features were extracted with different settings: {name} is "
+                        f"{one!r} in one and {another!r} in another. Extract them all the same way."
+                    )
+            first = replace(
+                first,
+                speech_model=first.speech_model or other.speech_model,
+                language=first.language if first.language == other.language else None,
+            )
+        return first
+
+    def only(self, modalities: Collection[str]) -> Self:
+        """Switch off whichever of "text", "acoustic" and "visual" is not in `modalities`."""
+        sources = {"text": "speech_model", "acoustic": "acoustic", "visual": "visual"}
+        unused: Any = {name: None for kind, name in sources.items() if kind not in modalities}
+        return replace(self, **unused)

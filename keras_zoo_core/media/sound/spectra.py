@@ -1,6 +1,7 @@
 """Short-time spectra of 16 kHz sound, shared by the acoustic features and speech-to-text."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -54,3 +55,15 @@ def mel_filters(bands: int, fft_size: int) -> np.ndarray:
 def in_blocks(count: int) -> list[slice]:
     """Cut `count` frames into slices, so that a long clip needs no large temporary arrays."""
     return [slice(first, first + 512) for first in range(0, count, 512)]
+
+
+def cut_at_quietest(levels: np.ndarray, first: int, end: int, most: int) -> list[tuple[int, int]]:
+    """Cut the frames from `first` to `end` into spans of at most `most`, where `levels` is low.
+
+    Each cut leaves at least a third of `most` on either side.
+    """
+    cuts = [first]
+    while end - cuts[-1] > most:
+        earliest, latest = cuts[-1] + most // 3, min(cuts[-1] + most, end - most // 3)
+        cuts.append(earliest + int(levels[earliest:latest].argmin()))
+    return list(pairwise([*cuts, end]))
