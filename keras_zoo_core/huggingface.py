@@ -13,6 +13,7 @@ MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DISTILUSE = "sentence-transformers/distiluse-base-multilingual-cased-v1"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
 WHISPER_BASE = "openai/whisper-base"
+WHISPER_SMALL = "openai/whisper-small"
 WHISPER_TINY = "openai/whisper-tiny"
 
 # Unless a revision is given, these names mean these commits, whatever their owners upload later.
@@ -23,6 +24,7 @@ PINNED = {
     DISTILUSE: "826fee3d516ebb14987355af373f5b69101c7006",
     ROBERTA_LARGE: "722cf37b1afa9454edce342e7895e588b6ff1d59",
     WHISPER_BASE: "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    WHISPER_SMALL: "973afd24965f72e36ca33b3055d56a652f456b4d",
     WHISPER_TINY: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
 }
 

@@ -66,7 +66,7 @@ class TransformerBlock(layers.Layer):
             for part in ("weight", "bias")
         ]
 
-    def _attend(self, rows: Any, texts: Any, token_mask: Any) -> Any:
+    def _attend(self, rows: Any, texts: Any, token_mask: Any, key_bias: Any) -> Any:
         def heads(values: Any) -> Any:
             split = ops.reshape(values, (texts, -1, self.num_heads, self.head_dim))
             return ops.transpose(split, (0, 2, 1, 3))
@@ -78,22 +78,25 @@ class TransformerBlock(layers.Layer):
             mask = ops.cast(token_mask, self.compute_dtype)
             apart = ops.reshape(mask, (texts, 1, -1, 1)) - ops.reshape(mask, (texts, 1, 1, -1))
             logits += ops.minimum(ops.abs(apart), 1.0) * _MASKED
+        if key_bias is not None:
+            logits += ops.reshape(key_bias, (texts, 1, 1, -1))
         attended = ops.matmul(ops.softmax(logits), heads(self.value(rows)))
         attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, rows.shape[1]))
         return self.attention_output(attended)
 
-    def call(self, states: Any, token_mask: Any = None) -> Any:
+    def call(self, states: Any, token_mask: Any = None, key_bias: Any = None) -> Any:
         """`states` is (texts, tokens, width) and `token_mask` (texts, tokens), 0 at padding.
 
         Tokens attend to those with the same mask value, so one row can hold several texts.
+        `key_bias` (texts, tokens) is added to the attention logits for each token.
         """
         texts, width = ops.shape(states)[0], self.num_heads * self.head_dim
         # Two-dimensional products let TensorFlow fuse each bias into its product.
         rows = ops.reshape(states, (-1, width))
         if self.norm_first:
-            rows += self._attend(self.attention_norm(rows), texts, token_mask)
+            rows += self._attend(self.attention_norm(rows), texts, token_mask, key_bias)
             rows += self.contract(self.expand(self.output_norm(rows)))
         else:
-            rows = self.attention_norm(rows + self._attend(rows, texts, token_mask))
+            rows = self.attention_norm(rows + self._attend(rows, texts, token_mask, key_bias))
             rows = self.output_norm(rows + self.contract(self.expand(rows)))
         return ops.reshape(rows, (texts, -1, width))

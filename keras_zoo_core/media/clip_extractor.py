@@ -1,8 +1,8 @@
 """All modalities of one clip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from keras_zoo_core.media.resume import Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
 from keras_zoo_core.media.sound.acoustic import AcousticFeatures
 from keras_zoo_core.media.sound.egemaps import EgemapsFeatures
-from keras_zoo_core.media.speech.transcription import Transcriber
+from keras_zoo_core.media.sound.voice_change import VoiceChange
+from keras_zoo_core.media.speech.language import LanguageGroup, joined_sound
+
+if TYPE_CHECKING:
+    from keras_zoo_core.media.speech.transcription import Transcriber
 
 _NOTHING = np.empty(0, np.float32)
 
@@ -25,47 +29,65 @@ class ClipExtractor:
     Threads may share one.
     """
 
-    def __init__(self, settings: ExtractorSettings, resume: bool) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: ExtractorSettings,
+        resume: bool,
+        voice: VoiceChange | None,
+        transcriber: "Transcriber | None",
+    ) -> None:
+        import_extra("av")
+        self._settings, self._voice, self._transcriber = settings, voice, transcriber
         self._features: dict[str, Any] = {}
-        if settings.acoustic:
-            kind = AcousticFeatures if settings.acoustic == "builtin" else EgemapsFeatures
-            self._features["acoustic"] = kind(settings.sequences)
         if settings.visual:
             self._features["visual"] = VisualFeatures(settings.sequences)
-        import_extra("av")
+        if settings.acoustic:
+            acoustic = _acoustic_kind(settings.acoustic)(settings.sequences)
+            self._features = {"acoustic": acoustic, **self._features}
         self._store = OutcomeStore() if resume else None
         self.columns = {
             modality: [f"{modality}_{column}" for column in features.columns]
             for modality, features in self._features.items()
         }
 
-    def __call__(self, clip: Clip, transcriber: Transcriber | None) -> dict[str, Outcome]:
-        """Return the outcome of each modality, with "text" if there is a transcriber."""
-        sound = cache(partial(_sound_and_notes, clip))
+    def __call__(self, clip: Clip, group: LanguageGroup | None) -> dict[str, Outcome]:
+        """Return the outcome of each modality, with "text" if the clip's `group` is given."""
+        settings, sound = self._settings, cache(partial(_sound_and_notes, clip))
         outcomes = {}
-        for modality in self._features:
-            recipe = [modality, getattr(self._settings, modality), self._settings.sequences]
-            work = (
-                partial(self._acoustic, sound)
-                if modality == "acoustic"
-                else partial(self._visual, clip)
-            )
-            outcomes[modality] = self._outcome(clip, recipe, work)
-        if transcriber:
-            recipe = ["text", transcriber.fingerprint, self._settings.language]
-            outcomes["text"] = self._outcome(clip, recipe, partial(_text, transcriber, sound))
+        if settings.acoustic:
+            voice = self._voice and [float(self._voice.pitch), float(self._voice.formants)]
+            recipe = ["acoustic", settings.acoustic, settings.sequences, voice]
+            outcomes["acoustic"] = self._outcome([clip], recipe, partial(self._acoustic, sound))
+        if settings.visual:
+            recipe = ["visual", settings.visual, settings.sequences]
+            outcomes["visual"] = self._outcome([clip], recipe, partial(self._visual, clip))
+        if group and (transcriber := self._transcriber):
+            language = settings.language or group.language(partial(self._language, transcriber))
+            recipe = ["text", transcriber.fingerprint, language]
+            work = partial(_text, transcriber, sound, language)
+            outcomes["text"] = self._outcome([clip], recipe, work)
         return outcomes
 
-    def _outcome(self, clip: Clip, recipe: list[Any], work: Callable[[], Outcome]) -> Outcome:
+    def _outcome(
+        self, clips: Sequence[Clip], recipe: list[Any], work: Callable[[], Outcome]
+    ) -> Outcome:
         try:
-            return self._store.fetch(clip, recipe, work) if self._store else work()
+            return self._store.fetch(clips, recipe, work) if self._store else work()
         except ClipError as error:
             return Outcome(_NOTHING, [str(error)])
 
+    def _language(self, transcriber: "Transcriber", clips: Sequence[Clip]) -> str:
+        def detect() -> Outcome:
+            sound = joined_sound(clips)
+            return Outcome(np.array(transcriber.detect_language(sound) if len(sound) else ""), [])
+
+        values, _ = self._outcome(clips, ["language", transcriber.fingerprint], detect)
+        return str(values) if values.size else ""
+
     def _acoustic(self, sound: Callable[[], Outcome]) -> Outcome:
         notes = list(sound().notes)
-        return _finite(self._features["acoustic"](sound().values, notes), notes)
+        samples = self._voice(sound().values) if self._voice else sound().values
+        return _finite(self._features["acoustic"](samples, notes), notes)
 
     def _visual(self, clip: Clip) -> Outcome:
         notes: list[str] = []
@@ -73,13 +95,21 @@ class ClipExtractor:
         return _finite(_NOTHING if values is None else values, notes)
 
 
+def _acoustic_kind(choice: str) -> Callable[[bool], Any]:
+    if choice == "whisper":
+        from keras_zoo_core.media.speech.features import WhisperFeatures  # imports TensorFlow
+
+        return WhisperFeatures
+    return AcousticFeatures if choice == "builtin" else EgemapsFeatures
+
+
 def _sound_and_notes(clip: Clip) -> Outcome:
     notes: list[str] = []
     return Outcome(read_sound(clip, notes), notes)
 
 
-def _text(transcriber: Transcriber, sound: Callable[[], Outcome]) -> Outcome:
-    text = transcriber(sound().values)
+def _text(transcriber: "Transcriber", sound: Callable[[], Outcome], language: str) -> Outcome:
+    text = transcriber(sound().values, language)
     return Outcome(np.array(text), sound().notes + ([] if text else ["no speech recognised"]))
 
 

@@ -79,7 +79,7 @@ def _timed_pieces(frames: Iterator[tuple[float, Any]]) -> Iterator[tuple[float, 
         # FFmpeg's own downmix would make a stereo copy 3 dB louder than the mono one.
         resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE, frame_size=SAMPLE_RATE)
         samples = 0
-        for frame in chain((frame for _, frame in run), [None]):  # noqa: B031
+        for frame in chain((frame for _, frame in run), [None]):
             for piece in map(_mono, resampler.resample(frame)):
                 yield start + samples / SAMPLE_RATE, piece
                 samples += len(piece)

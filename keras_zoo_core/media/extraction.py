@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,22 @@ from tqdm import tqdm
 
 from keras_zoo_core.checks import as_texts
 from keras_zoo_core.media.clip_extractor import ClipExtractor
-from keras_zoo_core.media.clips import ClipError, ClipSource, PathLike, clip_table, parse_clip
+from keras_zoo_core.media.clips import (
+    Clip,
+    ClipError,
+    ClipSource,
+    PathLike,
+    clip_table,
+    parse_clip,
+    places_of,
+)
 from keras_zoo_core.media.resume import Outcome
 from keras_zoo_core.media.settings import ExtractorSettings
-from keras_zoo_core.media.speech.transcription import Transcriber
+from keras_zoo_core.media.sound.voice_change import VoiceChange
+from keras_zoo_core.media.speech.language import language_groups
+
+if TYPE_CHECKING:
+    from keras_zoo_core.media.speech.transcription import Transcriber
 
 _Row = tuple[dict[str, np.ndarray], str]  # the values of each modality it has, and its problem
 
@@ -28,14 +40,15 @@ def extract_features(
     workers: int | None = None,
     resume: bool = True,
     verbose: bool = False,
+    voice: VoiceChange | None = None,
 ) -> pd.DataFrame:
     """Extract text, acoustic and visual features from recordings, one row for each utterance.
 
     Parameters
     ----------
     clips : DataFrame, path or list of paths
-        A table, or its file, with the column `path` and optionally `start`, `end` (seconds) and
-        `text`; a folder, which is searched with its subfolders; or recordings.
+        A table, or its file, with the column `path` and optionally `start`, `end` (seconds),
+        `text` and `speaker`; a folder, which is searched with its subfolders; or recordings.
     settings : ExtractorSettings, optional
         What to compute. For a saved model, ``ExtractorSettings.from_dict(model.extractor_)``.
     root : path, optional
@@ -46,7 +59,9 @@ def extract_features(
     resume : bool, default=True
         Keep finished rows in the cache folder, and reuse them while file and settings are the same.
     verbose : bool, default=False
-        Show a progress bar.
+        Show a progress bar, if the output is a terminal.
+    voice : VoiceChange, optional
+        Take the acoustic features from a changed voice, to get an extra speaker for training.
 
     Returns
     -------
@@ -64,20 +79,27 @@ def extract_features(
     if workers is not None and not (isinstance(workers, int | np.integer) and workers >= 1):
         raise ValueError(f"`workers` must be None or a whole number from 1; received {workers!r}.")
     table, folder = clip_table(clips, root)
-    extractor = ClipExtractor(settings, resume)
-    _refuse_overwriting(table, extractor.columns)
-
     cores = int(workers or cpu_count())
     texts = as_texts(table["text"], "text") if "text" in table else [""] * len(table)
     transcriber = _transcriber(settings, sum(not text.strip() for text in texts), cores)
-    places = table.filter(["path", "start", "end"]).to_dict("records")
+    extractor = ClipExtractor(settings, resume, voice, transcriber)
+    _refuse_overwriting(table, extractor.columns)
+
+    found: dict[int, Clip] = {}
+    faults = {}
+    for row, place in enumerate(places_of(table)):
+        try:
+            found[row] = parse_clip(place, folder)
+        except ClipError as error:
+            faults[row] = str(error)
+    speakers = table.get("speaker", pd.Series(index=table.index)).astype("str").fillna("")
+    in_order = language_groups(found.values(), speakers.iloc[list(found)])
+    groups = dict(zip(found, in_order, strict=True))
 
     def extract_row(row: int) -> _Row:
-        try:
-            clip = parse_clip(places[row], folder)
-        except ClipError as error:
-            return {}, str(error)
-        return _merge(extractor(clip, None if texts[row].strip() else transcriber))
+        if row in faults:
+            return {}, faults[row]
+        return _merge(extractor(found[row], None if texts[row].strip() else groups[row]))
 
     rows = _in_parallel(extract_row, len(table), cores, verbose)
     result = table.copy()
@@ -106,11 +128,19 @@ def _refuse_overwriting(table: pd.DataFrame, columns: dict[str, list[str]]) -> N
         )
 
 
-def _transcriber(settings: ExtractorSettings, blank_rows: int, cores: int) -> Transcriber | None:
+def _transcriber(settings: ExtractorSettings, blank_rows: int, cores: int) -> "Transcriber | None":
     if not (settings.speech_model and blank_rows):
         return None
+    from keras_zoo_core.media.speech.transcription import Transcriber  # imports TensorFlow
+
     at_once = min(cores, blank_rows)
-    return Transcriber(settings.speech_model, settings.language, at_once, cores // at_once)
+    transcriber = Transcriber(settings.speech_model, at_once, cores // at_once)
+    if settings.language not in (None, *transcriber.languages):
+        raise ValueError(
+            f"`language` must be None or a code that {settings.speech_model} knows "
+            f"({', '.join(transcriber.languages)}); received {settings.language!r}."
+        )
+    return transcriber
 
 
 def _merge(outcomes: dict[str, Outcome]) -> _Row:

@@ -2,16 +2,19 @@
 
 import hashlib
 import json
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_zoo_core.files import atomic_output, cache_folder
+from keras_zoo_core.files import atomic_output, private_cache
 from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.settings import FEATURES_VERSION
+
+# Raise this when decoding or transcription changes, so that stored rows are not reused.
+_STORE_VERSION = 2
 
 
 class Outcome(NamedTuple):
@@ -26,27 +29,35 @@ def digest_of(description: Any) -> str:
     return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:40]
 
 
+def cached_arrays(folder: str, key: Any, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return the arrays stored under the JSON value `key`, or compute and store them.
+
+    A cache that is read-only, full or damaged only costs time.
+    """
+    name = f"{digest_of(key)}.npz"
+    # The archive's checksums find any damage, but its readers raise many kinds of error.
+    with suppress(Exception), (private_cache(folder) / name).open("rb") as file:
+        return dict(np.load(file))
+    arrays = compute()
+    with suppress(OSError), atomic_output(private_cache(folder) / name) as path:
+        np.savez(path, **arrays)
+    return arrays
+
+
 class OutcomeStore:
-    """Outcomes of one job, found by a file's content, the clip's times and the recipe."""
+    """Outcomes of one job, found by the files' content, the clips' times and the recipe."""
 
     def __init__(self) -> None:
-        self._folder = cache_folder() / "media"
-        self._folder.mkdir(parents=True, exist_ok=True)
         self._content_digests: dict[Path, str] = {}
 
-    def fetch(self, clip: Clip, recipe: list[Any], compute: Callable[[], Outcome]) -> Outcome:
+    def fetch(
+        self, clips: Sequence[Clip], recipe: list[Any], compute: Callable[[], Outcome]
+    ) -> Outcome:
         """Return the stored outcome, or compute and store it."""
-        key = [FEATURES_VERSION, self._content_digest(clip.path), clip.start, clip.end, recipe]
-        path = self._folder / f"{digest_of(key)}.npz"
-        try:
-            with path.open("rb") as file, np.load(file) as stored:
-                return Outcome(stored["values"], stored["notes"].tolist())
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
-            pass  # not done yet, or damaged by a crash
-        outcome = compute()
-        with atomic_output(path) as temporary_path, open(temporary_path, "wb") as output:
-            np.savez(output, values=outcome.values, notes=np.array(outcome.notes, dtype=str))
-        return outcome
+        places = [(self._content_digest(clip.path), clip.start, clip.end) for clip in clips]
+        key = [_STORE_VERSION, FEATURES_VERSION, places, recipe]
+        stored = cached_arrays("media", key, lambda: compute()._asdict())
+        return Outcome(stored["values"], list(map(str, stored["notes"])))
 
     def _content_digest(self, path: Path) -> str:
         if path not in self._content_digests:

@@ -17,7 +17,14 @@ from keras_zoo_core.media.clips import (
     places_of,
 )
 from keras_zoo_core.media.decoding import SILENCE, declared_seconds, stream_sound
-from keras_zoo_core.media.sound.spectra import FRAME_RATE, HOP, cut_at_quietest, decibels, frequencies, power_spectra
+from keras_zoo_core.media.sound.spectra import (
+    FRAME_RATE,
+    HOP,
+    cut_at_quietest,
+    decibels,
+    frequencies,
+    power_spectra,
+)
 
 PAUSE_SECONDS = 0.5
 MAX_UTTERANCE_SECONDS = 15

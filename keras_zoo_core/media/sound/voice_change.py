@@ -58,7 +58,9 @@ class VoiceChange:
             span = np.arange(-round(steps[cycle]), round(steps[cycle])) + margin
             stretch = self.formants / self.pitch if voiced[cycle] else 1.0
             # Cycles that lie further apart must be louder to give the same power.
-            changed[round(time) + span] += source[marks[cycle] + span] * hann(len(span)) * stretch**0.5
+            changed[round(time) + span] += (
+                source[marks[cycle] + span] * hann(len(span)) * stretch**0.5
+            )
             time += steps[cycle] * stretch
         changed = changed[margin : margin + len(sound)]
         return (changed * sound.std() / max(changed.std(), 1e-10)).astype(np.float32)
