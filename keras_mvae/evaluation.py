@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from keras_mvae.arguments import as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
+from keras_mvae.copies import near_copy_groups
 from keras_mvae.modalities.documents import read_documents
 from keras_zoo_core.checks import require_same_length
 
@@ -136,7 +137,7 @@ def split_folds(
 ) -> list[np.ndarray]:
     """The held-out rows of each fold. Near-copies of a text stay together."""
     require_count(folds, "folds", minimum=2)
-    groups = pd.factorize(pd.Series(list(texts)).str.casefold().str.split().str.join(" "))[0]
+    groups = near_copy_groups(list(texts))
     fewest = min(len(set(groups[truth])), len(set(groups[~truth])))
     if fewest < 2 * folds:
         raise ValueError(
