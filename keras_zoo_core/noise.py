@@ -16,9 +16,14 @@ def replica_seed_offset(dtype: str) -> Any:
     return tf.cast(replica, dtype) * tf.constant([_SEED_STRIDE, 0], dtype)
 
 
+def replica_seed(seed_generator: keras.random.SeedGenerator) -> Any:
+    """The next seed for this replica. A plain `SeedGenerator` gives every replica the same."""
+    return seed_generator.next() + replica_seed_offset(seed_generator.state.dtype)
+
+
 def replica_normal(
     shape: Any, seed_generator: keras.random.SeedGenerator, dtype: str | None = None
 ) -> Any:
-    """Draw standard normal noise. A plain `SeedGenerator` gives every replica the same draw."""
-    seed = seed_generator.next() + replica_seed_offset(seed_generator.state.dtype)
+    """Draw standard normal noise, which differs between replicas."""
+    seed = replica_seed(seed_generator)
     return tf.random.stateless_normal(shape, seed, dtype=dtype or keras.config.floatx())

@@ -4,6 +4,7 @@ import keras_zoo_core.saving.saved_state  # noqa: F401  (lets keras.saving.load_
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.training.checkpoints import resumable
 from keras_zoo_core.training.strategies import (
+    describe_devices,
     from_chief,
     resolve_strategy,
     strategy_of,
@@ -14,6 +15,7 @@ from keras_zoo_core.training.trainer import Trainer, train
 
 __all__ = [
     "Trainer",
+    "describe_devices",
     "from_chief",
     "is_chief",
     "resolve_strategy",

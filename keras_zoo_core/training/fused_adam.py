@@ -3,8 +3,9 @@
 On a CPU, Keras's own update is most of a wide layer's step, and most of the time to trace one.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import keras
@@ -12,8 +13,21 @@ import tensorflow as tf
 
 
 @contextmanager
-def fused_adam(optimizer: keras.optimizers.Optimizer, variables: int) -> Iterator[None]:
-    """Inside, a stock Adam that was built for so many `variables` uses that kernel."""
+def overridden(owner: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """Inside, `owner.method(...)` runs `wrapper(the original method, ...)`."""
+    setattr(owner, method, partial(wrapper, getattr(owner, method)))
+    try:
+        yield
+    finally:
+        delattr(owner, method)
+
+
+def fused_adam(
+    optimizer: keras.optimizers.Optimizer,
+    variables: Sequence[keras.Variable],
+    strategy: tf.distribute.Strategy,
+) -> AbstractContextManager[None]:
+    """Inside, a stock Adam that was built for these `variables` uses that kernel."""
     momenta, velocities = (
         [slot for slot in optimizer.variables if slot.name.endswith(suffix)]
         for suffix in ("_momentum", "_velocity")
@@ -21,24 +35,27 @@ def fused_adam(optimizer: keras.optimizers.Optimizer, variables: int) -> Iterato
     if (
         type(optimizer) is not keras.optimizers.Adam
         or optimizer.amsgrad
-        or len(momenta) != variables
+        or [slot.shape for slot in momenta] != [variable.shape for variable in variables]
     ):
-        yield
-        return
-    plain = optimizer.update_step
+        return nullcontext()
+    # Under a strategy, the update is handed each replica's own copy of a variable.
+    positions = {
+        id(copy): position
+        for position, variable in enumerate(variables)
+        for copy in (variable.value, *strategy.experimental_local_results(variable.value))
+    }
 
-    def update_step(gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
-        if isinstance(gradient, tf.IndexedSlices) or variable.dtype != tf.float32:
+    def update_step(plain: Any, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+        position = positions.get(id(variable))
+        is_sparse = isinstance(gradient, tf.IndexedSlices)
+        if position is None or is_sparse or variable.dtype != tf.float32:
             plain(gradient, variable, learning_rate)
             return
-        index, step = (
-            optimizer._get_variable_index(variable),
-            tf.cast(optimizer.iterations + 1, "float32"),
-        )
+        step = tf.cast(optimizer.iterations + 1, "float32")
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=momenta[index].value.handle,
-            v=velocities[index].value.handle,
+            m=momenta[position].value.handle,
+            v=velocities[position].value.handle,
             beta1_power=optimizer.beta_1**step,
             beta2_power=optimizer.beta_2**step,
             lr=tf.cast(learning_rate, "float32"),
@@ -48,8 +65,4 @@ def fused_adam(optimizer: keras.optimizers.Optimizer, variables: int) -> Iterato
             grad=gradient,
         )
 
-    optimizer.update_step = update_step
-    try:
-        yield
-    finally:
-        del optimizer.update_step
+    return overridden(optimizer, "update_step", update_step)

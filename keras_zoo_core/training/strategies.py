@@ -1,6 +1,7 @@
 """Choosing a tf.distribute strategy, and exchanging arrays between its workers."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -45,6 +46,34 @@ def strategy_of(variables: Sequence[Any]) -> tf.distribute.Strategy:
     return resolve_strategy(built_in)
 
 
+def is_in_scope(variables: Sequence[Any], strategy: tf.distribute.Strategy) -> bool:
+    return all(strategy.extended.variable_created_in_scope(each.value) for each in variables)
+
+
+def in_scope(thing: Any, strategy: tf.distribute.Strategy) -> Any:
+    """This optimizer or metric, or a copy if it was made outside the strategy's scope."""
+    if is_in_scope(thing.variables, strategy):
+        return thing
+    with strategy.scope():
+        return type(thing).from_config(thing.get_config())
+
+
+def describe_devices(strategy: Any = None) -> str:
+    """The devices that training uses, such as "the CPU" or "2 GPUs on each of 3 workers"."""
+    strategy = resolve_strategy(strategy)
+    workers = worker_position(strategy)[1]
+    if isinstance(strategy, tf.distribute.Strategy):
+        devices = strategy.extended.worker_devices
+        kind, count = tf.DeviceSpec.from_string(devices[0]).device_type, len(devices)
+    else:
+        kind, count = "GPU" if tf.config.get_visible_devices("GPU") else "CPU", 1
+    if kind == "CPU":
+        local = "the CPU" if count == 1 else f"the CPU, as {count} logical devices"
+    else:
+        local = f"{count} {kind}{'s' * (count > 1)}"
+    return local if workers == 1 else f"{local} on each of {workers} workers"
+
+
 def worker_position(strategy: tf.distribute.Strategy) -> tuple[int, int]:
     """This worker's index and the number of workers: (0, 1) on one machine. The chief is 0."""
     if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
@@ -81,6 +110,12 @@ def from_chief(array: Any, strategy: tf.distribute.Strategy) -> np.ndarray:
 @cache
 def _mirrored() -> tf.distribute.Strategy:
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    if len(devices) == 1 and devices[0].device_type == "CPU":
+        warnings.warn(
+            'The "mirrored" strategy found no GPU, so this runs on the CPU. If the machine has '
+            'one, install the CUDA libraries: pip install "keras-multimodal-zoo[gpu]".',
+            stacklevel=3,
+        )
     return tf.distribute.MirroredStrategy([device.name for device in devices])
 
 

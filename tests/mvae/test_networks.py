@@ -43,7 +43,7 @@ def test_loss_is_summed_over_dimensions_and_skips_what_is_missing():
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     model.bottleneck.mean.bias.assign([1.0, 1.0])
     rows = {"a": np.ones((2, 5)), "b": np.array([[2.0] * 3, [np.nan] * 3])}
-    assert model.evaluate(rows) == pytest.approx({"reconstruction": 11, "kl": 1, "loss": 13})
+    assert model.evaluate(rows, verbose=0)[:3] == pytest.approx([13, 11, 1])
 
 
 @pytest.mark.parametrize("settings", [{}, {"variational": False, "fusion": "concatenate"}])
