@@ -149,7 +149,7 @@ def test_early_stopping_restores_variables_that_have_no_model(finder):
     assert float(finder.centre) == 3.0
 
 
-def test_stock_callbacks_and_the_progress_bar(tmp_path, capsys):
+def test_stock_callbacks_and_the_log(tmp_path, capsys):
     model, batches = network(), []
     callbacks = [
         keras.callbacks.ModelCheckpoint(tmp_path / "last.keras"),
@@ -165,7 +165,8 @@ def test_stock_callbacks_and_the_progress_bar(tmp_path, capsys):
     assert list((tmp_path / "board" / "train").glob("events.*"))
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "last.keras")(X), model(X))
     printed = capsys.readouterr()
-    assert "Training" in printed.err and not printed.out
+    assert printed.out.startswith("Epoch 1/2\n3/3 - ") and len(printed.out.splitlines()) == 4
+    assert not set(printed.out + printed.err) & set("\r\b━"), "a log holds no progress bar"
 
 
 def test_resuming_gives_the_uninterrupted_result(tmp_path):
@@ -185,7 +186,7 @@ def test_resuming_gives_the_uninterrupted_result(tmp_path):
     with pytest.raises(KeyboardInterrupt), resumable(tmp_path):
         two_fits([record, keras.callbacks.LambdaCallback(on_epoch_end=crash)])
     epochs.clear()
-    with resumable(tmp_path):
+    with resumable(tmp_path), pytest.warns(UserWarning, match="for other data or settings"):
         two_fits([record], y=-Y)
     assert epochs == [0, 1, 0, 1, 2, 3], "other data must not pick the checkpoints up"
     epochs.clear()
