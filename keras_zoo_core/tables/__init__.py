@@ -1,23 +1,27 @@
 """One reader and one writer for users' tables. Importing this does not import TensorFlow."""
 
-from keras_zoo_core.tables.categories import read_labels, read_speakers
+from keras_zoo_core.tables.categories import read_labels, read_marks, read_speakers
 from keras_zoo_core.tables.cells import read_texts
 from keras_zoo_core.tables.columns import column_key, find_column
-from keras_zoo_core.tables.numbers import NumberReader
+from keras_zoo_core.tables.encodings import decode_text
+from keras_zoo_core.tables.numbers import DEGREE_LIMITS, NumberReader
 from keras_zoo_core.tables.reader import open_table
 from keras_zoo_core.tables.table import ReadOptions, Table, TableError
 from keras_zoo_core.tables.writer import check_table_suffix, write_table
 
 __all__ = [
+    "DEGREE_LIMITS",
     "NumberReader",
     "ReadOptions",
     "Table",
     "TableError",
     "check_table_suffix",
     "column_key",
+    "decode_text",
     "find_column",
     "open_table",
     "read_labels",
+    "read_marks",
     "read_speakers",
     "read_texts",
     "write_table",

@@ -22,6 +22,7 @@ _POLARITY = {
     **dict.fromkeys([NEUTRAL, "neu", "neut", "neutro"], NEUTRAL),
     **dict.fromkeys([NEGATIVE, "neg", "negativo", "no", "n", "false", "-"], NEGATIVE),
 }
+_MARKS: dict[Any, bool] = {POSITIVE: True, 1: True, "x": True, NEGATIVE: False, 0: False, -1: False}
 
 
 def read_speakers(table: Table, column: pd.Series) -> list[str | None]:
@@ -59,13 +60,20 @@ def read_labels(
         _spelling(cell) if math.isnan(number) else number
         for cell, number in zip(plain_values(column), numbers, strict=True)
     ]
-    labels = [None if _key(label) in MISSING_WORDS else label for label in labels]
+    missing = _missing_words(labels)
+    labels = [None if _key(label) in missing else label for label in labels]
     known = [_as_label(value) for value in classes]
     meanings = _meanings([*known, *(label for label in labels if label is not None)], as_numbers)
     if classes:
         own = {meanings.get(label): value for label, value in zip(known, classes, strict=True)}
         meanings = {label: own[m] for label, m in meanings.items() if m in own}
     for position, label in zip(column.index, labels, strict=True):
+        if as_numbers and isinstance(label, str):
+            raise TableError(
+                f"{table.where(position, column.name)}: the label {label!r} is a word, but an "
+                "intensity is a number. Replace the words with numbers, such as -2 to 2, or "
+                "train without --intensity to take them as classes."
+            )
         if label is not None and label not in meanings:
             others = ", ".join(
                 sorted({str(meaning) for meaning in classes or meanings.values()})[:8]
@@ -85,9 +93,30 @@ def label_is(column: pd.Series, wanted: str) -> list[bool | None]:
         key = _key(_spelling(cell))
         return _POLARITY.get(key) or _as_label(key)
 
-    meanings = map(meaning, plain_values(column))
-    target = meaning(wanted)
-    return [None if label in MISSING_WORDS else label == target for label in meanings]
+    cells, target = plain_values(column), meaning(wanted)
+    missing = _missing_words([wanted, *map(_spelling, cells)])
+    return [None if _key(_spelling(c)) in missing else meaning(c) == target for c in cells]
+
+
+def read_marks(table: Table, column: pd.Series) -> list[bool | None]:
+    """Each row's yes or no, or None where it has not been marked."""
+    written = [_spelling(cell) for cell in plain_values(column)]
+    missing = (*_missing_words(written), "?")
+    marks = []
+    for position, text in zip(column.index, written, strict=True):
+        meaning = _POLARITY.get(_key(text)) or _as_label(_key(text))
+        if _key(text) not in missing and meaning not in _MARKS:
+            raise TableError(
+                f"{table.where(position, column.name)}: {text[:40]!r} is neither yes nor no. "
+                "Write y or n, yes or no, or 1 or 0, or leave it empty."
+            )
+        marks.append(None if _key(text) in missing else _MARKS[meaning])
+    return marks
+
+
+def _missing_words(labels: Sequence[Any]) -> tuple[str, ...]:
+    """A dash means "not labelled", unless there is a plus for it to be the opposite of."""
+    return MISSING_WORDS if "+" in labels else (*MISSING_WORDS, "-", "\u2013", "\u2014")
 
 
 def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:

@@ -13,6 +13,8 @@ from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
 from keras_zoo_core.tables.table import Table, TableError
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
+TEXT = pa.large_string()
+_NO_ABSTRACT = "[No abstract available]"  # Scopus writes this for a blank
 
 
 def is_blank(cell: Any) -> bool:
@@ -26,6 +28,20 @@ def plain_values(column: pd.Series) -> list[Any]:
     else:
         values = column.tolist()
     return [value if type(value) is str else _plain(value) for value in values]
+
+
+def arrow_strings(column: pd.Series) -> pa.Array | None:
+    """The column as one Arrow array, if that is how it holds its strings."""
+    if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        return None
+    array = pa.array(column.array)
+    if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
+        return None
+    return (array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array).cast(TEXT)
+
+
+def as_strings(values: list[Any]) -> pa.Array:
+    return pa.array([None if v is None else encodable(cell_text(v)) for v in values], TEXT)
 
 
 def _plain(value: Any) -> Any:
@@ -52,6 +68,12 @@ def cell_text(cell: Any) -> str:
 def encodable(text: str) -> str:
     """Spell out half a surrogate pair (a cut-off emoji in JSON), which UTF-8 cannot hold."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def joined_texts(table: Table, columns: pd.DataFrame) -> list[str]:
+    """Each row's texts, such as a title and an abstract, as one."""
+    parts = [read_texts(table, column) for _, column in columns.items()]
+    return [" ".join(p for p in row if p and p != _NO_ABSTRACT) for row in zip(*parts, strict=True)]
 
 
 def read_texts(table: Table, column: pd.Series) -> list[str]:

@@ -19,8 +19,11 @@ OTHER_NAMES = {
     "latitude": ("lat",),
     "longitude": ("lon", "lng", "long"),
     "path": ("file", "filename", "file_name"),
+    "title": ("ti", "article_title", "document_title"),
+    "abstract": ("ab", "abstract_note"),
 }
-FEATURE_PREFIXES = ("acoustic_", "visual_")
+FEATURE_PREFIXES = ("acoustic_", "visual_", "verbal_")
+_SUREST = {*OTHER_NAMES} - {"title"}  # "Title" often begins a line above the header
 
 
 def column_key(name: str) -> str:
@@ -32,10 +35,11 @@ def column_key(name: str) -> str:
 def familiarity(cell: str, expected: Sequence[str]) -> int:
     """How sure it is that a cell is a column's name, from 0 to 2."""
     key = column_key(cell)
-    if key in OTHER_NAMES or (key and key in map(column_key, expected)):
+    if key in _SUREST or (key and key in map(column_key, expected)):
         return 2
     # The underscore tells a feature from "Visual effects were dull".
-    return int(key in OTHER_NAMES["text"] or cell.strip().casefold().startswith(FEATURE_PREFIXES))
+    is_feature = cell.strip().casefold().startswith(FEATURE_PREFIXES)
+    return int(is_feature or key in OTHER_NAMES["text"] or key in OTHER_NAMES["abstract"])
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
@@ -59,18 +63,39 @@ def find_column(table: Table, role: str, given: str | None = None) -> str | None
     if given in table.columns:
         return given
     matches = matching_columns(table.columns, [given or role])
-    if not matches and not given:
+    if not matches and given:  # A tag and its field's name are the same: AB is the abstract.
+        for field in ("title", "abstract"):
+            if column_key(given) in (field, *OTHER_NAMES[field]):
+                matches = _bibliographic(table, field)
+    elif not matches:
         matches = matching_columns(table.columns, OTHER_NAMES.get(role, ()))
         if len(matches) == 1:
             log.warning("%s: using column %r as the %s.", table.path, matches[0], role)
     if len(matches) > 1:
         raise TableError(
             f"{table.path} has several columns that could be the {role}: {_listed(matches)}. "
-            f"Name one with --{role}-column."
+            f"Name one with --{role}-column{', or repeat it to join them' * (role == 'text')}."
         )
     if given and not matches:
         raise missing_column(table, given, f"Name one of them with --{role}-column.")
     return matches[0] if matches else None
+
+
+def find_text_columns(table: Table, given: Sequence[str] = ()) -> list[str]:
+    """The columns named, or else the text column, or else a record's title and abstract."""
+    if given:
+        return list(dict.fromkeys(require_column(table, "text", name) for name in given))
+    abstract = _bibliographic(table, "abstract")[:1]
+    if not abstract or matching_columns(table.columns, ["text"]):
+        return [column] if (column := find_column(table, "text")) else []
+    columns = _bibliographic(table, "title")[:1] + abstract
+    log.warning("%s: using %s as the text.", table.path, " and ".join(map(repr, columns)))
+    return columns
+
+
+def _bibliographic(table: Table, field: str) -> list[str]:
+    own = matching_columns(table.columns, [field])
+    return own or matching_columns(table.columns, OTHER_NAMES[field])
 
 
 def require_column(table: Table, role: str, given: str | None = None) -> str:

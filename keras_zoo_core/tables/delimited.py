@@ -1,127 +1,161 @@
-"""CSV and its relatives: working out the delimiter and the quoting."""
+"""CSV and its relatives.
 
-import csv
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
-from typing import Any
+Lines are read in blocks. Arrow parses a block whose every line is one full row, several times as
+fast as the csv module. It would pass over stray quotes, so the csv module gets every other block.
+"""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
-from keras_zoo_core.tables.cells import is_blank
-from keras_zoo_core.tables.header import SAMPLE_ROWS, Header, find_header, table_of_grid
-from keras_zoo_core.tables.table import ReadOptions, Record, Table, TableError
-from keras_zoo_core.tables.text_files import TextFile, open_lines
+from keras_zoo_core.tables import table as limits
+from keras_zoo_core.tables.columns import distinct_names
+from keras_zoo_core.tables.dialect import ONE_COLUMN, BadQuotes, find_dialect
+from keras_zoo_core.tables.header import split_header, squared, used_width
+from keras_zoo_core.tables.source import Source
+from keras_zoo_core.tables.table import Record, Table, TableError
 
-_DELIMITERS = ",;\t|"
-_ONE_COLUMN = "\uffff"  # not a character, so it splits nothing
-
-
-def open_delimited(path: Path, options: ReadOptions) -> Table:
-    return _DelimitedFile(path, options).table()
+log = logging.getLogger(__name__)
 
 
-def open_text(path: Path, options: ReadOptions) -> Table:
-    """A .txt file is a table if it looks like one, and otherwise holds one text a line."""
-    file = _DelimitedFile(path, options)
-    is_table = options.delimiter or options.header_row or file.looks_like_a_table()
-    return file.table() if is_table else open_lines(path, options)
+def open_delimited(source: Source) -> Table:
+    file = _DelimitedFile(source)
+    return Table(source.path, file.columns, file.chunks, delimiter=file.dialect.delimiter)
+
+
+def looks_like_a_table(source: Source) -> bool:
+    """Whether a text file has a header and regular columns, rather than one text a line."""
+    dialect = find_dialect(source)
+    header = dialect.header(source)
+    if dialect.delimiter == ONE_COLUMN:
+        return bool(header.familiarity) and not header.rows_above
+    rows = [cells for _, cells in dialect.sample(source)[header.rows_above :] if used_width(cells)]
+    is_regular = sum(len(cells) >= header.filled for cells in rows) > 0.7 * len(rows)
+    has_columns = header.familiarity or (dialect.delimiter == "\t" and header.filled > 1)
+    return is_regular and bool(has_columns)
 
 
 class _DelimitedFile:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        csv.field_size_limit(MAX_DOCUMENT_CHARACTERS + 1)
-        self.path, self.options = path, options
-        self.file = TextFile(path, options)
-        self.head = _head(self.file.lines(newline=""))
-        declared = re.fullmatch(r'"?sep=(.)"?\s*', self.head[0]) if self.head else None
-        self.declares_delimiter = declared is not None
-        choices = options.delimiter or (declared[1] if declared else _DELIMITERS)
-        self.delimiter = max(choices, key=self._plausibility)
-        self.header = self._header(self.delimiter)
-        if self.header.width == 1 and not options.delimiter and options.header_row != 0:
-            self.delimiter = _ONE_COLUMN
+    def __init__(self, source: Source) -> None:
+        self.source, self.dialect = source, find_dialect(source)
+        sample = self.dialect.sample(source)
+        self.header, self.rows_above = split_header(source.path, sample, source.options, "line")
+        self.columns = distinct_names(self.header)
+        self.has_warned = False
 
-    def table(self) -> Table:
-        sample = self._sample(self.delimiter)
-        names = sample[self.header.rows_above][1] if sample else []
-        dialect = {
-            "delimiter": self.delimiter,
-            "skipinitialspace": len(names) > 1 and all(name[:1] == " " for name in names[1:]),
-            "quoting": csv.QUOTE_MINIMAL if self._uses_quotes() else csv.QUOTE_NONE,
-            "strict": True,
-        }
-        return table_of_grid(
-            self.path, lambda: self._grid(dialect), self.options, delimiter=self.delimiter
-        )
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        lines = self.source.lines()
+        line = 1 + self._skip_to_data(lines)
+        while block := _next_block(lines):
+            chunk, count = self._by_arrow(block, line), len(block)
+            if chunk is None:
+                chunk, count = self._by_csv_module(block, lines, line)
+            line += count
+            if len(chunk):
+                yield chunk
 
-    def looks_like_a_table(self) -> bool:
-        rows = self._sample(self.delimiter)[self.header.rows_above :]
-        if self.delimiter == _ONE_COLUMN:
-            return bool(self.header.familiarity) and not self.header.rows_above
-        widths = [len(cells) for _, cells in rows if not all(map(is_blank, cells))]
-        is_regular = widths.count(self.header.width) > 0.7 * len(widths)
-        has_columns = self.header.familiarity or (self.delimiter == "\t" and self.header.filled > 1)
-        return is_regular and bool(has_columns)
+    def _skip_to_data(self, lines: Iterator[str]) -> int:
+        taken = _Counted(lines)
+        for _ in islice(self.dialect.records(taken, 1, strict=False), self.rows_above):
+            pass
+        return taken.count
 
-    def _plausibility(self, delimiter: str) -> tuple[int, ...]:
-        header = self._header(delimiter)
-        widths = Counter(len(cells) for _, cells in self._sample(delimiter))
-        return header.familiarity, header.width > 1, widths[header.width], header.width
-
-    def _header(self, delimiter: str) -> Header:
-        return find_header(self._sample(delimiter), self.options)
-
-    def _sample(self, delimiter: str) -> list[Record]:
-        quoting = csv.QUOTE_NONE if self.options.quoting == "none" else csv.QUOTE_MINIMAL
-        rows: list[Record] = []
-        with suppress(csv.Error):  # Reading in earnest reports it, with its line.
-            records = self._records(self.head, {"delimiter": delimiter, "quoting": quoting})
-            rows.extend(islice(records, SAMPLE_ROWS + (self.options.header_row or 0)))
-        return rows
-
-    def _uses_quotes(self) -> bool:
-        """Many tab-separated files never quote, and a text in them may open with a quote mark."""
-        if self.options.quoting or self.delimiter != "\t":
-            return self.options.quoting != "none"
-        lines = [line for line in self.head[self.header.rows_above :] if line.strip()]
-        if any(line.count("\t") != self.header.width - 1 for line in lines):
-            return True
-        cells = (cell for line in lines for cell in line.rstrip("\r\n").split("\t"))
-        return all(re.fullmatch(r'"([^"]|"")*+"', cell) for cell in cells if cell.startswith('"'))
-
-    def _records(self, lines: Iterable[str], dialect: dict[str, Any]) -> Iterator[Record]:
-        reader = csv.reader(lines, **dialect)
-        self.line = 1
-        for cells in reader:
-            yield self.line, [] if self.line == 1 and self.declares_delimiter else cells
-            self.line = reader.line_num + 1
-
-    def _grid(self, dialect: dict[str, Any]) -> Iterator[Record]:
-        guessed_tabs = self.delimiter == "\t" and not self.options.quoting
+    def _by_arrow(self, block: list[str], first: int) -> pd.DataFrame | None:
+        dialect = self.dialect
+        if dialect.quoting == "backslash" or dialect.spaced or not dialect.delimiter.isascii():
+            return None
+        if dialect.quoting == "csv" and not _are_well_quoted(block, dialect.delimiter):
+            return None
+        content = "".join(block).encode()
         try:
-            for line, cells in self._records(self.file.lines(newline=""), dialect):
-                if guessed_tabs and any(map(self._holds_whole_rows, cells)):
-                    raise csv.Error("a quoted cell holds what look like further rows")
+            cells = pyarrow.csv.read_csv(
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(column_names=self.columns, block_size=len(content) + 1),
+                pyarrow.csv.ParseOptions(
+                    dialect.delimiter, '"' if dialect.quoting == "csv" else False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(self.columns, pa.large_string())
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        may_be_filler = pa.array(["", self.header[0].strip(), f"\ufeff{self.header[0]}"])
+        starts = pc.utf8_trim_whitespace(cells.column(0))
+        if len(cells) != len(block) or pc.any(pc.is_in(starts, may_be_filler)).as_py():
+            return None
+        columns = map(pd.arrays.ArrowExtensionArray, cells.columns)
+        index = range(first, first + len(block))
+        return pd.DataFrame(dict(zip(self.columns, columns, strict=True)), index, copy=False)
+
+    def _by_csv_module(
+        self, block: list[str], rest: Iterator[str], first: int
+    ) -> tuple[pd.DataFrame, int]:
+        """The block's rows, and the number of lines they take: the last may go on in `rest`."""
+        taken = _Counted(chain(block, rest))
+
+        def records() -> Iterator[Record]:
+            for line, cells in self.dialect.records(taken, first, strict=True):
+                self._check(line, cells)
                 yield line, cells
-        except csv.Error as error:
+                if taken.count >= len(block):
+                    return
+
+        try:
+            rows = dict(squared(self.source.path, self.header, records(), "line", ""))
+        except BadQuotes as error:
+            line, reason = error.args
             raise TableError(
-                f"{self.path}, line {self.line} has a stray or unclosed quote mark, or a cell of "
-                f"more than {MAX_DOCUMENT_CHARACTERS:,} characters ({error}). Correct it, or say "
-                "how quote marks are used with --quoting none or --quoting csv."
+                f"{self.source.path}, line {line} has a stray or unclosed quote mark, or a cell "
+                f"of more than {MAX_DOCUMENT_CHARACTERS:,} characters ({reason}). Correct it, or "
+                "say how quote marks are used with --quoting none, csv or backslash."
             ) from error
+        frame = pd.DataFrame(list(rows.values()), list(rows), self.columns, dtype=object)
+        return frame.astype(pd.ArrowDtype(pa.large_string())), taken.count
 
-    def _holds_whole_rows(self, cell: str) -> bool:
-        return "\n" in cell and cell.count("\t") == cell.count("\n") * (self.header.width - 1)
+    def _check(self, line: int, cells: list[str]) -> None:
+        width = len(self.header)
+        if self.dialect.delimiter == "\t" and not self.source.options.quoting:
+            if any("\n" in c and c.count("\t") == c.count("\n") * (width - 1) for c in cells):
+                raise BadQuotes(line, "a quoted cell holds what look like further rows")
+        if len(cells) < width and used_width(cells) and not self.has_warned:
+            self.has_warned = True
+            log.warning(
+                "%s: line %s has %s of %s fields; taking the rest as empty.",
+                *(self.source.path, line, len(cells), width),
+            )
 
 
-def _head(lines: Iterable[str]) -> list[str]:
-    head, size = [], 0
+class _Counted:
+    def __init__(self, lines: Iterator[str]) -> None:
+        self.lines, self.count = lines, 0
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self.lines:
+            self.count += 1
+            yield line
+
+
+def _next_block(lines: Iterator[str]) -> list[str]:
+    block, size = [], 0
     for line in lines:
-        head.append(line)
+        block.append(line)
         size += len(line)
-        if size > 2**20 and len(head) > 5:
+        if len(block) == limits.CHUNK_ROWS or size > limits.CHUNK_BYTES:
             break
-    return head
+    return block
+
+
+def _are_well_quoted(lines: list[str], delimiter: str) -> bool:
+    """Whether each line closes its quotes, and has no cell too long for the csv module."""
+    mark = f"\\x{ord(delimiter):02x}"
+    cell = f'(?:"(?:[^"]|"")*"|[^"{mark}][^{mark}]*|)'
+    quoted = pa.array([line for line in lines if '"' in line], pa.large_string())
+    fits = pc.match_substring_regex(quoted, f"^{cell}(?:{mark}{cell})*[\\r\\n]*$")
+    return pc.all(fits, min_count=0).as_py() and max(map(len, lines)) <= MAX_DOCUMENT_CHARACTERS

@@ -1,19 +1,36 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps grouped."""
 
+import math
+import re
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from keras_zoo_core.tables.cells import MISSING_WORDS, cell_text, encodable, plain_values
+from keras_zoo_core.tables.cells import MISSING_WORDS, arrow_strings, cell_text, plain_values
 from keras_zoo_core.tables.table import Table, TableError
 
+DEGREE_LIMITS = {"latitude": 90, "longitude": 360}  # Longitudes may run from 0 to 360.
+
+_LARGEST = float(np.finfo(np.float32).max)  # Models compute in single precision.
 _OTHER_MARK = {".": ",", ",": "."}
+_MISSING = (*MISSING_WORDS, "-")
+_USUAL_MISSING = pa.array(["", "NA", "NaN"], pa.large_string())
 
 
-def _pattern(mark: str) -> str:
+def _pattern(mark: str) -> re.Pattern[str]:
     grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]} '][0-9]{{3}})+"
-    return rf"[-+]?(?:(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:e[-+]?[0-9]+)?"
+    digits = rf"(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    return re.compile(rf"[-+]?(?:{digits})(?:e[-+]?[0-9]+)?")
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in _OTHER_MARK}
+_TO_PYTHON = {m: str.maketrans(m, ".", f"{other} '") for m, other in _OTHER_MARK.items()}
 
 
 class NumberReader:
@@ -23,63 +40,60 @@ class NumberReader:
         self.table, self.columns, self.decimal = table, list(columns), decimal
         # For each column and decimal mark, the first cell that only that mark explains.
         self._evidence: dict[str, dict[str, str]] = {column: {} for column in columns}
-        self._ambiguous: dict[str, pd.Series] = {}
+        self._ambiguous: dict[str, tuple[Any, str]] = {}
 
     def observe(self, chunk: pd.DataFrame) -> None:
-        for column in self.columns:
+        for column in [] if self.decimal else self.columns:
             cells, known = chunk[column], self._evidence[column]
-            joined = _joined(cells)
+            if pd.api.types.is_numeric_dtype(cells.dtype):
+                continue
+            strings = arrow_strings(cells)
+            marks = {mark for mark in _OTHER_MARK if strings is None or _holds(strings, mark)}
             # The first few cells usually show every mark that the column has.
-            for rows in (20, len(cells)):
-                if joined is None or any(m in joined and m not in known for m in _OTHER_MARK):
-                    self._observe_cells(column, _written(cells.iloc[:rows]))
+            for rows in (8, len(cells)):
+                if marks - known.keys():
+                    self._observe_cells(column, cells.iloc[:rows])
 
-    def _observe_cells(self, column: str, texts: pd.Series) -> None:
-        fits = {mark: texts.str.fullmatch(_pattern(mark)) for mark in _OTHER_MARK}
-        for mark, other in _OTHER_MARK.items():
-            telling = texts[fits[mark] & ~fits[other]]
-            if len(telling):
-                example = f"{telling.iloc[0]} ({self.table.unit} {telling.index[0]})"
-                self._evidence[column].setdefault(mark, example)
+    def _observe_cells(self, column: str, cells: pd.Series) -> None:
+        known = self._evidence[column]
         # Only where semicolons hint at decimal commas is 1.234 in doubt.
-        doubtful = texts.str.contains("[.,]" if self.table.delimiter == ";" else ",")
-        ambiguous = texts[fits["."] & fits[","] & doubtful]
-        if len(ambiguous):
-            self._ambiguous.setdefault(column, ambiguous.iloc[:1])
+        doubtful = ".," if self.table.delimiter == ";" else ","
+        for position, cell in zip(cells.index, plain_values(cells), strict=True):
+            text = _written(cell) if isinstance(cell, str) else ""
+            fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
+            if len(fitting) == 1 and fitting[0] not in known:
+                known[fitting[0]] = f"{text} ({self.table.unit} {position})"
+            elif len(fitting) == 2 and any(mark in text for mark in doubtful):
+                self._ambiguous.setdefault(column, (position, text))
 
     def parse(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         """Return the numbers (NaN where missing) and, for each row, what was wrong or ""."""
         problems = np.full(len(chunk), "", object)
         numbers = {}
         for column in self.columns:
-            cells = chunk[column].reset_index(drop=True)
-            numbers[column], bad = self._parse_column(column, cells)
-            for row in np.flatnonzero(bad & (problems == "")):
-                value = cell_text(plain_values(cells[row : row + 1])[0])
-                problems[row] = f"column {column!r} holds {value[:40]!r}, not a finite number"
+            values = self._parse_column(column, chunk[column])
+            if values.dtype == object:
+                values, bad = _frames(values)
+            elif (bad := np.abs(values) > _LARGEST).any():
+                values = np.where(bad, np.nan, values)
+            numbers[column] = values
+            for row in np.flatnonzero(bad):
+                problems[row] = problems[row] or _problem(column, chunk[column].iloc[row : row + 1])
         return pd.DataFrame(numbers, chunk.index), pd.Series(problems, chunk.index, dtype=object)
 
-    def _parse_column(self, column: str, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    def _parse_column(self, column: str, cells: pd.Series) -> np.ndarray:
+        """Floats, with infinity for what is no number; or the cells themselves, if lists."""
         if pd.api.types.is_numeric_dtype(cells.dtype):
-            numbers = cells.to_numpy(float, na_value=np.nan)
-            return np.where(np.isinf(numbers), np.nan, numbers), np.isinf(numbers)
-        mark = self._mark(column)
-        if (numbers := _plain_numbers(cells, mark)) is not None:
-            return numbers, np.zeros(len(cells), bool)
+            return cells.to_numpy(float, na_value=np.nan)
+        mark, strings = self._mark(column), arrow_strings(cells)
+        if strings is not None and (mark == "." or not _holds(strings, ".")):
+            pointed = strings if mark == "." else pc.replace_substring(strings, ",", ".")
+            if (numbers := plain_numbers(pointed)) is not None:
+                return numbers
         values = plain_values(cells)
         if any(isinstance(value, list) for value in values):
-            return _frames(values)
-        numbers = np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
-        texts = _written(cells)
-        if len(texts):
-            texts = texts[texts.str.fullmatch(_pattern(mark))]
-            bare = texts.str.replace(f"[{_OTHER_MARK[mark]} ']", "", regex=True)
-            numbers[texts.index] = bare.str.replace(",", ".").astype(float)
-        bad = ~np.isfinite(numbers)
-        numbers[bad] = np.nan
-        for row in np.flatnonzero(bad):
-            bad[row] = cell_text(values[row]).strip().lower() not in (*MISSING_WORDS, "-")
-        return numbers, bad
+            return np.fromiter(values, object, len(values))
+        return np.array([_number(value, mark) for value in values], float)
 
     def _mark(self, column: str) -> str:
         if self.decimal:
@@ -90,11 +104,13 @@ class NumberReader:
                 f"{self.table.path}, column {column!r} has both {own['.']} and {own[',']}. "
                 "Write them alike, or name the decimal mark with --decimal."
             )
-        marks = set(own) or {mark for found in self._evidence.values() for mark in found}
+        if own:
+            return next(iter(own))
+        marks = {mark for found in self._evidence.values() for mark in found}
         if len(marks) == 1:
             return marks.pop()
         if column in self._ambiguous:
-            ((position, text),) = self._ambiguous[column].items()
+            position, text = self._ambiguous[column]
             raise TableError(
                 f"{self.table.where(position, column)}: {text} could have decimals or thousands. "
                 "Name the decimal mark with --decimal , or --decimal ."
@@ -102,47 +118,58 @@ class NumberReader:
         return "."
 
 
-def _joined(cells: pd.Series) -> str | None:
-    """A column of strings as one, which is quick to search."""
-    if pd.api.types.is_numeric_dtype(cells.dtype):
-        return ""
-    try:
-        joined = "\n".join(cells.tolist())
-    except TypeError:
-        return None
-    return joined if joined.isascii() else None
+def plain_numbers(strings: pa.Array) -> np.ndarray | None:
+    """The quick way for the usual column, of ungrouped numbers and blanks. None for any other."""
+    with suppress(pa.ArrowInvalid):
+        return _floats(strings)
+    with suppress(pa.ArrowInvalid):
+        return _floats(pc.if_else(pc.is_in(strings, _USUAL_MISSING), None, strings))
+    return None
 
 
-def _plain_numbers(cells: pd.Series, mark: str) -> np.ndarray | None:
-    """The quick way for the usual column: ungrouped finite numbers and blanks. Else None."""
-    joined = _joined(cells)
-    if joined is None or _OTHER_MARK[mark] in joined or "_" in joined:
-        return None
-    try:
-        numbers = np.array([text or "nan" for text in joined.replace(",", ".").split("\n")], float)
-    except ValueError:
-        return None
-    return numbers if len(numbers) == len(cells) and not np.isinf(numbers).any() else None
+def _floats(strings: pa.Array) -> np.ndarray:
+    return strings.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _written(cells: pd.Series) -> pd.Series:
-    """The cells that are strings, in one spelling of digits, spaces and signs."""
-    values = plain_values(cells)
-    chosen = [row for row, value in enumerate(values) if isinstance(value, str)]
-    texts = pd.Series([encodable(values[row]) for row in chosen], cells.index[chosen], dtype="str")
-    if not texts.str.isascii().all():
-        texts = texts.str.normalize("NFKC").str.replace("\u2212", "-")
-    return texts.str.strip().str.lower()
+def _holds(strings: pa.Array, mark: str) -> bool:
+    """Whether the mark, or a character that may stand for it, is among the array's bytes."""
+    content = (strings.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    return mark.encode() in content or not content.isascii()
 
 
-def _frames(values: list) -> tuple[np.ndarray, np.ndarray]:
+def _written(text: str) -> str:
+    """A cell in one spelling of digits, spaces and signs."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    return text.strip().lower()
+
+
+def _number(cell: Any, mark: str) -> float:
+    if isinstance(cell, float):
+        return cell
+    text = _written(cell_text(int(cell) if isinstance(cell, bool) else cell))
+    mark = mark if isinstance(cell, str) else "."
+    if _PATTERNS[mark].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[mark]))
+    return math.nan if text in _MISSING else math.inf
+
+
+def _problem(column: str, cell: pd.Series) -> str:
+    text = cell_text(plain_values(cell)[0])
+    is_huge = any(_LARGEST < abs(_number(text, m)) < math.inf for m in _PATTERNS)
+    fault = "a number too large to compute with" if is_huge else "not a finite number"
+    return f"column {column!r} holds {text[:40]!r}, {fault}"
+
+
+def _frames(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Cells that each hold a sequence of frames; a missing one becomes an empty sequence."""
     sequences, bad = np.empty(len(values), object), np.zeros(len(values), bool)
     for row, value in enumerate(values):
         try:
-            frames = np.array([] if value is None else value, np.float32)
-        except (ValueError, TypeError):
+            with np.errstate(over="ignore"):
+                frames = np.array([] if value is None else value, np.float32)
+        except (ValueError, TypeError, OverflowError):
             frames = np.array(np.nan)
-        bad[row] = frames.ndim != 1 or not np.isfinite(frames).all()
+        bad[row] = frames.ndim == 0 or not np.isfinite(frames).all()
         sequences[row] = np.zeros(0, np.float32) if bad[row] else frames
     return sequences, bad

@@ -1,6 +1,5 @@
 """Reading and writing Parquet."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from keras_zoo_core.tables.cells import cell_text, encodable, plain_values
+from keras_zoo_core.files import scratch_folder
+from keras_zoo_core.tables.cells import TEXT, as_strings, plain_values
 from keras_zoo_core.tables.columns import distinct_names
-from keras_zoo_core.tables.table import CHUNK_ROWS, ReadOptions, Table, TableError
+from keras_zoo_core.tables.source import Source
+from keras_zoo_core.tables.table import CHUNK_ROWS, Table, TableError
 
 
-def open_parquet(path: Path, options: ReadOptions) -> Table:
+def open_parquet(source: Source) -> Table:
+    path = source.path
+
     @contextmanager
     def opened() -> Iterator[pq.ParquetFile]:
-        with path.open("rb") as stream:
+        with source.open() as stream:
             try:
                 yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             except (pa.ArrowException, OSError) as error:
@@ -44,7 +47,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
 def write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     """A column's type is known only after its last value, so the chunks wait on disk."""
     types: dict[str, pa.DataType] = {}
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         waiting = []
         for number, chunk in enumerate(chunks):
             table = pa.table({name: _to_arrow(column) for name, column in chunk.items()})
@@ -64,12 +67,7 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
-        return _as_strings(plain_values(column))
-
-
-def _as_strings(values: list) -> pa.Array:
-    texts = [None if value is None else encodable(cell_text(value)) for value in values]
-    return pa.array(texts, pa.string())
+        return as_strings(plain_values(column))
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
@@ -77,10 +75,10 @@ def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        return pa.string()
+        return TEXT
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
-    if kind == pa.string() and column.type != kind:
-        return _as_strings(column.to_pylist())
+    if kind == TEXT and column.type != kind:
+        return as_strings(column.to_pylist())
     return column.cast(kind)

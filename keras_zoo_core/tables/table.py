@@ -1,6 +1,6 @@
 """A table on disk, read in chunks of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from operator import length_hint
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 MAX_ROWS_IN_MEMORY = 5_000_000
 MAX_COLUMNS = 20_000
 CHUNK_ROWS = 10_000
-_CHUNK_SIZE = 30_000_000  # roughly, bytes
+CHUNK_BYTES = 30_000_000  # roughly
 
 Record = tuple[Any, list[Any]]  # where a row stands in its file, and its cells
 
@@ -27,7 +27,7 @@ class ReadOptions:
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    quoting: str | None = None  # "csv" or "none"
+    quoting: str | None = None  # "csv", "backslash" or "none"
     header_row: int | None = None  # from 1; 0 when there is no header
     sheet: str | None = None
     decimal: str | None = None
@@ -47,6 +47,15 @@ class Table:
     chunks: Callable[[], Iterator[pd.DataFrame]]
     unit: str = "line"
     delimiter: str | None = None
+    has_header: bool = True  # False for plain texts, whose column names are ours
+    unused_options: tuple[str, ...] = ()  # those given that mean nothing for this kind of file
+
+    def __post_init__(self) -> None:
+        if len(self.columns) > MAX_COLUMNS:
+            raise TableError(
+                f"{self.path} has {len(self.columns):,} columns; the limit is {MAX_COLUMNS:,}. "
+                "Remove some."
+            )
 
     def where(self, position: Any, column: Any) -> str:
         return f"{self.path}, {self.unit} {position}, column {column!r}"
@@ -73,21 +82,30 @@ class Table:
 def table_of_records(
     path: Path, columns: list[str], records: Callable[[], Iterable[Record]], **details: Any
 ) -> Table:
-    if len(columns) > MAX_COLUMNS:
-        raise TableError(
-            f"{path} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}. Remove some."
-        )
-
     def chunks() -> Iterator[pd.DataFrame]:
         positions, rows, size = [], [], 0
         for position, cells in records():
             positions.append(position)
             rows.append(cells)
             size += 60 * len(cells) + sum(map(length_hint, cells))
-            if len(rows) == CHUNK_ROWS or size > _CHUNK_SIZE:
+            if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
                 yield pd.DataFrame(rows, positions, columns, dtype=object)
                 positions, rows, size = [], [], 0
         if rows:
             yield pd.DataFrame(rows, positions, columns, dtype=object)
 
     return Table(path, columns, chunks, **details)
+
+
+def table_of_mappings(
+    path: Path, rows: Callable[[], Iterable[tuple[Any, Mapping[str, Any]]]], **details: Any
+) -> Table:
+    """A table with a column for every key that any row has."""
+    columns = list(dict.fromkeys(key for _, row in rows() for key in row))
+    if not columns:
+        raise TableError(f"{path} is empty. Check the export.")
+
+    def records() -> Iterator[Record]:
+        return ((position, [row.get(key) for key in columns]) for position, row in rows())
+
+    return table_of_records(path, columns, records, **details)

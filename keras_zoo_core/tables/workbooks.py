@@ -1,152 +1,106 @@
-"""Reading and writing Excel workbooks."""
+"""Reading spreadsheets: .xlsx, .xls, .xlsb and .ods."""
 
-import datetime
-import math
 import re
-import shutil
-import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import openpyxl
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils.escape import unescape
-from openpyxl.writer.excel import ExcelWriter
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from keras_zoo_core.tables.cells import cell_text, encodable
-from keras_zoo_core.tables.header import SAMPLE_ROWS, find_header, table_of_grid
-from keras_zoo_core.tables.table import ReadOptions, Record, Table, TableError
+from keras_zoo_core.tables.columns import distinct_names
+from keras_zoo_core.tables.header import SAMPLE_ROWS, find_header, split_header, squared
+from keras_zoo_core.tables.source import Source
+from keras_zoo_core.tables.table import Record, Table, TableError, table_of_records
 
 MAX_WORKBOOK_BYTES = 4 * 2**30
-_MAX_SHEET_ROWS = 1_048_576
-_MAX_CELL_CHARACTERS = 32_767
-_EXACT_INTEGERS = 10**15
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+# A number format that pads with zeros, or a formula without a result.
+_UNSEEN_BY_CALAMINE = re.compile(rb'formatCode="00+"|</f>(?:<v ?/>|<v></v>|</c>)')
 
 
-def open_workbook(path: Path, options: ReadOptions) -> Table:
-    with _workbook(path, data_only=False) as book:
-        names = [sheet.title for sheet in book.worksheets]
-        visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    if options.sheet is not None:
-        chosen = [name for name in names if name.casefold() == options.sheet.casefold()]
-    elif len(visible) == 1:
-        chosen = visible
-    else:
-        headers = {
-            name: find_header(list(islice(_grid(path, name), SAMPLE_ROWS)), options)
-            for name in visible
-        }
-        chosen = [name for name in visible if headers[name].familiarity]
-        chosen = chosen or [name for name in visible if headers[name].filled] or visible[:1]
-    if len(chosen) != 1:
-        raise TableError(
-            f"{path} has the sheets {', '.join(map(repr, names))}. Name one with --sheet."
-        )
-    return table_of_grid(path, partial(_grid, path, chosen[0]), options, unit="row")
-
-
-@contextmanager
-def _workbook(path: Path, *, data_only: bool) -> Iterator[openpyxl.Workbook]:
+def open_workbook(source: Source) -> Table:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise TableError(
-                    f"{path} unpacks to more than {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV."
-                )
-        with path.open("rb") as stream:
-            with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-                book = openpyxl.load_workbook(stream, read_only=True, data_only=data_only)
-            with closing(book):
-                yield book
-    except (TableError, PermissionError):
-        raise
-    except Exception as error:  # openpyxl lets through whatever its parsers raise
+        with source.open() as stream:
+            has_unseen_cells = _inspect_archive(source, stream)
+            stream.seek(0)
+            book = CalamineWorkbook.from_filelike(stream)
+            name = _sheet_name(source, book)
+            rows = _rows(book, name)
+            if has_unseen_cells:
+                _restore_shown_cells(stream, name, rows)
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise TableError(
-            f"{path} is not a readable .xlsx workbook ({error}). Save it again without a "
+            f"{source.path} is not a readable workbook ({error}). Save it again without a "
             "password, or name its real format with --format."
         ) from error
+    sample = list(islice(enumerate(rows, 1), SAMPLE_ROWS + (source.options.header_row or 0)))
+    header, rows_above = split_header(source.path, sample, source.options, "row")
+
+    def records() -> Iterator[Record]:
+        return squared(source.path, header, islice(enumerate(rows, 1), rows_above, None), "row")
+
+    return table_of_records(source.path, distinct_names(header), records, unit="row")
 
 
-def _rows(book: openpyxl.Workbook, name: str) -> Iterator[tuple[int, tuple]]:
-    book[name].reset_dimensions()  # Some programs declare a smaller sheet than they write.
-    return enumerate(book[name].iter_rows(), 1)
+def _inspect_archive(source: Source, stream: IO[bytes]) -> bool:
+    """Refuse a workbook too large to unpack, and tell whether calamine would miss some of it."""
+    if not zipfile.is_zipfile(stream):
+        return False
+    with zipfile.ZipFile(stream) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise TableError(
+                f"{source.path} unpacks to more than {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV."
+            )
+        parts = [
+            n for n in archive.namelist() if re.fullmatch(r"xl/(styles|worksheets/\w+).xml", n)
+        ]
+        return any(_UNSEEN_BY_CALAMINE.search(archive.read(part)) for part in parts)
 
 
-def _grid(path: Path, name: str) -> Iterator[Record]:
-    with ExitStack() as stack:
-        results = None
-        for number, row in _rows(stack.enter_context(_workbook(path, data_only=False)), name):
-            if any(cell.data_type == "f" for cell in row):
-                results = results or _rows(
-                    stack.enter_context(_workbook(path, data_only=True)), name
-                )
-                computed = next(cells for at, cells in results if at == number)
-                # A formula that was never computed is a text that began with "=".
-                row = tuple(
-                    old if new.value is None and new.data_type == "n" else new
-                    for old, new in zip(row, computed, strict=True)
-                )
-            yield number, [_value(cell) for cell in row]
+def _sheet_name(source: Source, book: CalamineWorkbook) -> str:
+    wanted = source.options.sheet
+    chosen = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if wanted is not None:
+        chosen = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
+    elif len(chosen) > 1:
+        samples = {name: list(enumerate(_rows(book, name, SAMPLE_ROWS), 1)) for name in chosen}
+        headers = {name: find_header(rows, source.options) for name, rows in samples.items()}
+        filled = [name for name in chosen if headers[name].filled]
+        chosen = [name for name in filled if headers[name].familiarity] or filled or chosen[:1]
+    if len(chosen) != 1:
+        names = ", ".join(map(repr, book.sheet_names))
+        raise TableError(f"{source.path} has the sheets {names}. Name one with --sheet.")
+    return chosen[0]
+
+
+def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.to_python(False, count, preserve_errors=True, empty_as_none=True)
+    return [[_value(cell) for cell in row] for row in rows]
 
 
 def _value(cell: Any) -> Any:
-    if isinstance(cell.value, str):
-        return unescape(cell.value)
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))  # shown as 0007
-    return cell.value
+    if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return cell.value if type(cell) is CellError else cell
 
 
-def write_workbook(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    book = openpyxl.Workbook(write_only=True)
-    book.properties.created = book.properties.modified = datetime.datetime(2000, 1, 1)
-    sheet = book.create_sheet("Sheet1")
-    try:
-        for number, row in enumerate(rows, 1):
-            if number > _MAX_SHEET_ROWS:
-                raise TableError(
-                    f"A workbook holds at most {_MAX_SHEET_ROWS:,} rows. Write .csv or .parquet."
-                )
-            sheet.append([_cell(sheet, value, number) for value in row])
-    finally:
-        sheet.close()
-    with tempfile.TemporaryFile() as dated:
-        ExcelWriter(book, zipfile.ZipFile(dated, "w")).save()
-        _copy_without_dates(dated, path)
+def _restore_shown_cells(stream: IO[bytes], name: str, rows: list[list[Any]]) -> None:
+    """An id shown as 0007, and a text that began with "=" and so was stored as a formula."""
+    import openpyxl
 
-
-def _cell(sheet: Any, value: Any, row: int) -> Any:
-    is_native = (
-        value is None
-        or (isinstance(value, int) and abs(value) < _EXACT_INTEGERS)
-        or (isinstance(value, float) and math.isfinite(value))
-        or (isinstance(value, datetime.date) and not getattr(value, "tzinfo", None))
-    )
-    if is_native:
-        return value
-    text = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", encodable(cell_text(value)))
-    if len(text) > _MAX_CELL_CHARACTERS:
-        raise TableError(
-            f"Row {row} has a text of {len(text):,} characters, and a workbook's cell holds at "
-            f"most {_MAX_CELL_CHARACTERS:,}. Write .csv or .parquet."
-        )
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"  # never a formula
-    return cell
-
-
-def _copy_without_dates(source: Any, path: Path) -> None:
-    """So that a rerun gives the same bytes."""
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
-        for member in old.infolist():
-            entry = zipfile.ZipInfo(member.filename)
-            entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, member.file_size
-            with old.open(member) as content, new.open(entry, "w") as target:
-                shutil.copyfileobj(content, target)
+    with warnings.catch_warnings(action="ignore"):  # about styles that it does not know
+        book = openpyxl.load_workbook(stream, read_only=True)
+    with closing(book):
+        book[name].reset_dimensions()  # Some programs declare a smaller sheet than they write.
+        for index, cells in enumerate(book[name].iter_rows()):
+            rows += [[] for _ in range(index + 1 - len(rows))]
+            row = rows[index]
+            row += [None] * (len(cells) - len(row))
+            for column, cell in enumerate(cells):
+                if cell.data_type == "f" and row[column] is None:
+                    row[column] = getattr(cell.value, "text", cell.value)
+                elif type(row[column]) is int and re.fullmatch("00+", cell.number_format or ""):
+                    row[column] = str(row[column]).zfill(len(cell.number_format))

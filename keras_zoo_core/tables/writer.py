@@ -1,27 +1,35 @@
 """Writing a table chunk by chunk, in the format that its extension names."""
 
-import csv
 import json
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from itertools import compress, count
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from keras_zoo_core.files import atomic_output
-from keras_zoo_core.tables.cells import cell_text, encodable, plain_values
+from keras_zoo_core.tables.cells import (
+    TEXT,
+    arrow_strings,
+    as_strings,
+    cell_text,
+    encodable,
+    plain_values,
+)
+from keras_zoo_core.tables.numbers import plain_numbers
 from keras_zoo_core.tables.parquet import write_parquet
 from keras_zoo_core.tables.table import TableError
-from keras_zoo_core.tables.workbooks import write_workbook
+from keras_zoo_core.tables.workbook_writer import write_workbook
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _SUFFIXES = (*_DELIMITERS, ".jsonl", ".xlsx", ".parquet")
-_FORMULA = re.compile(r"\s*+(?![-+][\d.,]*(?:\d[eE][-+]?\d+)?\s*\Z)[-+=@]")
+_FORMULA = r"^[\s\pZ\x0b]*[-+=@]"
+_SIGNED_NUMBER = r"^\s*[-+][\d.,]*(\d[eE][-+]?\d+)?\s*$"
 
 
 def check_table_suffix(path: str | os.PathLike[str]) -> str:
@@ -55,29 +63,49 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
                     _write_delimited(stream, chunks, _DELIMITERS[suffix])
 
 
-def _rows(
-    chunks: Iterable[pd.DataFrame], convert: Callable[[list[Any]], list[Any]] = list
-) -> Iterator[Iterable[Any]]:
-    """The header, then every row. `convert` takes a whole column at a time."""
+def _rows(chunks: Iterable[pd.DataFrame]) -> Iterator[Iterable[Any]]:
+    """The header, then every row."""
     for number, chunk in enumerate(chunks):
         if number == 0:
-            yield convert(list(chunk.columns))
-        yield from zip(*(convert(plain_values(cells)) for _, cells in chunk.items()), strict=True)
+            yield list(chunk.columns)
+        yield from zip(*(plain_values(cells) for _, cells in chunk.items()), strict=True)
 
 
 def _write_delimited(stream: BinaryIO, chunks: Iterable[pd.DataFrame], delimiter: str) -> None:
-    # Told to end lines with "\n" alone, the csv module would leave a cell's "\r" unquoted.
-    lines = SimpleNamespace(write=lambda line: stream.write(encodable(line[:-2] + "\n").encode()))
-    csv.writer(lines, delimiter=delimiter).writerows(_rows(chunks, _defused))
+    """Whole columns at a time. Arrow's own writer would put quotes around every cell."""
+    for number, chunk in enumerate(chunks):
+        if number == 0:
+            names = _escaped(as_strings(list(chunk.columns)), delimiter)
+            stream.write(f"{delimiter.join(names.to_pylist())}\n".encode())
+        if len(chunk):
+            fields = [_fields(cells, delimiter) for _, cells in chunk.items()]
+            lines = _joined(*fields, between=delimiter).to_pylist()
+            stream.write("".join(f"{line}\n" if line else '""\n' for line in lines).encode())
 
 
-def _defused(cells: list[Any]) -> list[str]:
-    """Keep a spreadsheet from running a text as a formula. Numbers stay as they are."""
-    texts = [cell if type(cell) is str else cell_text(cell) for cell in cells]
-    for row in compress(count(), map(_FORMULA.match, texts)):
-        if isinstance(cells[row], str | bytes):
-            texts[row] = f"'{texts[row]}"
-    return texts
+def _fields(cells: pd.Series, delimiter: str) -> pa.Array:
+    if cells.dtype.kind in "iuf":
+        return pa.array(cells, from_pandas=True).cast(TEXT)
+    strings = arrow_strings(cells)
+    if strings is None:
+        strings = as_strings(plain_values(cells))
+    elif (numbers := plain_numbers(strings)) is not None and not np.isinf(numbers).any():
+        return strings
+    return _escaped(strings, delimiter)
+
+
+def _escaped(texts: pa.Array, delimiter: str) -> pa.Array:
+    """Quoted where need be, and never run by a spreadsheet as a formula. Numbers stay as they are."""
+    matches = pc.match_substring_regex
+    is_formula = pc.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
+    texts = pc.if_else(is_formula, _joined("'", texts), texts)
+    quoted = _joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    return pc.if_else(matches(texts, f'["\\r\\n{delimiter}]'), quoted, texts)
+
+
+def _joined(*parts: Any, between: str = "") -> pa.Array:
+    typed = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, between)]
+    return pc.binary_join_element_wise(*typed, null_handling="replace")
 
 
 def _write_json_lines(stream: BinaryIO, rows: Iterator[Iterable[Any]]) -> None:
