@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 _LARGEST_SEED = 2**31 - 1
-_UNSET: tuple[Any, ...] = (None, False, [], "default")
+_DEFAULTS = {"preset": "default", "folds": 5}
+_TRAINING_OPTIONS = ("preset", "encoder_prefix", "folds", "checkpoints")
 
 
 def new_program(name: str, description: str, examples: str) -> tuple[argparse.ArgumentParser, Any]:
@@ -76,7 +77,7 @@ def add_folds(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--folds",
         type=whole_number(2),
-        default=5,
+        default=_DEFAULTS["folds"],
         metavar="N",
         help="folds of the cross-validation (default: 5)",
     )
@@ -95,6 +96,11 @@ def add_training(parser: argparse.ArgumentParser, presets: Sequence[str]) -> Any
     group = parser.add_argument_group("training")
     group.add_argument("--preset", choices=presets, default=presets[0], help="default: %(default)s")
     add_encoder(group)
+    group.add_argument(
+        "--encoder-prefix",
+        metavar="TEXT",
+        help="put this before every text, as some encoders need: 'query: ' for e5",
+    )
     group.add_argument(
         "--seed", type=whole_number(0, _LARGEST_SEED), default=0, metavar="N", help="default: 0"
     )
@@ -116,7 +122,7 @@ def add_reading(
     parser: argparse.ArgumentParser, roles: Sequence[str], files: Sequence[str] = ()
 ) -> None:
     """Options that settle an ambiguous file. With `files`, --FILE-OPTION applies to one alone."""
-    description = "Needed only where a file is ambiguous."
+    description = "Needed only where a file is ambiguous. The file name - is standard input."
     if files:
         description += (
             f" For one file alone, put its name first:\n--{files[0]}-sheet, "
@@ -126,14 +132,23 @@ def add_reading(
     options: dict[str, dict[str, Any]] = {
         f"{role}-column": {"metavar": "NAME", "help": f"the column that holds the {role}"}
         for role in roles
-    } | {
+    }
+    if "text" in roles:
+        options["text-column"] |= {
+            "action": "append",
+            "help": "the column that holds the text; repeat it to join several",
+        }
+    options |= {
         "format": {
-            "choices": ["csv", "jsonl", "lines", "parquet", "xlsx"],
-            "help": "default: by extension",
+            "choices": ["csv", "json", "jsonl", "lines", "parquet", "ris", "xlsx"],
+            "help": "default: by extension; ris also reads PubMed, and xlsx any workbook",
         },
         "encoding": {"type": _encoding, "metavar": "NAME", "help": "such as cp1252 or gbk"},
         "delimiter": {"type": _delimiter, "metavar": "CHAR", "help": "one character, or 'tab'"},
-        "quoting": {"choices": ["csv", "none"], "help": "none: quote marks are ordinary text"},
+        "quoting": {
+            "choices": ["csv", "backslash", "none"],
+            "help": 'how a quote mark in a text is written: as "", as \\", or as it is',
+        },
         "header-row": {"type": whole_number(0), "metavar": "N", "help": "from 1; 0: no header"},
         "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
         "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "decimal mark: . or ,"},
@@ -151,17 +166,35 @@ def for_file(arguments: argparse.Namespace, file: str) -> argparse.Namespace:
         for name, value in vars(arguments).items()
         if name.startswith(f"{file}_") and value is not None
     }
-    return argparse.Namespace(**vars(arguments) | own)
+    vars(arguments).setdefault("passed_over", {})  # shared by the copies
+    return argparse.Namespace(**vars(arguments) | own | {"file_role": file})
+
+
+def pass_over(arguments: argparse.Namespace, name: str, why: str) -> None:
+    """Refuse an option that means nothing for this file, unless the other file can use it."""
+    given = vars(arguments)
+    role = given.get("file_role")
+    is_shared = role and given.get(f"{role}_{name}") is None
+    has_two_files = given.get("interest") and given.get("pile")
+    if not (is_shared and has_two_files) or given["passed_over"].setdefault(name, role) != role:
+        refuse_options(arguments, [name], why)
+
+
+def refuse_options(arguments: argparse.Namespace, names: Sequence[str], why: str) -> None:
+    """Ignoring an option would mislead. `why` goes on from the option's name."""
+    for name in names:
+        value = getattr(arguments, name, None)
+        if value is not False and value not in (None, [], _DEFAULTS.get(name)):
+            raise ValueError(f"--{name.replace('_', '-')} {why}")
 
 
 def refuse_training_options(arguments: argparse.Namespace, *names: str) -> None:
-    """They cannot change a saved model, and ignoring them would mislead."""
-    given = [name for name in (*names, "preset") if getattr(arguments, name) not in _UNSET]
-    if given:
-        raise ValueError(
-            f"--{given[0].replace('_', '-')} applies to training, not to a saved model. Give it to "
-            "`fit`, or leave the model out to cross-validate."
-        )
+    refuse_options(
+        arguments,
+        (*names, *_TRAINING_OPTIONS),
+        "applies to training, not to a saved model. Give it to `fit`, or leave the model out to "
+        "cross-validate.",
+    )
 
 
 def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]:

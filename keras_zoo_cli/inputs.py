@@ -9,27 +9,49 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from keras_zoo_cli.arguments import pass_over
 from keras_zoo_core.tables import (
+    DEGREE_LIMITS,
     NumberReader,
     ReadOptions,
     Table,
     TableError,
     open_table,
-    read_texts,
 )
+from keras_zoo_core.tables.cells import joined_texts
+from keras_zoo_core.tables.columns import find_text_columns, matching_columns, missing_column
 
 log = logging.getLogger(__name__)
 
-_RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
 
-
-def open_input(path: Path, arguments: argparse.Namespace) -> Table:
-    given = vars(arguments)
-    named = [value for name, value in given.items() if name.endswith("_column") and value]
+def open_input(path: Path, arguments: argparse.Namespace, expected: Sequence[str] = ()) -> Table:
+    """`expected` names columns, besides those in options, that help to find the header."""
+    given, named = vars(arguments), list(expected)
+    for name, value in given.items():
+        if name.endswith("_column") and value:
+            named += [value] if isinstance(value, str) else value
     options = {
         field.name: given[field.name] for field in fields(ReadOptions) if field.name in given
     }
-    return open_table(path, ReadOptions(**options, expected_columns=tuple(named)))
+    table = open_table(path, ReadOptions(**options, expected_columns=tuple(named)))
+    for name in table.unused_options:
+        pass_over(arguments, name, f"means nothing for a file like {table.path}. Leave it out.")
+    return table
+
+
+def text_columns(
+    table: Table, arguments: argparse.Namespace, *, required: bool = True
+) -> list[str]:
+    """The columns that, joined, are a row's text."""
+    given = arguments.text_column or []
+    if not table.has_header and not all(matching_columns(table.columns, [n]) for n in given):
+        why = f"names a column, but {table.path} was read as plain texts, which have none."
+        pass_over(arguments, "text_column", f"{why} If it is a table, add --format csv.")
+        given = []
+    columns = find_text_columns(table, given)
+    if required and not columns:
+        raise missing_column(table, "text", "Name the right one with --text-column.")
+    return columns
 
 
 class ModelInput:
@@ -37,8 +59,8 @@ class ModelInput:
 
     Parameters
     ----------
-    text : str or None
-        The table's text column.
+    text : str, list of str or None
+        The table's text columns, which are joined.
     numeric : dict
         For each group of numbers, the model's name and the table's name of each column. A row has
         all of a group's numbers, or none.
@@ -51,7 +73,7 @@ class ModelInput:
     def __init__(
         self,
         table: Table,
-        text: str | None,
+        text: str | Sequence[str] | None,
         numeric: Mapping[str, Mapping[str, str]],
         *,
         decimal: str | None,
@@ -59,7 +81,8 @@ class ModelInput:
         blank: Sequence[str] = (),
     ) -> None:
         self.blank = dict.fromkeys(blank, np.nan)
-        self.table, self.text, self.needs_text = table, text, needs_text
+        self.table, self.needs_text = table, needs_text
+        self.text = [text] if isinstance(text, str) else list(text or ())
         self.groups = {group: list(columns) for group, columns in numeric.items() if columns}
         self.sources = {name: own for group in numeric.values() for name, own in group.items()}
         self.numbers = NumberReader(table, list(dict.fromkeys(self.sources.values())), decimal)
@@ -75,22 +98,22 @@ class ModelInput:
         frame = numbers[list(self.sources.values())].set_axis(list(self.sources), axis=1)
 
         def mark(affected: np.ndarray, problem: str) -> None:
-            problems[affected & (problems == "")] = problem
+            for row in np.flatnonzero(affected):
+                problems[row] = problems[row] or problem
 
         has_input = np.zeros(len(rows), bool)
         for group, names in self.groups.items():
-            filled = np.array([_filled(frame[name]) for name in names])
-            has_input |= filled.any(axis=0) & (not self.needs_text)
-            for name, lacking in zip(names, ~filled & filled.any(axis=0), strict=True):
-                mark(lacking, f"column {self.sources[name]!r} is empty, unlike other {group} ones")
+            filled = _filled(frame[names])
+            has_any = filled.any(axis=1)
+            has_input |= has_any & (not self.needs_text)
+            for row in np.flatnonzero(has_any & ~filled.all(axis=1) & (problems == "")):
+                empty = self.sources[names[filled[row].argmin()]]
+                problems[row] = f"column {empty!r} is empty, unlike other {group} ones"
         for name in self.groups.get("location", ()):
-            low, high = _RANGES[name]
-            mark(
-                ((frame[name] < low) | (frame[name] > high)).to_numpy(),
-                f"{name} is not from {low} to {high}",
-            )
-        if self.text is not None:
-            texts = pd.Series(read_texts(self.table, rows[self.text]), rows.index, object, "text")
+            limit = DEGREE_LIMITS[name]
+            mark((frame[name].abs() > limit).to_numpy(), f"{name} is not from -{limit} to {limit}")
+        if self.text:
+            texts = pd.Series(joined_texts(self.table, rows[self.text]), rows.index, object, "text")
             frame = pd.concat([texts, frame], axis=1)
             has_input |= texts.to_numpy() != ""
         mark(~has_input, self.empty_row)
@@ -134,5 +157,9 @@ class ModelInput:
         return frame, keep
 
 
-def _filled(column: pd.Series) -> np.ndarray:
-    return (column.map(len) > 0 if column.dtype == object else column.notna()).to_numpy()
+def _filled(numbers: pd.DataFrame) -> np.ndarray:
+    """Which cells hold a number, or a sequence with frames in it."""
+    filled = numbers.notna().to_numpy(copy=True)
+    for column in np.flatnonzero(numbers.dtypes == "object"):
+        filled[:, column] = numbers.iloc[:, column].map(len) > 0
+    return filled

@@ -3,6 +3,9 @@
 import argparse
 import logging
 import os
+import pickle
+import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,22 +15,34 @@ import pandas as pd
 from tqdm import tqdm
 
 from keras_zoo_cli.inputs import ModelInput
+from keras_zoo_cli.running import verbosity
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.tables import check_table_suffix, column_key, write_table
+from keras_zoo_core.tables.source import STDIN
 
 log = logging.getLogger(__name__)
 
 Results = Mapping[str, np.ndarray]
 Scorer = Callable[[pd.DataFrame], Results]
 
-_INPUTS = ("interest", "pile", "table", "model", "liwc", "word_vectors")
-_OUTPUT_SUFFIXES = {"output": (), "report": (".html", ".htm"), "save_model": (".keras",)}
+_INPUTS = ("interest", "pile", "table", "model", "liwc", "word_vectors", "marked")
+_OUTPUT_SUFFIXES = {
+    "output": (),
+    "to_read": (),
+    "report": (".html", ".htm"),
+    "save_model": (".keras",),
+}
 _DECIMALS = 6
+_SPOOL_MEMORY = 2**26  # bytes
 
 
 def check_paths(arguments: argparse.Namespace) -> None:
     """Refuse now what would fail, or destroy an input, after the work is done."""
-    inputs = [path for name in _INPUTS if (path := getattr(arguments, name, None))]
+    given = [getattr(arguments, name, None) for name in _INPUTS]
+    listed = [path for value in given for path in (value if isinstance(value, list) else [value])]
+    if listed.count(STDIN) > 1:
+        raise ValueError("Only one input can be - (standard input). Save the other to a file.")
+    inputs, outputs = [path for path in listed if isinstance(path, Path) and path != STDIN], set()
     for path in inputs:
         if not path.exists():
             raise FileNotFoundError(f"There is no file or folder at {path}. Check the path.")
@@ -42,6 +57,9 @@ def check_paths(arguments: argparse.Namespace) -> None:
             raise ValueError(f"Cannot write {path}. Name a file in an existing, writable folder.")
         if path.exists() and any(path.samefile(source) for source in inputs):
             raise ValueError(f"The output {path} is also an input. Give the output another name.")
+        if path.resolve() in outputs:
+            raise ValueError(f"Two outputs are named {path}. Give one of them another name.")
+        outputs.add(path.resolve())
 
 
 def emit(path: Path | None, chunks: Iterable[pd.DataFrame]) -> None:
@@ -90,22 +108,48 @@ def warn_of_unscored(count: int) -> None:
         log.warning("%s row(s) could not be scored; their problem column says why.", f"{count:,}")
 
 
+class _Spool:
+    """Items kept in order: in memory at first, and then in a file that has no name."""
+
+    def __init__(self) -> None:
+        self._file, self._ends = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY), [0]  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, item: Any) -> None:
+        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        self._ends.append(self._file.tell())
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in self._ends[:-1]:
+            self._file.seek(start)
+            yield pickle.load(self._file)
+
+
 class Stream:
     """Scores a table of any length in bounded memory.
 
-    Making one reads the whole table, so that a bad line is reported before any long work.
+    Making one reads the whole table, once, so that a bad line is reported before any long work.
+    The frames that a model is given are indexed by row number, from 0.
     """
 
     def __init__(self, source: ModelInput) -> None:
         self.source, self.rows, self.unscored = source, 0, 0
-        if source.groups:
-            for chunk in source.table.chunks():
-                source.numbers.observe(chunk)
+        self.chunks, self._inputs = _Spool(), _Spool()
         for chunk in source.table.chunks():
+            source.numbers.observe(chunk)
+            self.chunks.append(chunk)
+        for chunk in self.chunks:
+            frame, problems = source.of(chunk)
+            frame.index = pd.RangeIndex(self.rows, self.rows + len(chunk))
+            self._inputs.append((frame, problems))
             self.rows += len(chunk)
-            self.unscored += int((source.of(chunk)[1] != "").sum())
+            self.unscored += int((problems != "").sum())
         if not self.rows:
             raise source.table.no_rows()
+
+    def usable(self) -> Iterator[pd.DataFrame]:
+        """The model's columns of all rows that have no problem, whatever the shard."""
+        return (frame[problems == ""] for frame, problems in self._inputs if "" in problems)
 
     def scored(
         self, score: Scorer, empty: Results, arguments: argparse.Namespace
@@ -114,28 +158,20 @@ class Stream:
         shard, shards = arguments.shard
         # The blocks depend on the table alone, so a model sees the same batches, and gives the
         # same digits, however the work is split.
-        blocks = max(16, self.rows // 5_000)
-        is_own_block = np.arange(blocks) * shards // blocks + 1 == shard
-        total = round(self.rows * is_own_block.mean())
-        first = 0
-        with tqdm(
-            desc="Scoring", total=total, unit="row", disable=arguments.quiet, leave=False
-        ) as bar:
-            for chunk in self.source.table.chunks():
-                if first == 0:  # so that even an empty shard has its header
-                    yield self._with_results(chunk[:0], empty, np.array([], object))
-                numbers = np.arange(first, first + len(chunk)) * blocks // self.rows
-                first += len(chunk)
-                if not is_own_block[numbers].any():
-                    continue
-                frame, problems = self.source.of(chunk)
-                for block in np.unique(numbers[is_own_block[numbers]]):
-                    own = numbers == block
-                    usable = frame[own & (problems == "")]
-                    results = score(usable) if len(usable) else empty
-                    yield self._with_results(chunk[own], results, problems[own])
-                    bar.update(own.sum())
+        count = max(16, self.rows // 5_000)
+        is_own_block = np.arange(count) * shards // count + 1 == shard
+        total, hidden = round(self.rows * is_own_block.mean()), not verbosity(arguments)
+        with tqdm(desc="Scoring", total=total, unit="row", disable=hidden, leave=False) as bar:
+            for chunk, (frame, problems) in zip(self.chunks, self._inputs, strict=True):
+                blocks = frame.index.to_numpy() * count // self.rows
+                own, parts = np.flatnonzero(is_own_block[blocks]), []
+                for block in np.unique(blocks[own]):
+                    if len(usable := frame[(blocks == block) & (problems == "")]):
+                        parts.append(score(usable))
+                    bar.update((blocks == block).sum())
+                if len(own) or frame.index[0] == 0:  # Even an empty shard has its header.
+                    rows = slice(own[0], own[-1] + 1) if len(own) else slice(0)
+                    results = {k: np.concatenate([p[k] for p in parts or [empty]]) for k in empty}
+                    explain = self.unscored > 0
+                    yield with_results(chunk.iloc[rows], results, problems[rows], explain=explain)
         warn_of_unscored(self.unscored)
-
-    def _with_results(self, rows: pd.DataFrame, results: Results, problems: Any) -> pd.DataFrame:
-        return with_results(rows, results, problems, explain=self.unscored > 0)

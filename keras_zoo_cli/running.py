@@ -5,12 +5,17 @@ import gc
 import importlib
 import logging
 import os
+import shutil
 import signal
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from keras_zoo_cli.wording import in_command_terms
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +28,7 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: s
     arguments = parser.parse_args(argv)
     try:
         with _messages(arguments), _termination_as_interrupt():
+            _clear_up()
             getattr(importlib.import_module(commands), arguments.command)(arguments)
             sys.stdout.flush()
     except KeyboardInterrupt:
@@ -35,10 +41,21 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: s
         if arguments.debug:
             raise
         expected = isinstance(error, ValueError | OSError | ImportError | FloatingPointError)
-        detail = error if expected else f"{error!r}. --debug shows where this came from."
-        print(f"{parser.prog}: error: {detail}", file=sys.stderr)
+        detail = str(error) if expected else f"{error!r}. --debug shows where this came from."
+        print(f"{parser.prog}: error: {in_command_terms(detail, arguments)}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, (ValueError, *_BAD_PATH)) else FAILED
     return 0
+
+
+def verbosity(arguments: argparse.Namespace) -> int:
+    """A model's `verbose`: progress bars are for a terminal, not for a log."""
+    return int(not arguments.quiet and sys.stderr.isatty())
+
+
+def _clear_up() -> None:
+    from keras_zoo_core.files import remove_abandoned
+
+    remove_abandoned(Path(tempfile.gettempdir()))
 
 
 @contextmanager
@@ -54,10 +71,29 @@ def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
         tf.get_logger().setLevel(logging.ERROR)
     from keras_zoo_core.training import resolve_strategy, resumable
 
-    resolve_strategy(getattr(arguments, "strategy", None))
+    name = getattr(arguments, "strategy", None)
+    _announce_devices(name, resolve_strategy(name))
     folder = getattr(arguments, "checkpoints", None)
     with resumable(folder) if folder else nullcontext():
         yield
+
+
+def _announce_devices(strategy_name: str | None, strategy: Any) -> None:
+    import tensorflow as tf
+
+    gpus = tf.config.get_visible_devices("GPU")
+    used = gpus if strategy_name else gpus[:1]
+    names = [tf.config.experimental.get_device_details(gpu).get("device_name") for gpu in used]
+    devices = (
+        f"{len(used)} of {len(gpus)} GPU(s): {', '.join(map(str, names))}" if gpus else "the CPU"
+    )
+    replicas = f", in {strategy.num_replicas_in_sync} replica(s) in all" if strategy_name else ""
+    log.info("Using %s%s.", devices, replicas)
+    remedy = "An NVIDIA GPU needs the extra: pip install 'keras-multimodal-zoo[gpu]'."
+    if not gpus and strategy_name == "mirrored":
+        log.warning("--strategy mirrored found no GPU, so it runs on the CPU. %s", remedy)
+    elif not gpus and shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        log.info("TensorFlow sees no GPU here. %s", remedy)
 
 
 @contextmanager
@@ -89,19 +125,20 @@ def _held_back_stderr() -> Iterator[None]:
 def _messages(arguments: argparse.Namespace) -> Iterator[None]:
     said: set[str] = set()
 
-    def is_new(record: logging.LogRecord) -> bool:  # A file is read more than once.
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
+    def reword_if_new(record: logging.LogRecord) -> bool:  # Two inputs may be the same file.
+        record.msg, record.args = in_command_terms(record.getMessage(), arguments), ()
+        new = record.msg not in said
+        said.add(record.msg)
         return new
 
     handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(is_new)
+    handler.addFilter(reword_if_new)
     loggers = [logging.getLogger(name) for name in ("keras_zoo_cli", "keras_zoo_core")]
     for logger in loggers:
         logger.addHandler(handler)
         logger.setLevel(logging.WARNING if arguments.quiet else logging.INFO)
         logger.propagate = False
-    if arguments.quiet:
+    if not verbosity(arguments):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         with warnings.catch_warnings():
@@ -115,9 +152,12 @@ def _messages(arguments: argparse.Namespace) -> Iterator[None]:
 
 @contextmanager
 def _termination_as_interrupt() -> Iterator[None]:
-    """So that `kill`, like Ctrl-C, removes temporary files."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """So that `kill` and a hang-up, like Ctrl-C, remove temporary files."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

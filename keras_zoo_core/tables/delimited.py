@@ -72,14 +72,12 @@ class _DelimitedFile:
             return None
         if dialect.quoting == "csv" and not _are_well_quoted(block, dialect.delimiter):
             return None
-        content = "".join(block).encode()
+        content, quote = "".join(block).encode(), '"' if dialect.quoting == "csv" else False
         try:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
                 pyarrow.csv.ReadOptions(column_names=self.columns, block_size=len(content) + 1),
-                pyarrow.csv.ParseOptions(
-                    dialect.delimiter, '"' if dialect.quoting == "csv" else False
-                ),
+                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, quote_char=quote),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(self.columns, pa.large_string())
                 ),
@@ -121,9 +119,10 @@ class _DelimitedFile:
 
     def _check(self, line: int, cells: list[str]) -> None:
         width = len(self.header)
-        if self.dialect.delimiter == "\t" and not self.source.options.quoting:
-            if any("\n" in c and c.count("\t") == c.count("\n") * (width - 1) for c in cells):
-                raise BadQuotes(line, "a quoted cell holds what look like further rows")
+        guessed_tabs = self.dialect.delimiter == "\t" and not self.source.options.quoting
+        swallowed = ("\n" in c and c.count("\t") == c.count("\n") * (width - 1) for c in cells)
+        if guessed_tabs and any(swallowed):
+            raise BadQuotes(line, "a quoted cell holds what look like further rows")
         if len(cells) < width and used_width(cells) and not self.has_warned:
             self.has_warned = True
             log.warning(

@@ -15,6 +15,7 @@ _SAMPLE_BYTES = 2**16
 _BLOCK_BYTES = 2**20
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
 _LEAST_CONFIDENCE = 0.1
+_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{3}|(?:[\x80-\xff]\S?){4}")
 
 
 def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:
@@ -27,15 +28,18 @@ def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:
 
 
 def detect_encoding(stream: IO[bytes], name: object) -> str:
+    sample = _beyond_ascii(stream)
     found = chardet.detect(
-        _beyond_ascii(stream), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
     )
     encoding = found["encoding"] or ""
     if encoding.lower().startswith("utf"):
         return encoding
-    # A few accents never give much confidence, and are not worth refusing a Western file for.
-    if not encoding or (found["confidence"] < _LEAST_CONFIDENCE and encoding != "Windows-1252"):
-        raise undecodable(name, "UTF-8", UnicodeError("and its encoding is unclear"))
+    if not encoding or found["confidence"] < _LEAST_CONFIDENCE:
+        # A few accents are too little to judge by, and too little to refuse a file for.
+        if _OTHER_SCRIPT.search(sample):
+            raise undecodable(name, "UTF-8", UnicodeError("and its encoding is unclear"))
+        encoding = "Windows-1252"
     log.warning("%s is read as %s; --encoding names another.", name, encoding)
     return encoding
 

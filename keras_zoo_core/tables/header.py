@@ -84,10 +84,8 @@ def _qualtrics_rows(header: list[str], below: list[list[Any]]) -> int:
     for count, cells in enumerate(below, 1):
         if cells and cell_text(cells[0]).startswith('{"ImportId"'):
             return count
-    pairs = zip(header, below[0] if below else (), strict=False)
-    return int(
-        any((a, column_key(cell_text(b))) == ("ResponseId", "response_id") for a, b in pairs)
-    )
+    questions = dict(zip(header, below[0] if below else (), strict=False))
+    return int(column_key(cell_text(questions.get("ResponseId"))) == "response_id")
 
 
 def squared(

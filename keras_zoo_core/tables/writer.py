@@ -95,7 +95,7 @@ def _fields(cells: pd.Series, delimiter: str) -> pa.Array:
 
 
 def _escaped(texts: pa.Array, delimiter: str) -> pa.Array:
-    """Quoted where need be, and never run by a spreadsheet as a formula. Numbers stay as they are."""
+    """Quoted where need be, and never a spreadsheet's formula. Numbers stay as they are."""
     matches = pc.match_substring_regex
     is_formula = pc.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
     texts = pc.if_else(is_formula, _joined("'", texts), texts)
