@@ -5,7 +5,6 @@ import gc
 import importlib
 import logging
 import os
-import shutil
 import signal
 import sys
 import tempfile
@@ -13,7 +12,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 from keras_zoo_cli.wording import in_command_terms
 
@@ -69,31 +67,12 @@ def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
 
             tf.config.list_physical_devices()
         tf.get_logger().setLevel(logging.ERROR)
-    from keras_zoo_core.training import resolve_strategy, resumable
+    from keras_zoo_core.training import describe_devices, resumable
 
-    name = getattr(arguments, "strategy", None)
-    _announce_devices(name, resolve_strategy(name))
+    log.info("Using %s.", describe_devices(getattr(arguments, "strategy", None)))
     folder = getattr(arguments, "checkpoints", None)
     with resumable(folder) if folder else nullcontext():
         yield
-
-
-def _announce_devices(strategy_name: str | None, strategy: Any) -> None:
-    import tensorflow as tf
-
-    gpus = tf.config.get_visible_devices("GPU")
-    used = gpus if strategy_name else gpus[:1]
-    names = [tf.config.experimental.get_device_details(gpu).get("device_name") for gpu in used]
-    devices = (
-        f"{len(used)} of {len(gpus)} GPU(s): {', '.join(map(str, names))}" if gpus else "the CPU"
-    )
-    replicas = f", in {strategy.num_replicas_in_sync} replica(s) in all" if strategy_name else ""
-    log.info("Using %s%s.", devices, replicas)
-    remedy = "An NVIDIA GPU needs the extra: pip install 'keras-multimodal-zoo[gpu]'."
-    if not gpus and strategy_name == "mirrored":
-        log.warning("--strategy mirrored found no GPU, so it runs on the CPU. %s", remedy)
-    elif not gpus and shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
-        log.info("TensorFlow sees no GPU here. %s", remedy)
 
 
 @contextmanager

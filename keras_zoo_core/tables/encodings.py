@@ -15,7 +15,7 @@ _SAMPLE_BYTES = 2**16
 _BLOCK_BYTES = 2**20
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
 _LEAST_CONFIDENCE = 0.1
-_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{3}|(?:[\x80-\xff]\S?){4}")
+_OTHER_SCRIPT = re.compile(rb"(?<!\w)[\xc0-\xff]{2}(?!\w)|(?:[\x80-\xff]\S?){4}")
 
 
 def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:

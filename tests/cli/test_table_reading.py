@@ -15,15 +15,16 @@ from keras_zoo_core.tables import (
     NumberReader,
     ReadOptions,
     TableError,
+    encodings,
     find_column,
     open_table,
     read_labels,
     read_speakers,
     read_texts,
     table,
-    text_files,
     workbooks,
 )
+from keras_zoo_core.tables import source as sources
 from keras_zoo_core.tables.columns import require_column
 from tests.helpers import run_python
 
@@ -185,7 +186,7 @@ def test_a_workbook_keeps_an_id_as_it_is_shown(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("shift", range(4))
 def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encoding, shift):
-    monkeypatch.setattr(text_files, "_SAMPLE_BYTES", 64)
+    monkeypatch.setattr(encodings, "_BLOCK_BYTES", 64)
     text = "x" * shift + "😀é" * 40
     assert opened(f"text\n{text}".encode(encoding)).read()["text"].tolist() == [text]
 
@@ -204,9 +205,9 @@ def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encodin
         ("id,text\n1,a\n".encode("utf-16-le"), "csv", "--encoding"),
         ('{"text": "a"}\n[1]\n', "jsonl", "line 2 is not a JSON object"),
         ('{"text": ["a"]}\n', "jsonl", "line 1, column 'text' holds a list"),
-        ("id,text\n", "xlsx", "not a readable .xlsx"),
+        ("id,text\n", "xlsx", "not a readable workbook"),
         ("id,text\n", "parquet", "not a readable Parquet"),
-        ("id,text\n", "xls", "unknown format 'xls'.*--format"),
+        ("id,text\n", "doc", "unknown format 'doc'.*--format"),
         (workbook([["text"], ["a"]], [["text"], ["b"]]), "xlsx", "'Sheet1', 'Sheet2'.*--sheet"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
@@ -223,7 +224,7 @@ def test_limits(opened, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS_IN_MEMORY", 2)
     with pytest.raises(TableError, match="more than 2 rows"):
         opened(delimited()).read()
-    monkeypatch.setattr(text_files, "MAX_LINE_CHARACTERS", 20)
+    monkeypatch.setattr(sources, "MAX_LINE_CHARACTERS", 20)
     with pytest.raises(TableError, match="a line of more than 20"):
         opened(delimited())
     monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 1000)
