@@ -3,6 +3,7 @@
 from keras_zoo_core.encoders.base import CallableEncoder, TextEncoder
 from keras_zoo_core.encoders.hub import HubEncoder
 from keras_zoo_core.encoders.loading import DEFAULT_ENCODER, load_encoder, restore_encoder
+from keras_zoo_core.encoders.sharing import share_encoding
 from keras_zoo_core.encoders.transformer import TransformerEncoder
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "TransformerEncoder",
     "load_encoder",
     "restore_encoder",
+    "share_encoding",
 ]

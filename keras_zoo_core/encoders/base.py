@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from keras_zoo_core.checks import as_texts, require_finite
 from keras_zoo_core.encoders.cache import VectorCache
+from keras_zoo_core.encoders.sharing import Workers
 
 # An interruption loses at most one chunk's work, but each chunk ends on a part-filled batch.
 _LONG_TEXTS_PER_CHUNK, _SHORT_TEXTS_PER_CHUNK = 256, 1024
@@ -27,12 +28,12 @@ def content_revision(files: Iterable[Path]) -> str:
     return revision.hexdigest()
 
 
-def _chunks(texts: list[str]) -> Iterator[list[str]]:
+def _chunks(texts: list[str], workers: int) -> Iterator[list[str]]:
     start, filled = 0, 0.0
     for stop, text in enumerate(texts, 1):
         length = min(len(text) / _LONG_TEXT_CHARACTERS, 1)
         filled += max(length / _LONG_TEXTS_PER_CHUNK, 1 / _SHORT_TEXTS_PER_CHUNK)
-        if filled >= 1 or stop == len(texts):
+        if filled >= workers or stop == len(texts):
             yield texts[start:stop]
             start, filled = stop, 0.0
 
@@ -89,13 +90,20 @@ class TextEncoder(ABC):
     ) -> list[np.ndarray]:
         """Each text's vector, computed only if neither the cache nor an equal text has it."""
         cache = VectorCache(self._identity(variant)) if self.reference()["revision"] else None
-        distinct = dict.fromkeys(texts)
+        distinct = list(dict.fromkeys(texts))
         vectors = cache.read(distinct) if cache else {}
-        pending = sorted((text for text in distinct if text not in vectors), key=len)
+        workers = Workers.for_job(self._identity(variant), distinct)
+        pending = sorted(workers.missing_anywhere(distinct, vectors), key=len)
+
+        def own(share: list[str]) -> list[np.ndarray]:
+            new = [text for text in share if text not in vectors]
+            computed = dict(zip(new, compute(new), strict=True)) if new else {}
+            return [computed[text] if text in computed else vectors[text] for text in share]
+
         quiet = None if verbose and pending else True  # None hides the bar in a redirected log
         with tqdm(total=len(pending), desc="Encoding", unit="text", disable=quiet) as progress:
-            for chunk in _chunks(pending):
-                computed = dict(zip(chunk, compute(chunk), strict=True))
+            for chunk in _chunks(pending, workers.count):
+                computed = dict(zip(chunk, workers.share_out(own, chunk), strict=True))
                 if cache and keep:
                     cache.write(computed)
                 vectors.update(computed)

@@ -1,10 +1,10 @@
-"""Cuts long texts into windows, and packs windows into batches with little padding."""
+"""Cuts long texts into windows, and groups windows into batches with little padding or none."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[Bat
         rows_per_batch = max(1, tokens // width)
         for start in range(0, len(all_rows), rows_per_batch):
             rows = all_rows[start : start + rows_per_batch]
-            is_full = len(rows) == rows_per_batch and tokens > 1
+            is_full = len(rows) == rows_per_batch
             used = max(sum(len(sequences[index]) for index in row) for row in rows)
             ids, positions, mask = np.zeros((3, len(rows), width if is_full else used), np.int32)
             places = {}
@@ -70,3 +70,20 @@ def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[Bat
                     places[index] = row, columns
                     end = columns.stop
             yield Batch(ids, positions, mask, places, is_full)
+
+
+def group_by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[list[int]]]:
+    """Shares of up to about `tokens`, each a list of batches: numbers of equally long sequences."""
+    share: list[list[int]] = []
+    filled = 0
+    longest_first = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    for length, group in groupby(longest_first, lengths.__getitem__):
+        members, size = list(group), max(1, tokens // length)
+        for start in range(0, len(members), size):
+            share.append(members[start : start + size])
+            filled += length * len(share[-1])
+            if filled > tokens // 2:
+                yield share
+                share, filled = [], 0
+    if share:
+        yield share

@@ -15,6 +15,8 @@ class TransformerBlock(layers.Layer):
     """Self-attention and a feed-forward network, each with a residual and a normalisation.
 
     BERT normalises after each of the two. With `norm_first` it comes before, as in Whisper.
+    `head_by_head` gives the same result with one head's attention in memory at a time, which
+    suits LiteRT on long inputs.
     """
 
     def __init__(
@@ -25,11 +27,13 @@ class TransformerBlock(layers.Layer):
         activation: str,
         epsilon: float,
         norm_first: bool = False,
+        head_by_head: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.num_heads = num_heads
         self.norm_first = norm_first
+        self.head_by_head = head_by_head
         # Pretrained weights replace these at once; drawing random ones would only take time.
         dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.dtype_policy)
         norm = partial(layers.LayerNormalization, epsilon=epsilon, dtype=self.dtype_policy)
@@ -66,37 +70,50 @@ class TransformerBlock(layers.Layer):
             for part in ("weight", "bias")
         ]
 
-    def _attend(self, rows: Any, texts: Any, token_mask: Any, key_bias: Any) -> Any:
-        def heads(values: Any) -> Any:
-            split = ops.reshape(values, (texts, -1, self.num_heads, self.head_dim))
-            return ops.transpose(split, (0, 2, 1, 3))
+    def _attend(self, asking: Any, rows: Any, texts: Any, bias: Any) -> Any:
+        def attention(queries: Any, keys: Any, values: Any) -> Any:
+            logits = ops.matmul(queries, ops.swapaxes(keys, 2, 3))
+            return ops.matmul(ops.softmax(logits if bias is None else logits + bias), values)
 
-        queries = heads(self.query(rows) * self.head_dim**-0.5)
-        logits = ops.matmul(queries, ops.transpose(heads(self.key(rows)), (0, 1, 3, 2)))
-        if token_mask is not None:
-            # Arithmetic, since LiteRT's fast kernels have no comparisons.
-            mask = ops.cast(token_mask, self.compute_dtype)
-            apart = ops.reshape(mask, (texts, 1, -1, 1)) - ops.reshape(mask, (texts, 1, 1, -1))
-            logits += ops.minimum(ops.abs(apart), 1.0) * _MASKED
-        if key_bias is not None:
-            logits += ops.reshape(key_bias, (texts, 1, 1, -1))
-        attended = ops.matmul(ops.softmax(logits), heads(self.value(rows)))
-        attended = ops.reshape(ops.transpose(attended, (0, 2, 1, 3)), (-1, rows.shape[1]))
-        return self.attention_output(attended)
+        size, width = self.head_dim, rows.shape[1]
+        parts = [self.query(asking) * size**-0.5, self.key(rows), self.value(rows)]
+        if self.head_by_head:
+            parts = [ops.reshape(part, (texts, 1, -1, width)) for part in parts]
+            heads = ([part[:, :, :, i : i + size] for part in parts] for i in range(0, width, size))
+            attended = ops.concatenate([attention(*head) for head in heads], 3)
+        else:
+            parts = [ops.reshape(part, (texts, -1, self.num_heads, size)) for part in parts]
+            attended = ops.swapaxes(attention(*(ops.swapaxes(part, 1, 2) for part in parts)), 1, 2)
+        return self.attention_output(ops.reshape(attended, (-1, width)))
 
-    def call(self, states: Any, token_mask: Any = None, key_bias: Any = None) -> Any:
+    def _attention_bias(self, texts: Any, token_mask: Any, key_bias: Any) -> Any:
+        bias = None if key_bias is None else ops.reshape(key_bias, (texts, 1, 1, -1))
+        if token_mask is None:
+            return bias
+        same_text = ops.equal(token_mask[:, None, :, None], token_mask[:, None, None, :])
+        apart = ops.cast(ops.where(same_text, 0.0, _MASKED), self.compute_dtype)
+        return apart if bias is None else apart + bias
+
+    def call(
+        self, states: Any, token_mask: Any = None, key_bias: Any = None, first_only: bool = False
+    ) -> Any:
         """`states` is (texts, tokens, width) and `token_mask` (texts, tokens), 0 at padding.
 
         Tokens attend to those with the same mask value, so one row can hold several texts.
         `key_bias` (texts, tokens) is added to the attention logits for each token.
+        With `first_only`, which takes no mask, only each text's first token is computed.
         """
         texts, width = ops.shape(states)[0], self.num_heads * self.head_dim
+        bias = self._attention_bias(texts, token_mask, key_bias)
         # Two-dimensional products let TensorFlow fuse each bias into its product.
         rows = ops.reshape(states, (-1, width))
+        wanted = ops.reshape(states[:, :1], (-1, width)) if first_only else rows
         if self.norm_first:
-            rows += self._attend(self.attention_norm(rows), texts, token_mask, key_bias)
-            rows += self.contract(self.expand(self.output_norm(rows)))
+            rows = self.attention_norm(rows)
+            asking = self.attention_norm(wanted) if first_only else rows
+            wanted += self._attend(asking, rows, texts, bias)
+            wanted += self.contract(self.expand(self.output_norm(wanted)))
         else:
-            rows = self.attention_norm(rows + self._attend(rows, texts, token_mask, key_bias))
-            rows = self.output_norm(rows + self.contract(self.expand(rows)))
-        return ops.reshape(rows, (texts, -1, width))
+            wanted = self.attention_norm(wanted + self._attend(wanted, rows, texts, bias))
+            wanted = self.output_norm(wanted + self.contract(self.expand(wanted)))
+        return ops.reshape(wanted, (texts, -1, width))

@@ -4,6 +4,9 @@ import os
 
 import joblib
 
+# Otherwise TensorFlow takes nearly all of a GPU's memory, whatever it needs.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
 
 def number_format(precision: str) -> str:
     """What a precision means on this machine: "float32", "float16" or "int8"."""

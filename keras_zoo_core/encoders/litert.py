@@ -18,6 +18,7 @@ Build = Callable[[], tuple[Callable[..., Any], Sequence[tf.TensorSpec]]]
 
 # Each caller needs its own copy of the weights, so further cores help within each product.
 _MOST_CALLERS = 4
+_LARGEST_KEPT = 1 << 21  # values in an input; a runner holds on to its largest working memory
 _CHECKSUM_BYTES = 32
 _converting = threading.Lock()
 
@@ -61,7 +62,7 @@ class Converted:
     build : callable
         Returns the function, which calls float32 Keras layers and gives one tensor, and a
         `tf.TensorSpec` for each argument. It is called only if the cache has no conversion.
-        One axis of each argument may be None, if every reshape is a constant with one -1.
+        Axes whose length varies are None.
     """
 
     def __init__(self, identity: str, build: Build) -> None:
@@ -77,7 +78,8 @@ class Converted:
                 self._model = self._model or _load_or_convert(self._identity, self._build)
             runner = _Runner(self._model)
         output = runner(inputs)
-        self._idle.append(runner)
+        if inputs[0].size <= _LARGEST_KEPT:
+            self._idle.append(runner)
         return output
 
 

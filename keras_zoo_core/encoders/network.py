@@ -1,25 +1,32 @@
 """Runs a checkpoint's frozen blocks: in TensorFlow on any device, or in LiteRT on the CPU."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from keras_zoo_core.encoders.batching import Batch, pack
+from keras_zoo_core.encoders.batching import Batch, group_by_length, pack
 from keras_zoo_core.encoders.block import TransformerBlock
 from keras_zoo_core.encoders.checkpoint import Checkpoint
 from keras_zoo_core.encoders.litert import Converted, callers
+from keras_zoo_core.encoders.sharing import local_devices
+
+Sequences = Sequence[Sequence[int]]
+
+# Tokens in a batch: on a CPU few enough for its cache, on a GPU enough to fill it.
+_INT8_TOKENS, _CPU_TOKENS, _GPU_TOKENS = 512, 1024, 16384
+# Other batches keep a device busy between the first one's matrix products.
+_BATCHES_AT_ONCE = 3
 
 
 class Network(ABC):
-    """The token table, most of a multilingual model, stays on disk."""
-
-    tokens_per_batch: int
-    batches_at_once: int
+    """Blocks are built and run in threads of their own, outside any strategy's scope."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
@@ -32,33 +39,28 @@ class Network(ABC):
         self._shift = weights["embeddings.LayerNorm.bias"]
         self._epsilon = checkpoint.block_settings["epsilon"]
 
-    def _embed(self, batch: Batch) -> np.ndarray:
-        rows = self._weights.token_rows(batch.ids)
-        rows += self._positions[batch.positions]
+    def _embed(self, ids: np.ndarray, positions: np.ndarray | slice) -> np.ndarray:
+        """In NumPy, so that the token table, most of a multilingual model, stays on disk."""
+        rows = self._weights.token_rows(ids)
+        rows += self._positions[positions]
         rows -= rows.mean(-1, keepdims=True)
-        variance = np.vecdot(rows, rows)[..., None] / rows.shape[-1]
-        rows *= self._scale / np.sqrt(variance + self._epsilon)
+        rows /= np.sqrt(np.vecdot(rows, rows)[..., None] / rows.shape[-1] + self._epsilon)
+        rows *= self._scale
         rows += self._shift
         return rows
 
     @abstractmethod
-    def _states(self, batch: Batch, layers: Sequence[int]) -> list[np.ndarray]:
-        """The states after each of these numbers of blocks: float32 (rows, tokens, width)."""
-
     def run(
-        self, sequences: Sequence[Sequence[int]], layers: Sequence[int], reduce: Callable[..., Any]
+        self,
+        sequences: Sequences,
+        layers: Sequence[int],
+        reduce: Callable[..., Any],
+        first_only: bool = False,
     ) -> list[Any]:
-        """For each sequence, `reduce` of its states (tokens, width) at each of `layers`."""
-        results: list[Any] = [None] * len(sequences)
+        """For each sequence, `reduce` of its states (tokens, width) after so many blocks.
 
-        def run(batch: Batch) -> None:
-            depths = self._states(batch, layers)
-            for index, place in batch.places.items():
-                results[index] = reduce(*(states[place] for states in depths))
-
-        with ThreadPoolExecutor(self.batches_at_once) as pool:
-            list(pool.map(run, pack(sequences, self.tokens_per_batch)))
-        return results
+        `layers` ascend. `first_only` promises that only the last one's first token is read.
+        """
 
 
 class FloatNetwork(Network):
@@ -66,65 +68,124 @@ class FloatNetwork(Network):
     XLA's compilation cost one block, not a dozen.
     """
 
-    tokens_per_batch = 1024  # small enough for the CPU's cache
-    batches_at_once = 3  # The others keep the cores busy between the first one's products.
-
     def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
         super().__init__(checkpoint)
-        block = TransformerBlock(**checkpoint.block_settings, dtype=dtype)
-        self._blocks = [
-            [tf.constant(weight, dtype) for weight in block.pretrained(self._weights, number)]
-            for number in range(checkpoint.depth)
-        ]
+        self._dtype = dtype
+        self._placed: dict[tuple[str, int], list[tf.Tensor]] = {}
+        self._building = threading.Lock()
+
+    @cached_property
+    def _block(self) -> TransformerBlock:
+        return TransformerBlock(**self._checkpoint.block_settings, dtype=self._dtype)
+
+    @cached_property
+    def _functions(self) -> tuple[Any, Any]:
+        block = self._block
         signature = (
-            [tf.TensorSpec(weight.shape, dtype) for weight in block.weights],
-            tf.TensorSpec((None, None, checkpoint.width), dtype),
+            [tf.TensorSpec(weight.shape, self._dtype) for weight in block.weights],
+            tf.TensorSpec((None, None, self._checkpoint.width), self._dtype),
             tf.TensorSpec((None, None), "int32"),
         )
-        self._plain = tf.function(
+        plain = tf.function(
             lambda values, *inputs: block.stateless_call(values, [], *inputs)[0], autograph=False
         ).get_concrete_function(*signature)
-        self._compiled = tf.function(
-            lambda *inputs: self._plain(*inputs), jit_compile=True, autograph=False
-        ).get_concrete_function(*signature)
-        self._dtype = dtype
+        compiled = tf.function(lambda *inputs: plain(*inputs), jit_compile=True, autograph=False)
+        return plain, compiled.get_concrete_function(*signature)
 
-    def _states(self, batch: Batch, layers: Sequence[int]) -> list[np.ndarray]:
-        # XLA is a quarter faster but compiles for each shape, so it takes the full batches only.
-        block = self._compiled if batch.is_full else self._plain
-        states, mask = [tf.constant(self._embed(batch), self._dtype)], tf.constant(batch.mask)
-        for weights in self._blocks[: max(layers)]:
-            states.append(block(weights, states[-1], mask))
+    def _apply(self, number: int, device: str, compiled: bool, *inputs: tf.Tensor) -> tf.Tensor:
+        with self._building:
+            function = self._functions[compiled]
+            if (device, number) not in self._placed:
+                values = self._block.pretrained(self._weights, number)
+                with tf.device(device):
+                    copies = [tf.identity(value.astype(self._dtype)) for value in values]
+                self._placed[device, number] = copies
+        with tf.device(device):
+            return function(self._placed[device, number], *inputs)
+
+    def _states(self, batch: Batch, layers: Sequence[int], device: str = "") -> list[np.ndarray]:
+        states = [tf.constant(self._embed(batch.ids, batch.positions), self._dtype)]
+        mask = tf.constant(batch.mask)
+        for number in range(layers[-1]):
+            # XLA is a quarter faster but compiles for each shape, so it takes full batches only.
+            states.append(self._apply(number, device, batch.is_full, states[-1], mask))
         return [np.asarray(states[layer], np.float32) for layer in layers]
+
+    def run(
+        self,
+        sequences: Sequences,
+        layers: Sequence[int],
+        reduce: Callable[..., Any],
+        first_only: bool = False,
+    ) -> list[Any]:
+        results: list[Any] = [None] * len(sequences)
+
+        def run_batch(batch: Batch, device: str) -> None:
+            depths = self._states(batch, layers, device)
+            for index, place in batch.places.items():
+                results[index] = reduce(*(states[place] for states in depths))
+
+        devices = local_devices()
+        batches = pack(sequences, _GPU_TOKENS if "GPU" in devices[0] else _CPU_TOKENS)
+        with ThreadPoolExecutor(_BATCHES_AT_ONCE * len(devices)) as pool:
+            list(pool.map(run_batch, batches, cycle(devices)))
+        return results
 
 
 class Int8Network(Network):
-    """Each block is converted by itself, which keeps conversion quick and its memory small."""
+    """Each block is converted by itself, which keeps conversion quick and its memory small.
 
-    tokens_per_batch = 1  # one row, as long as its texts need
+    A batch holds sequences of one length and needs no padding or mask. LiteRT rounds each token's
+    values on that token's own scale, so a sequence's states do not depend on its neighbours.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__(checkpoint)
-        self.batches_at_once = callers()
-        self._blocks = [
-            Converted(f"block {number} of {checkpoint.revision}", partial(self._build, number))
+        self._blocks = {
+            (number, first_only): Converted(
+                f"{checkpoint.revision} block {number}, first token only: {first_only}",
+                partial(self._build, number, first_only),
+            )
             for number in range(checkpoint.depth)
-        ]
+            for first_only in (False, True)
+        }
 
-    def _build(self, number: int) -> tuple[Callable[..., Any], list[tf.TensorSpec]]:
-        block = TransformerBlock(**self._checkpoint.block_settings, dtype="float32")
+    def _build(self, number: int, first_only: bool) -> tuple[Callable[..., Any], list[Any]]:
+        settings = self._checkpoint.block_settings
+        reads_long_texts = self._checkpoint.max_length > 512
+        block = TransformerBlock(**settings, head_by_head=reads_long_texts, dtype="float32")
         values = block.pretrained(self._weights, number)
 
-        def apply(states: Any, mask: Any) -> Any:
-            return block.stateless_call([tf.constant(v) for v in values], [], states, mask)[0]
+        def apply(states: Any) -> Any:
+            weights = [tf.constant(value) for value in values]
+            return block.stateless_call(weights, [], states, first_only=first_only)[0]
 
-        return apply, [tf.TensorSpec((1, None, self._checkpoint.width)), tf.TensorSpec((1, None))]
+        return apply, [tf.TensorSpec((None, None, self._checkpoint.width))]
 
-    def _states(self, batch: Batch, layers: Sequence[int]) -> list[np.ndarray]:
-        states, mask = [self._embed(batch)], batch.mask.astype(np.float32)
-        for block in self._blocks[: max(layers)]:
-            states.append(block(states[-1], mask))
-        return [states[layer] for layer in layers]
+    def run(
+        self,
+        sequences: Sequences,
+        layers: Sequence[int],
+        reduce: Callable[..., Any],
+        first_only: bool = False,
+    ) -> list[Any]:
+        results: list[Any] = [None] * len(sequences)
+
+        def run_share(batches: list[list[int]]) -> None:
+            ids = [np.array([sequences[index] for index in batch]) for batch in batches]
+            states = [[self._embed(one, slice(one.shape[1])) for one in ids]]
+            # Block by block, so that small batches find the weights in the CPU's cache.
+            for number in range(layers[-1]):
+                block = self._blocks[number, first_only and number == layers[-1] - 1]
+                states.append([block(batch) for batch in states[-1]])
+            for batch, *depths in zip(batches, *(states[layer] for layer in layers), strict=True):
+                for index, *rows in zip(batch, *depths, strict=True):
+                    results[index] = reduce(*rows)
+
+        shares = group_by_length([len(ids) for ids in sequences], _INT8_TOKENS)
+        with ThreadPoolExecutor(callers()) as pool:
+            list(pool.map(run_share, shares))
+        return results
 
 
 def load_network(checkpoint: Checkpoint, number_format: str) -> Network:

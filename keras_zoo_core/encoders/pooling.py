@@ -88,6 +88,10 @@ class SentenceHead:
                 residual = options.get("use_residual", False)
                 self._steps.append(_Dense(checkpoint, path, config, residual))
 
+    @property
+    def reads_first_only(self) -> bool:
+        return self._modes == ["cls"]
+
     def pool(self, states: np.ndarray) -> np.ndarray:
         """One window's states (tokens, width) as one vector."""
         return np.concatenate([_MODES[mode][1](states) for mode in self._modes])

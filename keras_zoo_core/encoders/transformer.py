@@ -1,7 +1,7 @@
 """Sentence and token vectors from a BERT-family checkpoint."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from keras_zoo_core.checks import as_texts
+from keras_zoo_core.checks import as_texts, require_choice
 from keras_zoo_core.encoders.base import TextEncoder
 from keras_zoo_core.encoders.batching import split_windows
 from keras_zoo_core.encoders.checkpoint import Checkpoint
@@ -20,6 +20,9 @@ from keras_zoo_core.encoders.settings import Settings
 
 if TYPE_CHECKING:
     from keras_zoo_core.encoders.network import Network
+
+# A long text is cut before tokenising if that leaves a margin of tokens, which the cut may change.
+_CHARACTERS_PER_TOKEN, _MARGIN = 6, 128
 
 
 class TransformerEncoder(TextEncoder):
@@ -59,7 +62,7 @@ class TransformerEncoder(TextEncoder):
         tokenizer.no_truncation()
         return tokenizer
 
-    @property
+    @cached_property
     def special_ids(self) -> tuple[int, int]:
         """The ids that open and close every sequence."""
         opening, closing = self._tokenizer.encode("").ids
@@ -84,20 +87,48 @@ class TransformerEncoder(TextEncoder):
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
+    def _openings(self, texts: list[str]) -> list[list[int]]:
+        """At least `max_length` pieces of each text, without tokenising all of a long one."""
+        cut = _CHARACTERS_PER_TOKEN * (self.max_length + _MARGIN)
+        pieces = self.pieces([text[:cut] for text in texts])
+        for row, text in enumerate(texts):
+            if len(text) > cut and len(pieces[row]) < self.max_length + _MARGIN:
+                pieces[row] = self.pieces([text])[0]
+        return pieces
+
+    @cached_property
+    def _prefix_length(self) -> int:
+        return len(self.pieces([self.settings.prefix])[0])
+
     def _windows(self, texts: Any, length: int, max_windows: int) -> list[list[list[int]]]:
+        """Each text's windows of token ids, each with the prefix and the special tokens."""
         opening, closing = self.special_ids
-        size = min(length, self.max_length) - 2
-        return [
-            [[opening, *ids, closing] for ids in split_windows(pieces, size, max_windows)]
-            for pieces in self.pieces(
-                [self.settings.prefix + text for text in as_texts(texts, "texts")]
+        length, lead = min(length, self.max_length), self._prefix_length
+        if length <= lead + 2 or max_windows < 1:
+            raise ValueError(
+                f"No text fits in {max_windows} windows of {length} tokens, of which the prefix "
+                f"and the special tokens take {lead + 2}."
             )
+        texts = [self.settings.prefix + text for text in as_texts(texts, "texts")]
+        return [
+            [
+                [opening, *pieces[:lead], *ids, closing]
+                for ids in split_windows(pieces[lead:], length - lead - 2, max_windows)
+            ]
+            for pieces in (self._openings(texts) if max_windows == 1 else self.pieces(texts))
         ]
 
-    def _run(self, sequences: list[list[int]], reduce: Callable[..., Any]) -> list[Any]:
-        """`reduce(middle_states, top_states)` for each sequence."""
-        depth = self.checkpoint.depth
-        return self._network.run(sequences, (depth // 2, depth), reduce)
+    def _pooled(self, sequences: list[list[int]], with_middle: bool) -> np.ndarray:
+        """Each sequence's pooled top states, after the mean of its middle ones if asked for."""
+        leaves_out = self._prefix_length and not self._head.pools_prefix
+        skipped = 1 + self._prefix_length if leaves_out else 0
+
+        def pool(middle: np.ndarray, top: np.ndarray) -> np.ndarray:
+            pooled = self._head.pool(top[skipped:])
+            return np.concatenate([middle.mean(0), pooled]) if with_middle else pooled
+
+        depth, first_only = self.checkpoint.depth, self._head.reads_first_only and not skipped
+        return np.stack(self._network.run(sequences, (depth // 2, depth), pool, first_only))
 
     def layer_states(
         self,
@@ -110,6 +141,7 @@ class TransformerEncoder(TextEncoder):
 
         They are large, so they go into the cache only with `keep`.
         """
+        require_choice(layer, range(self.checkpoint.depth + 1), "layer")
 
         def compute(keys: list[str]) -> list[np.ndarray]:
             return self._network.run(
@@ -121,8 +153,7 @@ class TransformerEncoder(TextEncoder):
         return [flat.reshape(-1, self.checkpoint.width) for flat in states]
 
     def _compute(self, texts: list[str]) -> np.ndarray:
-        pooled = self._run(self.tokenize(texts), lambda _, top: self._head.pool(top))
-        return self._head.finish(np.stack(pooled))
+        return self._head.finish(self._pooled(self.tokenize(texts), with_middle=False))
 
     def encode_documents(
         self, texts: Any, window: int = 128, max_windows: int = 3, verbose: bool = False
@@ -134,12 +165,9 @@ class TransformerEncoder(TextEncoder):
         """
         width = self.checkpoint.width
 
-        def pool(middle: np.ndarray, top: np.ndarray) -> np.ndarray:
-            return np.concatenate([middle.mean(0), self._head.pool(top)])
-
         def compute(texts: list[str]) -> np.ndarray:
             windows = self._windows(texts, window, max_windows)
-            pooled = np.stack(self._run([ids for text in windows for ids in text], pool))
+            pooled = self._pooled([ids for text in windows for ids in text], with_middle=True)
             counts = np.array([len(text) for text in windows])
             means = np.add.reduceat(pooled, np.cumsum(counts) - counts) / counts[:, None]
             return np.hstack([means[:, :width], self._head.finish(means[:, width:])])
@@ -155,7 +183,7 @@ class TransformerEncoder(TextEncoder):
         """For each text, the last layer's states: (tokens, width), special tokens included."""
         texts = as_texts(texts, "texts")
         distinct = list(dict.fromkeys(texts))
-        computed = self._run(self.tokenize(distinct), lambda _, top: top.copy())
+        computed = self._network.run(self.tokenize(distinct), (self.checkpoint.depth,), np.copy)
         states = dict(zip(distinct, computed, strict=True))
         return [states[text] for text in texts]
 
