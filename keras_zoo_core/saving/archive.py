@@ -1,7 +1,7 @@
 """The model file: a `.keras` archive that is read as data only, without TensorFlow.
 
-The state lies among the archive's assets, as JSON and `.npy` arrays. The HDF5 member that Keras
-expects is empty and `load_state` never opens it. No name in a file is ever imported.
+The state lies among the archive's assets, as JSON and `.npy` arrays. No name in a file is ever
+imported.
 """
 
 import io
@@ -14,7 +14,6 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-import h5py
 import numpy as np
 
 from keras_zoo_core.cluster import is_chief
@@ -26,10 +25,19 @@ MAX_JSON_BYTES = 256 * 2**20
 
 _REGISTERED_NAME = "keras_zoo>SavedState"
 _ARRAY_KEY = "__array__"
+_LOADERS = {
+    "OneClassTextClassifier": "keras_mvae.OneClassTextClassifier.load",
+    "sentiment model": "keras_sal.load_model",
+}
 
 
 class ModelFileError(ValueError):
     """A file is not a model that this version can load."""
+
+
+def how_to_open(kind: str) -> str:
+    loader = _LOADERS.get(kind, "keras_zoo_core.saving.load_state")
+    return f"This file holds a {kind}, not a bare network. Open it with {loader}(path)."
 
 
 def save_state(path: str | os.PathLike[str], kind: str, state: Mapping[str, Any]) -> None:
@@ -40,19 +48,18 @@ def save_state(path: str | os.PathLike[str], kind: str, state: Mapping[str, Any]
     if not is_chief():
         return
     config = {
+        # Keras quotes this config when it does not know the class.
+        "note": how_to_open(kind),
         "module": "keras_zoo_core.saving.saved_state",
         "class_name": "SavedState",
         "registered_name": _REGISTERED_NAME,
         "config": {"kind": kind, "format_version": FORMAT_VERSION},
     }
-    no_weights = io.BytesIO()
-    h5py.File(no_weights, "w").close()
     with atomic_output(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         # A bare ZipInfo carries a fixed date.
         archive.writestr(zipfile.ZipInfo("metadata.json"), json.dumps({"keras_version": "3"}))
         archive.writestr(zipfile.ZipInfo("config.json"), json.dumps(config))
-        archive.writestr(zipfile.ZipInfo("model.weights.h5"), no_weights.getvalue())
-        for name, content in encode_assets(state):
+        for name, content in _encode_assets(state):
             archive.writestr(zipfile.ZipInfo(f"assets/{name}"), content)
 
 
@@ -60,7 +67,7 @@ def load_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
     """Read what `save_state` wrote; raise `ModelFileError` for any other file."""
     with _ModelArchive(path) as archive:
         archive.require_kind(kind)
-        return decode_assets(lambda name: archive.zip.open(f"assets/{name}"))
+        return _decode_assets(lambda name: archive.zip.open(f"assets/{name}"))
 
 
 def peek_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
@@ -87,7 +94,7 @@ def reading_model(path: str | os.PathLike[str]) -> Iterator[None]:
         ) from error
 
 
-def encode_assets(state: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
+def _encode_assets(state: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each file that holds `state`."""
     arrays: list[np.ndarray] = []
     tree = json.dumps(_to_json(state, arrays, "state")).encode()
@@ -103,8 +110,8 @@ def encode_assets(state: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
         yield f"{index}.npy", content.getvalue()
 
 
-def decode_assets(open_asset: Callable[[str], IO[bytes]]) -> dict[str, Any]:
-    """Rebuild a state from the files of `encode_assets`."""
+def _decode_assets(open_asset: Callable[[str], IO[bytes]]) -> dict[str, Any]:
+    """Rebuild a state from the files of `_encode_assets`."""
 
     @cache  # A file that names one array many times costs no more memory.
     def read_array(index: int) -> np.ndarray:

@@ -1,39 +1,19 @@
-"""What `keras.saving.load_model` returns for a file written by `save_state`."""
+"""Makes `keras.saving.load_model` name the function that opens an estimator's file."""
 
-import io
-from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import keras
 
-from keras_zoo_core.saving.archive import decode_assets, encode_assets
+from keras_zoo_core.saving.archive import ModelFileError, how_to_open
 
 
 @keras.saving.register_keras_serializable(package="keras_zoo")
-class SavedState(keras.Model):
-    """An estimator's learned state, for inspection. Use the estimator's `load` to predict.
+class SavedState:
+    """The class that our model files name. Keras alone could not predict from one."""
 
-    Attributes
-    ----------
-    kind : str
-        Which estimator wrote the file.
-    format_version : int
-    state : dict
-        JSON values and numpy arrays.
-    """
+    def get_config(self) -> NoReturn:
+        raise NotImplementedError("Keras requires this method of every registered class.")
 
-    def __init__(self, kind: str, format_version: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.kind = kind
-        self.format_version = format_version
-        self.built = True
-
-    def get_config(self) -> dict[str, Any]:
-        return {"kind": self.kind, "format_version": self.format_version}
-
-    def load_assets(self, folder: str) -> None:
-        self.state = decode_assets(lambda name: io.BytesIO(Path(folder, name).read_bytes()))
-
-    def save_assets(self, folder: str) -> None:
-        for name, content in encode_assets(self.state):
-            Path(folder, name).write_bytes(content)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> NoReturn:
+        raise ModelFileError(how_to_open(config["kind"]))

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import zipfile
 
-import h5py
 import keras
 import numpy as np
 import pytest
@@ -88,12 +87,13 @@ def test_a_damaged_file_gives_the_state_or_our_error(scratch, data):
         assert scratch.name in str(error)
 
 
-def test_keras_opens_it_in_safe_mode_and_can_write_it_back(saved, tmp_path):
-    opened = keras.saving.load_model(saved, safe_mode=True)
-    assert opened.kind == "finder"
-    np.testing.assert_equal(opened.state["layers"][0]["kernel"], STATE["layers"][0]["kernel"])
-    opened.save(tmp_path / "again.keras")
-    np.testing.assert_equal(load_state(tmp_path / "again.keras", "finder"), STATE)
+@pytest.mark.parametrize("registered", [True, False])
+def test_keras_says_which_load_to_call(tmp_path, monkeypatch, registered):
+    save_state(tmp_path / "model.keras", "sentiment model", STATE)
+    if not registered:
+        monkeypatch.delitem(keras.saving.get_custom_objects(), "keras_zoo>SavedState")
+    with pytest.raises((TypeError, ValueError), match=r"Open it with keras_sal.load_model\(path"):
+        keras.saving.load_model(tmp_path / "model.keras")
 
 
 def test_loading_imports_neither_tensorflow_nor_a_module_that_the_file_names(saved):
@@ -104,14 +104,6 @@ def test_loading_imports_neither_tensorflow_nor_a_module_that_the_file_names(sav
         "assert not {'tensorflow', 'keras', 'colorsys'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_links_in_the_hdf5_member_are_not_followed(saved, tmp_path):
-    content = io.BytesIO()
-    with h5py.File(content, "w") as weights:
-        weights["vars"] = h5py.ExternalLink(str(tmp_path / "absent.h5"), "/")
-    rewrite(saved, "model.weights.h5", content.getvalue())
-    np.testing.assert_equal(load_state(saved, "finder"), STATE)
 
 
 def test_a_pickled_array_is_refused(saved):
@@ -139,7 +131,7 @@ def test_wrong_kind_newer_format_and_missing(saved):
         load_state(saved, "sentiment")
     newer = config_of(saved) | {"config": {"format_version": saving.FORMAT_VERSION + 1}}
     rewrite(saved, "config.json", json.dumps(newer))
-    with pytest.raises(ModelFileError, match="newer format version 2.*Upgrade"):
+    with pytest.raises(ModelFileError, match="newer format version 3.*Upgrade"):
         load_state(saved, "finder")
     with pytest.raises(FileNotFoundError, match="no model file at"):
         load_state(saved.with_name("absent.keras"), "finder")
