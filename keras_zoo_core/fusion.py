@@ -1,5 +1,6 @@
 """Early fusion of any number of modalities."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -8,21 +9,26 @@ import keras
 from keras import ops
 
 from keras_zoo_core.checks import require_choice
+from keras_zoo_core.masks import MaskPassingLayer
 
+# Each operator, and the value that leaves its result as it is.
 _PAIRWISE = {
-    "add": ops.add,
-    "subtract": ops.subtract,
-    "multiply": ops.multiply,
-    "average": ops.add,
-    "maximum": ops.maximum,
-    "minimum": ops.minimum,
+    "add": (ops.add, 0.0),
+    "subtract": (ops.subtract, 0.0),
+    "multiply": (ops.multiply, 1.0),
+    "average": (ops.add, 0.0),
+    "maximum": (ops.maximum, -math.inf),
+    "minimum": (ops.minimum, math.inf),
 }
 OPERATORS = ("concatenate", *_PAIRWISE)
 
 
 @keras.saving.register_keras_serializable(package="keras_zoo")
-class MergeFusion(keras.layers.Layer):
+class MergeFusion(MaskPassingLayer):
     """Merge a list of tensors into one.
+
+    As with Keras's `Add`, a step of a sequence is masked in the output if it is masked in every
+    input. Otherwise, the element-wise operators leave out the inputs in which it is masked.
 
     Parameters
     ----------
@@ -30,6 +36,12 @@ class MergeFusion(keras.layers.Layer):
         "concatenate" joins the last axes. "add", "subtract", "multiply", "average", "maximum"
         and "minimum" work element-wise, on inputs of one shape. "subtract" is the first input
         minus all the others.
+
+    Examples
+    --------
+    >>> text, sound = keras.Input((16,)), keras.Input((4,))
+    >>> MergeFusion("concatenate")([text, sound]).shape
+    (None, 20)
     """
 
     def __init__(self, operator: str = "average", **kwargs: Any) -> None:
@@ -60,11 +72,24 @@ class MergeFusion(keras.layers.Layer):
             return (*shapes[0][:-1], None if None in widths else sum(widths))
         return shapes[0]
 
-    def call(self, inputs: Sequence[Any]) -> Any:
+    def compute_mask(self, inputs: Sequence[Any], previous_mask: Any) -> Any:
+        if not previous_mask or any(mask is None for mask in previous_mask):
+            return None
+        return reduce(ops.logical_or, previous_mask)
+
+    def call(self, inputs: Sequence[Any], mask: Any = None) -> Any:
         if self.operator == "concatenate":
             return ops.concatenate(list(inputs), axis=-1)
-        merged = reduce(_PAIRWISE[self.operator], inputs)
-        return merged / len(inputs) if self.operator == "average" else merged
+        function, neutral = _PAIRWISE[self.operator]
+        count = len(inputs)
+        if self.supports_masking and any(own is not None for own in mask or ()):
+            masks = [ops.ones_like(inputs[0][..., 0], "bool") if m is None else m for m in mask]
+            is_padding = ~reduce(ops.logical_or, masks)
+            used = [(own | is_padding)[..., None] for own in masks]
+            inputs = [ops.where(*pair, neutral) for pair in zip(used, inputs, strict=True)]
+            count = sum(ops.cast(own, inputs[0].dtype) for own in used)
+        merged = reduce(function, inputs)
+        return merged / count if self.operator == "average" else merged
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "operator": self.operator}

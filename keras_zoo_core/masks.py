@@ -1,9 +1,24 @@
-"""Reading and setting a tensor's Keras mask, which Keras lets only layers do."""
+"""Keras masks: passing them on, and reading and setting them outside a layer."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
+
+
+class MaskPassingLayer(keras.layers.Layer):
+    """Passes masks on, unless it was saved by a version that dropped them and trained that way."""
+
+    def __init__(self, supports_masking: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking = supports_masking
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "supports_masking": self.supports_masking}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{"supports_masking": False, **config})
 
 
 class _ReadMask(keras.layers.Layer):
@@ -33,6 +48,6 @@ def with_mask(tensor: Any, mask: Any) -> Any:
 
 
 def _built(kind: type) -> keras.layers.Layer:
-    layer = kind(autocast=False)
+    layer = kind(autocast=False, name="mask")
     layer.built = True
     return layer

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from keras_zoo_core.masks import MaskPassingLayer
 from keras_zoo_core.noise import replica_normal
 
 
@@ -24,7 +25,7 @@ class Latent:
     kl: Any
 
 
-class Bottleneck(keras.layers.Layer):
+class Bottleneck(MaskPassingLayer):
     """Draws a code from a Gaussian posterior. A subclass says how to compute that."""
 
     def __init__(
@@ -97,7 +98,6 @@ class VAEBottleneck(Bottleneck):
         self, latent_dim: int, beta: float = 1.0, seed: int | None = None, **kwargs: Any
     ) -> None:
         super().__init__(latent_dim, beta, seed, **kwargs)
-        self.supports_masking = True
         self.mean, self.log_variance = (
             keras.layers.Dense(
                 latent_dim,

@@ -237,13 +237,8 @@ class MVAE(TrainedAutoencoder):
             if value < 1:
                 raise ValueError(f"`{name}` must be at least 1. Received: {value}.")
 
-    def _input_signature(self) -> dict[str, tf.TensorSpec]:
-        shapes = self.shapes.items()
-        return {name: tf.TensorSpec((None, *shape), name=name) for name, shape in shapes}
-
-    def export(self, filepath: Any, *arguments: Any, **options: Any) -> None:
-        options.setdefault("input_signature", [self._input_signature()])
-        super().export(filepath, *arguments, **options)
+    def export_inputs(self) -> dict[str, tf.TensorSpec]:
+        return {name: tf.TensorSpec((None, *shape)) for name, shape in self.shapes.items()}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Files that do not say whether their optimizer was built always had a built one.

@@ -22,9 +22,13 @@ class SpeakerStatistics:
         self.label_feature = np.zeros((label_width, width))
 
     @classmethod
-    def of(cls, features: np.ndarray, labels: np.ndarray, codes: np.ndarray) -> "SpeakerStatistics":
+    def of(
+        cls, features: np.ndarray, labels: np.ndarray, codes: np.ndarray, weights: Any = None
+    ) -> "SpeakerStatistics":
         statistics = cls(codes.max() + 1, features.shape[1], labels.shape[1])
-        statistics.update(features, labels, codes, np.ones(len(codes)))
+        statistics.update(
+            features, labels, codes, np.ones(len(codes)) if weights is None else weights
+        )
         return statistics
 
     def update(
@@ -91,11 +95,14 @@ class LinearMoments:
     noise's covariance: a ridge regression that is hardest on what varies between speakers.
     """
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray) -> None:
-        self.mean_feature, self.mean_target = features.mean(0, dtype=float), targets.mean(0)
-        centred = features - self.mean_feature
-        self.covariance = centred.T @ centred / len(features)
-        self.cross = centred.T @ (targets - self.mean_target) / len(features)
+    def __init__(self, features: np.ndarray, targets: np.ndarray, weights: Any = None) -> None:
+        weights = np.ones(len(features)) if weights is None else np.asarray(weights, float)
+        shares = weights / weights.sum()
+        self.mean_feature, self.mean_target = shares @ features, shares @ targets
+        roots = np.sqrt(shares)[:, None]
+        centred = (features - self.mean_feature) * roots
+        self.covariance = centred.T @ centred
+        self.cross = centred.T @ ((targets - self.mean_target) * roots)
 
     def kernels(self, noise: np.ndarray | float, ridges: Any) -> np.ndarray:
         """The best kernel (d, k) for each ridge penalty, under noise of this covariance."""

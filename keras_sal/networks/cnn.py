@@ -21,7 +21,9 @@ def _glorot(rng: np.random.Generator) -> keras.Initializer:
     return keras.initializers.GlorotUniform(int(rng.integers(2**30)))
 
 
-def _convolutions(design: Any, shape: tuple[int, ...], seed: int | None) -> keras.Sequential:
+def _convolutions(
+    design: Any, shape: tuple[int, ...], seed: int | None, name: str
+) -> keras.Sequential:
     rng = np.random.default_rng(seed)
     # The authors padded nothing, which leaves too narrow an input without a second convolution.
     padding = "same" if design is _FOR_WINDOWS and shape[1] < 32 else "valid"
@@ -33,7 +35,7 @@ def _convolutions(design: Any, shape: tuple[int, ...], seed: int | None) -> kera
             # tanh rises, so after the maximum it gives the same for a quarter of the work.
             layers.Activation("tanh"),
         ]
-    return keras.Sequential(stack)
+    return keras.Sequential(stack, name=name)
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -56,7 +58,7 @@ class WordConvolutions(layers.Layer):
                 f"The text input must be at least {_SPAN} words by {_SPAN + _STRIDE} dimensions. "
                 f"Received: {tuple(input_shape[1:])}. Use wider word vectors."
             )
-        self.stack = _convolutions(_FOR_WORDS, (_SPAN, input_shape[2]), self.seed)
+        self.stack = _convolutions(_FOR_WORDS, (_SPAN, input_shape[2]), self.seed, "spans")
         starts = np.arange(0, input_shape[1] - _SPAN + 1, _STRIDE, dtype="int32")
         self._spans = starts[:, None] + np.arange(_SPAN, dtype="int32")
 
@@ -69,8 +71,9 @@ class WordConvolutions(layers.Layer):
         spans = ops.reshape(first_words[:, None, None] + self._spans, (-1, _SPAN))
         vectors = ops.reshape(inputs, (-1, width))
         has_words = ops.any(ops.take(ops.any(vectors != 0, axis=1), spans), axis=1)
-        spans = ops.take(spans, ops.nonzero(has_words)[0], axis=0)
-        maps = self.stack(ops.take(vectors, spans, axis=0))[:, 0]
+        # One span more than is needed, because some convolution kernels crash on an empty batch.
+        needed = ops.pad(ops.nonzero(has_words)[0], [(1, 0)])
+        maps = self.stack(ops.take(vectors, ops.take(spans, needed, axis=0), axis=0))[1:, 0]
         maps = ops.pad(maps - ops.mean(maps, axis=1, keepdims=True), [(1, 0), (0, 0), (0, 0)])
         computed = ops.cast(has_words, "int32")
         maps = ops.take(maps, ops.cumsum(computed) * computed, axis=0)
@@ -98,18 +101,25 @@ def paper_cnn(
         The (steps, features) of each input: (60, 300) for "text", and (5, features) or
         (1, features) for any other. Give those as standard scores, or set the mean and inverse
         spread of their layer "<name>_scaling".
+
+    Examples
+    --------
+    >>> from keras_sal import SALModel
+    >>> model = SALModel(*paper_cnn({"text": (60, 300), "acoustic": (5, 74)}))
     """
     rng = np.random.default_rng(seed)
     inputs, maps = {}, []
     for name, shape in shapes.items():
         inputs[name], own_seed = keras.Input(shape, name=name), int(rng.integers(2**30))
         if name == "text":
-            features = WordConvolutions(own_seed)(inputs[name])
+            features = WordConvolutions(own_seed, name="text_convolutions")(inputs[name])
         else:
             scores = Standardize(name=f"{name}_scaling")(inputs[name])
-            features = _convolutions(_FOR_WINDOWS, shape, own_seed)(scores)
-        maps.append(layers.Flatten()(features))
-    representation = keras.Model(inputs, MergeFusion("concatenate")(maps), name="representation")
+            features = _convolutions(_FOR_WINDOWS, shape, own_seed, f"{name}_convolutions")(scores)
+        maps.append(layers.Flatten(name=f"{name}_maps")(features))
+    representation = keras.Model(
+        inputs, MergeFusion("concatenate", name="fusion")(maps), name="representation"
+    )
     head = [
         keras.Input(representation.output.shape[1:]),
         layers.Dense(hidden_units, "tanh", kernel_initializer=_glorot(rng), name="hidden"),

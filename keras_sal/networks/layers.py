@@ -6,12 +6,15 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_zoo_core.masks import MaskPassingLayer
 from keras_zoo_core.noise import replica_normal
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
-class GaussianSamplingLayer(keras.layers.Layer):
+class GaussianSamplingLayer(MaskPassingLayer):
     """Maps `[g, h]` to `g + h * noise` in training, and to `g` otherwise (the paper's Eq. 2).
+
+    The output keeps the mask of `g`.
 
     Parameters
     ----------
@@ -21,6 +24,12 @@ class GaussianSamplingLayer(keras.layers.Layer):
         Draw one number for each row instead of one for each dimension. The noise then runs
         along the direction of `h`, which need not be an axis.
     seed : int, optional
+
+    Examples
+    --------
+    >>> g, h = keras.Input((8,)), keras.Input((8,))
+    >>> GaussianSamplingLayer(stddev=3.0)([g, h]).shape
+    (None, 8)
     """
 
     def __init__(
@@ -45,6 +54,9 @@ class GaussianSamplingLayer(keras.layers.Layer):
                 "Call the layer as GaussianSamplingLayer()([g, h])."
             )
         return tuple(input_shape[0])
+
+    def compute_mask(self, inputs: Sequence[Any], previous_mask: Any) -> Any:
+        return previous_mask and previous_mask[0]
 
     def call(self, inputs: Sequence[Any], training: bool = False) -> Any:
         features, scale = inputs

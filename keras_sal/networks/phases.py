@@ -1,100 +1,88 @@
-"""The gradient steps of SAL's first and last phases, through the shared training loop."""
+"""The gradient steps of SAL's first and last phases."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from keras import ops
 
-from keras_sal.networks.objective import Objective
+from keras_sal.networks.representation import FrozenRepresentation, take_apart
 from keras_sal.networks.rows import Batch, Rows
-from keras_sal.networks.selection import FrozenRepresentation
-from keras_zoo_core.training import Trainer
+from keras_zoo_core.training.loop import Loop
+from keras_zoo_core.training.model import ModelStep
 
 
 @dataclass(frozen=True)
 class Phase:
-    """One run of a compiled `SALModel` over checked rows."""
+    """Checked rows, and the remaining arguments of `fit`."""
 
-    model: Any
-    objective: Objective
-    strategy: tf.distribute.Strategy
     frozen: FrozenRepresentation
     rows: Rows
     validation: Rows | None
+    options: dict[str, Any]
 
-    def train_all(self, **arguments: Any) -> keras.callbacks.History:
-        """Train g and f as an ordinary network."""
+    def cached(self, max_bytes: int) -> "Phase":
+        """The phase with g(X) computed, where that fits in memory."""
+        cache = partial(self.frozen.cache, max_bytes=max_bytes)
+        validation = self.validation and cache(self.validation)
+        return replace(self, rows=cache(self.rows), validation=validation)
 
-        def forward(batch: Batch, training: bool) -> Any:
-            return self.model(batch["x"], training=training)
+    def run(self, loop: Loop, **changes: Any) -> keras.callbacks.History:
+        defaults = {"epochs": 10, "verbose": "auto", "seed": loop.model.seed}
+        options = defaults | self.options | changes
+        # A dataset keeps its batch size when g(X) is cached.
+        options["batch_size"] = self.rows.batch_size or options.get("batch_size")
+        if self.validation and self.validation.batch_size:
+            options["validation_batch_size"] = self.validation.batch_size
+        data = loop.model.with_class_weights(self.rows.data, options.pop("class_weight", None))
+        return loop.run_epochs(data, self.validation and self.validation.data, **options)
 
-        return self._run(forward, self.model.trainable_weights, **arguments)
 
-    def train_head(self, effects: np.ndarray, **arguments: Any) -> keras.callbacks.History:
-        """Train f on g(X) + h(Z) * noise. `effects` is h(Z) for each of the rows' speakers."""
-        model, scales = self.model, tf.constant(effects)
-        model.sampling.stddev = model.noise_scale
-        model.sampling.shared = model.noise == "directions"
+class AdditionStep(ModelStep):
+    """The model's own step, with a frozen g(X) + h(Z) * noise in place of g (Eq. 2)."""
 
-        def forward(batch: Batch, training: bool) -> Any:
-            rows = self.rows if training else self.validation or self.rows
-            features = self.frozen.of(batch["x"], rows)
-            if training:
-                scale = ops.cast(ops.take(scales, batch["speaker"], axis=0), features.dtype)
-                features = model.sampling([features, scale], training=True)
-            return model.head(features, training=training)
+    def __init__(self, frozen: FrozenRepresentation, effects: np.ndarray) -> None:
+        super().__init__(frozen.model)
+        self.frozen = frozen
+        # An endless dataset may bring a speaker whom selection did not see, at position -1.
+        self.effects = tf.constant(np.pad(effects, [(1, 0), (0, 0)]), "float32")
+        self.model.sampling.stddev = self.model.noise_scale
+        self.model.sampling.shared = self.model.noise == "directions"
 
-        shared = set(map(id, model.representation.weights))
-        variables = [weight for weight in model.head.trainable_weights if id(weight) not in shared]
-        return self._run(forward, variables, **arguments)
+    def build(self, first_rows: Callable[[], Any]) -> None:
+        batch, variables = first_rows(), self.variables
+        with self.model.standing_in(partial(self._features, batch, False)):
+            super().build(lambda: batch)
+        self.variables = variables
 
-    def validation_loss(self) -> float:
-        rows, total = self.validation, 0.0
-        assert rows is not None
-        for batch in rows.batches():
-            outputs = self.model.head(self.frozen.of(batch["x"], rows))
-            total += np.dot(self.objective.evaluate(batch["y"], outputs)["loss"], batch["weight"])
-        return float(total / rows.count)
+    def on_rows(self, batch: Any, training: bool) -> tf.Tensor:
+        with self.model.standing_in(partial(self._features, batch, training)):
+            return super().on_rows(batch, training)
 
-    def _run(
-        self,
-        forward: Callable[[Batch, bool], Any],
-        variables: list[keras.Variable],
-        epochs: int = 10,
-        **fit_arguments: Any,
-    ) -> keras.callbacks.History:
-        model, rows = self.model, self.rows
-
-        def loss(batch: Batch, training: bool) -> dict[str, Any]:
-            values = self.objective.evaluate(batch["y"], forward(batch, training))
-            return values | {"sample_weight": batch["weight"]}
-
-        for callback in fit_arguments.get("callbacks") or ():
-            # A best score left from another phase would end this one before it had begun.
-            if hasattr(callback, "monitor"):
-                callback.best = getattr(callback, "initial_value_threshold", None)
-        label_shape = (rows.data.element_spec if rows.is_streamed else rows.data)["y"].shape
-        with self.strategy.scope():
-            optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
-            metrics = self.objective.new_metrics(label_shape, self.frozen.outputs)
-        trainer = Trainer(loss, variables, optimizer=optimizer, model=model, metrics=metrics)
-        return trainer.fit(
-            rows.data,
-            validation_data=self.validation and self.validation.data,
-            epochs=epochs,
-            **{"batch_size": rows.batch_size or 32, "seed": model.seed, **fit_arguments},
-        )
+    def _features(
+        self, batch: Batch, noisy: bool, g: keras.Layer, *arguments: Any, **options: Any
+    ) -> Any:
+        if "masks" in batch:
+            features = self.frozen.of(batch)
+        else:
+            features = take_apart(g(*arguments, **options | {"training": False}))
+        if not noisy:
+            return self.frozen.restored(features)
+        scale = tf.gather(self.effects, batch["speaker"] + 1)
+        offsets = self.model.sampling([tf.zeros_like(scale), scale], training=True)
+        return self.frozen.restored(features, offsets)
 
 
 def joined_history(phases: dict[str, keras.callbacks.History]) -> keras.callbacks.History:
     """The epochs of all phases; its `phases` names the phase of each."""
     history = keras.callbacks.History()
     history.phases = [name for name, phase in phases.items() for _ in phase.epoch]
-    history.epoch = list(range(len(history.phases)))
+    history.epoch = [epoch for phase in phases.values() for epoch in phase.epoch]
+    history.set_params(phases["add"].params)
+    history.set_model(phases["add"].model)
     for phase in phases.values():
         for name, values in phase.history.items():
             history.history.setdefault(name, []).extend(values)

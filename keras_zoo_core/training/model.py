@@ -123,7 +123,7 @@ class LoopModel(keras.Model):
             data, validation = split_off_last(data, validation_split)
         options |= {"batch_size": batch_size, "epochs": epochs, "shuffle": shuffle}
         self.history = self._loop().run_epochs(
-            self._with_class_weights(data, class_weight),
+            self.with_class_weights(data, class_weight),
             validation,
             verbose=verbose,
             callbacks=callbacks,
@@ -159,6 +159,28 @@ class LoopModel(keras.Model):
         """As in Keras."""
         return super().predict(x, batch_size, display_mode(verbose), *rest, **options)
 
+    def export_inputs(self) -> Any:
+        """The model's inputs, as things with a shape, a dtype and perhaps a name."""
+        raise NotImplementedError
+
+    def export(
+        self,
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **options: Any,
+    ) -> None:
+        """As in Keras. The inputs keep their names and types."""
+        if input_signature is None:
+            inputs = self.export_inputs()
+            specs = [
+                tf.TensorSpec((None, *leaf.shape[1:]), leaf.dtype, _input_name(path, leaf))
+                for path, leaf in keras.tree.flatten_with_path(inputs)
+            ]
+            input_signature = [keras.tree.pack_sequence_as(inputs, specs)]
+        super().export(filepath, format, verbose, input_signature, **options)
+
     def _data(self, x: Any, y: Any = None, sample_weight: Any = None, prefix: str = "") -> Any:
         """Arrays or a dataset, as the steps take them. Messages name arguments with `prefix`."""
         return as_data(x, y, sample_weight)
@@ -172,7 +194,7 @@ class LoopModel(keras.Model):
     def _labels(self, batch: Mapping[str, Any]) -> Any:
         return batch.get("y")
 
-    def _with_class_weights(self, data: Any, class_weight: Mapping[int, float] | None) -> Any:
+    def with_class_weights(self, data: Any, class_weight: Mapping[int, float] | None) -> Any:
         def weigh(batch: dict[str, Any], class_weight: Mapping[int, float]) -> dict[str, Any]:
             if "weight" in batch:
                 raise ValueError(
@@ -185,14 +207,23 @@ class LoopModel(keras.Model):
             map_batches(data, partial(weigh, class_weight=class_weight)) if class_weight else data
         )
 
-    def _loop(self) -> Loop:
-        """The loop of the last call, with its traces, unless what it traced has changed."""
+    def require_compiled(self) -> None:
         if not self.compiled:
             raise ValueError("The model has no loss. Call `compile(optimizer, loss)` first.")
+
+    def _loop(self) -> Loop:
+        """The loop of the last call, with its traces, unless what it traced has changed."""
+        self.require_compiled()
         step, old = ModelStep(self), self.trainer and self.trainer.step
         if self.trainer is None or _traced_state(step) != _traced_state(old):
             self.trainer = Loop(step)
         return self.trainer
+
+
+def _input_name(path: tuple, leaf: Any) -> str:
+    if path and isinstance(path[-1], str):
+        return "_".join(map(str, path))
+    return leaf.name or "_".join(map(str, ("inputs", *path)))
 
 
 def _traced_state(step: Any) -> tuple:

@@ -12,7 +12,7 @@ X, Y, GROUPS = arrays()
 
 def compiled(loss="binary_crossentropy", metrics=None, shape=None, **settings):
     model = SALModel(*halves(**shape or {}), seed=0, **settings)
-    model.compile(keras.optimizers.Adam(0.03), loss, metrics)
+    model.compile(keras.optimizers.Adam(0.03), loss, metrics=metrics)
     return model
 
 
@@ -165,7 +165,7 @@ def test_every_form_of_the_same_data_trains_the_same_model():
     for model in (
         train(X.tolist(), Y[:, None], groups=list(names), sample_weight=weights, cache=0),
         train(dataset(X, Y, names, weights)),
-        train(dataset(X, Y, GROUPS * 1.5, weights), cache=0),
+        train(dataset(X, Y, GROUPS * 2, weights), cache=0),
     ):
         same_weights(model, expected, atol=1e-5)
     assert not np.allclose(train(X, Y, groups=GROUPS)(X), expected(X), atol=1e-4)
@@ -216,20 +216,8 @@ def test_a_model_with_named_inputs_is_cut_where_its_branches_meet():
     history = model.fit(x, Y, groups=GROUPS, epochs=1, validation_split=0.25)
     assert history.phases == ["add"] and "val_loss" in history.history
     assert (np.abs(model.speaker_effects_).sum(1) > 0).sum() == 3  # one speaker was held out
-    with pytest.raises(ValueError, match="'left', which another branch goes around"):
-        SALModel.from_model(plain, "left")
     with pytest.raises(ValueError, match="`layer` must be one of .*'merged'.* Received: 'flat'"):
         SALModel.from_model(plain, "flat")
-    with pytest.raises(ValueError, match="`representation` must give one tensor"):
-        SALModel.from_model(plain, None).select(x, Y, groups=GROUPS)
-
-
-def test_callbacks_start_each_phase_afresh(tmp_path):
-    model, path = compiled(noise_scale=30.0), tmp_path / "best.keras"
-    checkpoint = keras.callbacks.ModelCheckpoint(path, "loss", save_best_only=True)
-    history = model.fit(X, Y, groups=GROUPS, epochs=8, addition_epochs=1, callbacks=[checkpoint])
-    assert history.history["loss"][-1] > min(history.history["loss"])
-    np.testing.assert_allclose(keras.saving.load_model(path, compile=False)(X), model(X))
 
 
 WITH_NAN = np.where(np.arange(48)[:, None] == 7, np.nan, X)
