@@ -1,4 +1,4 @@
-"""How often the stopping test errs when the model is of no use: python -m benchmarks.review.stopping
+"""How often stopping errs when the model is of no use: python -m benchmarks.review.stopping
 
 Texts come in random order, and the test is asked after every one.
 """
