@@ -1,1 +1,0 @@
-"""The review loop, by simulation on the text suite."""
