@@ -118,7 +118,7 @@ def only(table: pd.DataFrame, modalities: tuple[str, ...]) -> pd.DataFrame:
 def vectors(train: pd.DataFrame, test: pd.DataFrame) -> list[np.ndarray]:
     """Each table's modalities side by side, text as the default encoder's vector."""
     schema = Schema.of(train)
-    encoder = load_encoder(SENTIMENT_ENCODER) if "text" in schema.widths else None
+    encoder = load_encoder(SENTIMENT_ENCODER, precision="fast") if "text" in schema.widths else None
     return [
         np.hstack([as_vectors(values, encoder) for values in schema.read(table).values()])
         for table in (train, test)

@@ -45,17 +45,17 @@ def run(
 ) -> dict[str, Any]:
     """Which test rows each model gets right. All three start from one trained CNN."""
     schema = Schema.of(train)
-    encoder = load_encoder(SENTIMENT_ENCODER) if "text" in schema.widths else None
+    encoder = load_encoder(SENTIMENT_ENCODER, precision="fast") if "text" in schema.widths else None
     preset = PaperPreset(Task(classes=2), TextSources(encoder, word_vectors))
     targets, codes = preset.task.targets(train.label.to_numpy(int)), speaker_codes(train.speaker)[0]
-    training = Training(targets, codes, True, seed, resolve_strategy(None))
+    training = Training(targets, codes, np.ones(len(codes)), True, seed, resolve_strategy(None))
     model, phase = preset.pretrain(schema.read(train, preset.pooling), training)
     plain_head, results = model.head.get_weights(), {}
 
     def record(name: str) -> None:
         preset.keep(model, with_sal=name != "CNN")
         results[name] = {
-            test: (preset.predict(schema.read(rows, preset.pooling))[:, 0] > 0.5)
+            test: (preset.scores(schema.read(rows, preset.pooling))[:, 0] > 0)
             == rows.label.to_numpy()
             for test, rows in tests.items()
         }

@@ -57,7 +57,7 @@ def as_scores(y: Any) -> np.ndarray:
     return labels.astype(float)
 
 
-def _column_or_values(table: pd.DataFrame, given: Any, default: str, name: str) -> Any:
+def column_or_values(table: pd.DataFrame, given: Any, default: str, name: str) -> Any:
     """An argument that may be the values themselves, a column's name, or left to `default`."""
     if given is not None and not isinstance(given, str):
         return given
@@ -73,10 +73,41 @@ def labelled_rows(
     table: pd.DataFrame, y: Any, groups: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels, each row's speaker number and the speakers' ids, checked against `table`."""
-    labels = as_labels(_column_or_values(table, y, "label", "y"))
-    codes, speakers = speaker_codes(_column_or_values(table, groups, "speaker", "groups"))
+    labels = as_labels(column_or_values(table, y, "label", "y"))
+    if labels.dtype.kind == "U" and "+" not in (bare := np.char.strip(labels)) and "-" in bare:
+        raise ValueError(
+            f"`y` must have no missing values. Received: '-' in row {(bare == '-').argmax()}, "
+            "which means negative only beside '+'. Fill them in or drop those rows."
+        )
+    codes, speakers = speaker_codes(column_or_values(table, groups, "speaker", "groups"))
     require_same_length(table=table, y=labels, groups=codes)
     return labels, codes, speakers
+
+
+def row_weights(table: pd.DataFrame, sample_weight: Any) -> np.ndarray:
+    """Each row's weight, given as values or as a column's name. Those above 0 average 1."""
+    if sample_weight is None:
+        return np.ones(len(table))
+    weights = as_column(
+        column_or_values(table, sample_weight, "", "sample_weight"), "sample_weight"
+    )
+    require_same_length(table=table, sample_weight=weights)
+    weights = pd.to_numeric(weights, errors="coerce").astype(float)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any() or not weights.any():
+        raise ValueError(
+            "`sample_weight` must hold finite numbers of 0 or more, and not only zeros. Received: "
+            f"{weights[bad.argmax()]} in row {bad.argmax()}."
+        )
+    return weights / weights[weights > 0].mean()
+
+
+def known_speakers(groups: Any) -> np.ndarray:
+    """Each row's speaker number, or -1 where its speaker is missing or blank."""
+    ids = pd.Series(np.asarray(groups, object).ravel())
+    known = (ids.notna() & ids.astype(str).str.strip().ne("")).to_numpy()
+    codes = np.full(len(ids), -1)
+    codes[known] = speaker_codes(ids[known])[0]
+    return codes
 
 
 def require_enough(codes: np.ndarray, speakers: np.ndarray, fewest_speakers: int = 2) -> None:

@@ -1,15 +1,17 @@
 """Which columns of a table are modalities, and how their cells become arrays."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_zoo_core.checks import as_texts
+from keras_zoo_core.modality_names import USUAL_MODALITIES, modality_columns
 
-NUMERIC_MODALITIES = ("acoustic", "visual")
+MAX_MODALITIES = 8
+_MOST_RATINGS = 11
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -66,47 +68,121 @@ Pooling = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Schema:
-    """For each modality, its columns and the width of one frame in each (0: a plain number)."""
+    """For each modality, its columns and the width of one frame in each (0: a plain number).
+
+    The `constant` columns teach nothing, so they are read as 0 whether a table has them or not.
+    """
 
     widths: dict[str, dict[str, int]]
+    constant: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Schema":
-        """The modalities that at least one row of `table` has."""
-        widths = {"text": {"text": 0}} if "text" in table and any(_texts(table)) else {}
-        for modality in NUMERIC_MODALITIES:
-            found = {}
-            for column in (c for c in table if str(c).startswith(f"{modality}_")):
-                cells = (_frames(cell, column, row) for row, cell in enumerate(table[column]))
-                first = next((frames for frames in cells if frames is not None), None)
-                if first is not None:
-                    found[column] = _frame_width(first)
-            if found:
+    def of(
+        cls,
+        table: pd.DataFrame,
+        modalities: Sequence[str] | None = None,
+        exclude: Collection[Any] = (),
+    ) -> "Schema":
+        """The named modalities or, by default, all that at least one row of `table` has."""
+        names = [column for column in table if column not in exclude]
+        numeric = modality_columns(names, modalities)
+        wants_text = "text" in names and (modalities is None or "text" in modalities)
+        widths = {"text": {"text": 0}} if wants_text and any(_texts(table)) else {}
+        constant = []
+        for modality, columns in numeric.items():
+            if modalities is None and modality not in USUAL_MODALITIES:
+                columns = _measurements(table, columns)
+            if found := _frame_widths(table, columns):
                 widths[modality] = found
+                flat = [name for name in found if _is_constant(table[name])]
+                constant += flat if len(flat) < len(found) else []
+        if empty := [modality for modality in modalities or () if modality not in widths]:
+            raise ValueError(
+                f"The modality {empty[0]!r} has no values in the table. Fill it in or leave it out."
+            )
         if not widths:
             raise ValueError(
                 "`table` must have a column `text`, or columns acoustic_* or visual_*, with "
-                f"values in them. Received: {list(table.columns[:10])}. Rename your columns."
+                f"values in them. Received: {list(table.columns[:10])}. Rename your columns, or "
+                "say how their names begin with `modalities`."
             )
-        return cls(widths)
+        if len(widths) > MAX_MODALITIES:
+            raise ValueError(
+                f"A model takes at most {MAX_MODALITIES} modalities. Received: {list(widths)}. "
+                "Choose some with `modalities`, or let several begin with the same name."
+            )
+        return cls(widths, constant)
 
-    def read(self, table: pd.DataFrame, pool: Pooling = mean_and_spread) -> dict[str, Any]:
-        """Lower-cased texts, and for the others an array (rows, steps, features).
+    def only(self, modalities: Collection[str]) -> "Schema":
+        kept = {name: widths for name, widths in self.widths.items() if name in modalities}
+        return Schema(kept, self.constant)
 
-        Frames are pooled into steps. A row that lacks a modality has "" or NaN.
-        """
-        for modality, widths in self.widths.items():
-            if absent := [column for column in widths if column not in table.columns]:
-                received = sum(str(column).startswith(modality) for column in table)
-                raise ValueError(
-                    f"`table` must have the {len(widths)} {modality} column(s) that the model was "
-                    f"trained on. Received: {received}, without {absent[:3]}. Extract features "
-                    "as for training, or add the columns empty to predict without this modality."
-                )
+    def needed_columns(self) -> dict[str, list[str]]:
+        constant = set(self.constant)
         return {
-            modality: _texts(table) if modality == "text" else _numbers(table, widths, pool)
+            modality: [column for column in widths if column not in constant]
             for modality, widths in self.widths.items()
         }
+
+    def read(
+        self, table: pd.DataFrame, pool: Pooling = mean_and_spread, optional: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Lower-cased texts, and for the others an array (rows, steps, features).
+
+        Frames are pooled into steps. A row that lacks a modality has "" or NaN, and so has every
+        row for an `optional` modality none of whose columns is there.
+        """
+        values: dict[str, Any] = {}
+        for modality, columns in self.needed_columns().items():
+            absent = [column for column in columns if column not in table.columns]
+            if absent and not (modality in optional and absent == columns):
+                raise ValueError(
+                    f"`table` must have the {len(columns)} {modality} column(s) that the model "
+                    f"uses. Received: {len(columns) - len(absent)}, without {absent[:3]}. Extract "
+                    "features as for training, or add the columns empty to predict without this "
+                    "modality."
+                )
+            block = table.reindex(columns=columns)
+            if modality == "text":
+                values[modality] = _texts(block)
+            else:
+                values[modality] = _numbers(block, self.widths[modality], pool)
+        return values
+
+
+def _frame_widths(table: pd.DataFrame, columns: list[str]) -> dict[str, int]:
+    """For each column that is not empty."""
+    widths = {}
+    for column in columns:
+        cells = (_frames(cell, column, row) for row, cell in enumerate(table[column]))
+        if (first := next((frames for frames in cells if frames is not None), None)) is not None:
+            widths[column] = _frame_width(first)
+    return widths
+
+
+def _is_constant(column: pd.Series) -> bool:
+    if column.dtype.kind not in "biuf":
+        return False
+    values = column.to_numpy(float, na_value=np.nan)
+    return bool(-np.inf < np.nanmin(values) == np.nanmax(values) < np.inf)
+
+
+def _measurements(table: pd.DataFrame, columns: list[str]) -> list[str]:
+    """The numeric ones of these columns, or none if they look like ratings, votes or flags.
+
+    Nobody has named them as features, and a rating would give the label away.
+    """
+    numeric = [name for name in columns if table[name].dtype.kind in "biuf"]
+    framed = [
+        name
+        for name in columns
+        if table[name].dtype == object
+        and any(np.ndim(cell) and np.asarray(cell).dtype.kind == "f" for cell in table[name])
+    ]
+    fewest = min(_MOST_RATINGS, len(table) // 2)
+    is_measured = framed or any(table[name].nunique() > fewest for name in numeric)
+    usable = {*numeric, *framed}
+    return [name for name in columns if name in usable] if is_measured and len(usable) > 1 else []
 
 
 def is_present(values: Any) -> np.ndarray:
@@ -140,21 +216,27 @@ def _pooled(cells: pd.Series, width: int, pool: Pooling, steps: int) -> np.ndarr
     return pooled
 
 
-def _numbers(table: pd.DataFrame, widths: dict[str, int], pool: Pooling) -> np.ndarray:
-    block = table[list(widths)]
+def _numbers(block: pd.DataFrame, widths: dict[str, int], pool: Pooling) -> np.ndarray:
+    """The features of one modality. Those whose columns `block` leaves out are 0."""
     steps = len(pool(np.zeros((1, 1)))) if any(widths.values()) else 1
     if steps == 1 and all(dtype.kind in "biuf" for dtype in block.dtypes):
         values = block.to_numpy(float, na_value=np.nan)[:, None, :]
     else:
-        parts = [_pooled(block[column], width, pool, steps) for column, width in widths.items()]
+        parts = [_pooled(block[column], widths[column], pool, steps) for column in block]
         values = np.concatenate(parts, axis=2)
-    lacks_modality = np.isnan(values).all((1, 2), keepdims=True)
-    if (bad := ~(np.abs(values) <= _LARGEST) & ~lacks_modality).any():
+    columns = np.repeat(list(widths), np.maximum(list(widths.values()), 1))
+    is_read = np.isin(columns, block.columns.tolist())
+    lacks_modality = np.isnan(values).all((1, 2))
+    if (bad := ~np.isfinite(values) & ~lacks_modality[:, None, None]).any():
         row, step, feature = np.argwhere(bad)[0]
-        column = np.repeat(list(widths), np.maximum(list(widths.values()), 1))[feature]
         raise ValueError(
-            f"Column {str(column)!r} must be finite. Received: {values[row, step, feature]} in "
-            f"row {row}. Replace the value, or empty all of that modality's columns in the row "
-            "to mark it as missing."
+            f"Column {str(columns[is_read][feature])!r} must be finite. Received: "
+            f"{values[row, step, feature]} in row {row}. Replace the value, or empty all of that "
+            "modality's columns in the row to mark it as missing."
         )
-    return values.astype(np.float32)
+    features = np.clip(values, -_LARGEST, _LARGEST, out=np.empty_like(values, np.float32))
+    if not is_read.all():
+        places = np.cumsum(is_read)[~is_read]
+        blanks = np.where(lacks_modality, np.nan, 0)[:, None, None]
+        features = np.insert(features, places, blanks, axis=2)
+    return features

@@ -59,3 +59,9 @@ def clear_gain(gain: np.ndarray, codes: np.ndarray, standard_errors: float = 1.0
     deviations = np.bincount(codes, gain - gain.mean())
     error = np.sqrt((deviations**2).sum() * speakers / max(speakers - 1, 1))
     return bool(gain.sum() > standard_errors * error + 1e-9)
+
+
+def folds_of_rows(folds: list[Split], chosen: np.ndarray) -> list[Split]:
+    """The same folds for the rows where `chosen` is true, numbered among themselves."""
+    position = np.cumsum(chosen) - 1
+    return [(position[a[chosen[a]]], position[b[chosen[b]]]) for a, b in folds]

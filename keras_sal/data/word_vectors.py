@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -13,15 +12,6 @@ from keras_zoo_core.checks import require_finite
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder
 
 TOKEN_TABLE = "token_table"
-
-# Chinese and Japanese are written without spaces, so each of their characters is a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
-_PUNCTUATION = ".,;:!?\"'()[]{}¿¡«»“”‘’…、。，！？"
-
-
-def words_of(text: str) -> list[str]:
-    return [word for piece in _WORD.findall(text) if (word := piece.strip(_PUNCTUATION))]
 
 
 def _binary_entries(file: Any, count: int, width: int) -> Iterator[tuple[bytes, bytes]]:

@@ -42,51 +42,97 @@ class ExpertMixture(keras.layers.Layer):
         return ops.sum(scores * weights[:, :, None], 1) + ops.matmul(subset, self.bias)
 
 
-def _useful_experts(
-    scores: np.ndarray, targets: np.ndarray, speakers: np.ndarray, modality_of: dict[int, int]
-) -> list[int]:
-    """Take the best modality's experts, then each other modality's that clearly adds to them."""
-    scores, targets = scores - scores.mean(0), targets - targets.mean(0)
+def subsets_of(modalities: int) -> np.ndarray:
+    """(subsets, modalities), in the order of `ExpertMixture`'s weights. The last has them all."""
+    return np.array(list(product([False, True], repeat=modalities)))
 
-    def errors(modalities: list[int]) -> np.ndarray:
-        chosen = scores[:, [e for e, modality in modality_of.items() if modality in modalities]]
-        design = chosen.transpose(0, 2, 1).reshape(targets.size, -1)
-        fitted = design @ nnls(design, targets.ravel())[0]
-        return ((targets - fitted.reshape(targets.shape)) ** 2).sum(1)
+
+def mixed(scores: np.ndarray, present: np.ndarray, mixture: list[np.ndarray]) -> np.ndarray:
+    layer = ExpertMixture()
+    layer.build(scores.shape, present.shape)
+    layer.set_weights(mixture)
+    return np.asarray(layer(scores.astype(np.float32), present), float)
+
+
+def unexplained(scores: np.ndarray, training: Training) -> np.ndarray:
+    """What the best sum of these experts' scores (rows, experts, outputs) leaves of the targets."""
+    weights = training.weights
+    scores, targets = (x - np.average(x, 0, weights) for x in (scores, training.targets))
+    if not scores.shape[1]:
+        return targets
+    design = scores.transpose(0, 2, 1).reshape(targets.size, -1)
+    root = np.repeat(np.sqrt(weights), targets.shape[1])
+    shares = nnls(design * root[:, None], targets.ravel() * root)[0]
+    return targets - (design @ shares).reshape(targets.shape)
+
+
+def _rows_with(subset: np.ndarray, present: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(present[:, subset].all(1))
+    return rows if len(rows) >= _FEWEST_ROWS else np.arange(len(present))
+
+
+def _useful_experts(
+    scores: np.ndarray, teams: list[list[int]], training: Training, keep_best: bool
+) -> list[int]:
+    """Take each team of experts, best first, that clearly adds to those before it."""
+
+    def errors(experts: list[int]) -> np.ndarray:
+        return (unexplained(scores[:, experts], training) ** 2).sum(1) * training.weights
 
     kept: list[int] = []
-    for modality in sorted(set(modality_of.values()), key=lambda m: errors([m]).sum()):
-        if not kept or clear_gain(errors(kept) - errors([*kept, modality]), speakers):
-            kept.append(modality)
-    return [expert for expert, modality in modality_of.items() if modality in kept]
+    for team in sorted(teams, key=lambda team: errors(team).sum()):
+        is_needed = keep_best and not kept
+        if is_needed or clear_gain(errors(kept) - errors(kept + team), training.speakers):
+            kept += team
+    return kept
+
+
+def choose_experts(
+    scores: np.ndarray, present: np.ndarray, reads: np.ndarray, training: Training
+) -> np.ndarray:
+    """Which experts count for each subset of the modalities: (subsets, experts).
+
+    `reads` (experts, modalities) says what each expert needs. Those that need the same are a team.
+    """
+    subsets = subsets_of(present.shape[1])
+    gate = np.zeros((len(subsets), len(reads)), bool)
+    teams = [np.flatnonzero((reads == own).all(1)).tolist() for own in np.unique(reads, axis=0)]
+    row_counts = np.array([len(_rows_with(subset, present)) for subset in subsets])
+    for index, subset in reversed(list(enumerate(subsets))):
+        usable = ~reads[:, ~subset].any(1)
+        # Taking away a modality that was not used changes nothing.
+        alike = subsets[:, subset].all(1) & (row_counts == row_counts[index])
+        alike &= ~gate[:, ~usable].any(1) & (np.arange(len(subsets)) > index)
+        if alike.any():
+            gate[index] = gate[alike][-1]
+            continue
+        rows, own = _rows_with(subset, present), [team for team in teams if usable[team[0]]]
+        gate[index, _useful_experts(scores[rows], own, training.of_rows(rows), subset.all())] = True
+    return gate
 
 
 def fit_mixture(
-    scores: np.ndarray, present: np.ndarray, modality_of: list[int], task: Task, training: Training
+    scores: np.ndarray, present: np.ndarray, gate: np.ndarray, task: Task, training: Training
 ) -> list[np.ndarray]:
-    """The weights of an `ExpertMixture`. `modality_of` gives each expert's column of `present`."""
-    subsets = np.array(list(product([False, True], repeat=present.shape[1])))
+    """The weights of an `ExpertMixture` with this `gate`."""
+    subsets = subsets_of(present.shape[1])
     spread = np.sqrt((scores**2).mean((0, 2)))
     inverse = np.divide(1, spread, np.zeros_like(spread), where=spread > 1e-12)
     scores, targets = scores * inverse[:, None], training.targets
-    gate = np.zeros((len(subsets), len(modality_of)))
-    members = []
-    for index, subset in enumerate(subsets):
-        rows = np.flatnonzero(present[:, subset].all(1))
-        members.append(rows if len(rows) >= _FEWEST_ROWS else np.arange(len(scores)))
-        rows = members[-1]
-        usable = {e: modality for e, modality in enumerate(modality_of) if subset[modality]}
-        gate[
-            index, _useful_experts(scores[rows], targets[rows], training.speakers[rows], usable)
-        ] = 1
     if task.classes:
         # One made-up row of each class keeps separable data from giving certainty.
         targets = (targets * len(targets) + 1) / (len(targets) + task.classes)
-    rows = np.concatenate(members)
+    # Subsets with the same experts and rows are trained once.
+    members = [_rows_with(subset, present) for subset in subsets]
+    keys = [(gate[index].tobytes(), hash(rows.tobytes())) for index, rows in enumerate(members)]
+    source = [keys.index(key) for key in keys]
+    trained = np.unique(source)
+    rows = np.concatenate([members[index] for index in trained])
     data = {
         "scores": scores[rows],
-        "present": np.repeat(subsets, list(map(len, members)), axis=0).astype(float),
+        "present": np.repeat(subsets[trained], [len(members[i]) for i in trained], 0).astype(float),
         "targets": targets[rows],
+        "weights": training.weights[rows],
     }
     steps_per_epoch = math.ceil(len(rows) / _BATCH_SIZE)
     epochs = math.ceil(_STEPS / steps_per_epoch)
@@ -94,11 +140,16 @@ def fit_mixture(
         inputs = [keras.Input(data[name].shape[1:]) for name in ("scores", "present")]
         mixture = ExpertMixture()
         model = keras.Model(inputs, mixture(*inputs))
-        mixture.gate.assign(gate)
+        mixture.gate.assign(gate.astype(np.float32))
         rate = keras.optimizers.schedules.CosineDecay(0.15, epochs * steps_per_epoch)
         optimizer = keras.optimizers.Adam(rate, beta_2=0.99)
+
+    def loss(batch: dict[str, Any], _: bool) -> Any:
+        logits = mixture(batch["scores"], batch["present"])
+        return task.loss(batch["targets"], logits) * batch["weights"]
+
     train(
-        lambda batch, _: task.loss(batch["targets"], mixture(batch["scores"], batch["present"])),
+        loss,
         mixture.trainable_weights,
         data,
         optimizer=optimizer,
@@ -108,5 +159,6 @@ def fit_mixture(
         callbacks=training.callbacks,
         seed=training.seed,
     )
-    mixture.kernel.assign(mixture.kernel.numpy() * gate * inverse)
+    mixture.kernel.assign(mixture.kernel.numpy()[source] * gate * inverse)
+    mixture.bias.assign(mixture.bias.numpy()[source])
     return mixture.get_weights()

@@ -1,5 +1,7 @@
 """The paper's recipe: its CNN, squared error, and Eq. 1 and 2 as printed."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -7,12 +9,13 @@ import numpy as np
 from scipy.fft import idct
 
 from keras_sal.data.schema import five_windows
-from keras_sal.data.word_vectors import look_up, words_of
-from keras_sal.estimators.base import Preset, Training
+from keras_sal.data.word_vectors import look_up
+from keras_sal.estimators.base import Preset, Training, traced
 from keras_sal.networks.cnn import paper_cnn
 from keras_sal.networks.rows import take
 from keras_sal.networks.sal_model import SALModel
-from keras_sal.networks.standardizing import scaling_of
+from keras_zoo_core.standardizing import scaling_of
+from keras_zoo_core.words import split_words
 
 MAX_WORDS = 60
 WORD_WIDTH = 300
@@ -35,7 +38,14 @@ class PaperPreset(Preset):
         table, positions = self._words(values["text"])
         return values | {"text": table[positions]}
 
-    def predict(self, values: dict[str, Any], verbose: int = 0) -> np.ndarray:
+    @cached_property
+    def _forward(self) -> Callable[[dict[str, np.ndarray]], np.ndarray]:
+        return traced(self.network)
+
+    def split_words(self, texts: list[str]) -> list[list[str]]:
+        return split_words(texts, joiners="'’-")
+
+    def scores(self, values: dict[str, Any], verbose: int = 0) -> np.ndarray:
         # A row of word vectors is large, so only a few are laid out at a time.
         table, positions = self._words(values["text"]) if "text" in values else (None, None)
         outputs = []
@@ -45,14 +55,18 @@ class PaperPreset(Preset):
             if table is not None and positions is not None:
                 batch["text"] = table[positions[rows]]
             outputs.append(self._forward(batch))
-        return np.concatenate(outputs)
+        predicted = np.concatenate(outputs)
+        if not self.task.classes:
+            return (predicted - self.task.mean) / self.task.scale
+        logs = np.log(np.maximum([predicted, 1 - predicted], 1e-30))
+        return logs[0] - logs[1] if self.task.classes == 2 else logs[0]
 
     def _words(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """A table of word vectors whose first row is padding, and each text's rows in it."""
         index: dict[str, int] = {}
         positions = np.zeros((len(texts), MAX_WORDS), np.int32)
-        for row, text in zip(positions, texts, strict=True):
-            words = words_of(text)[:MAX_WORDS]
+        for row, every_word in zip(positions, self.split_words(texts), strict=True):
+            words = every_word[:MAX_WORDS]
             row[: len(words)] = [index.setdefault(word, len(index) + 1) for word in words]
         vectors = look_up(list(index) or ["a"], self.sources.word_vectors, self.sources.encoder)
         if "word_projection" not in self.state:
@@ -86,7 +100,7 @@ class PaperPreset(Preset):
         stopping = keras.callbacks.EarlyStopping(
             min_delta=0.002, patience=2, restore_best_weights=True
         )
-        phase = {
+        phase: dict[str, Any] = {
             "x": take(inputs, kept),
             "y": training.targets[kept],
             "groups": training.speakers[kept],
@@ -96,6 +110,9 @@ class PaperPreset(Preset):
             "callbacks": [stopping, *training.callbacks],
             "verbose": training.verbose,
         }
+        if np.ptp(training.weights):
+            phase["sample_weight"] = training.weights[kept]
+            phase["validation_data"] = (*phase["validation_data"], training.weights[held_out])
         model.pretrain(**phase)
         return model, phase
 
@@ -103,7 +120,7 @@ class PaperPreset(Preset):
         model, phase = self.pretrain(values, training)
         if training.sal:
             model.tune(grid=GRID, **phase)
-        self.keep(model, training.sal)
+        self.keep(model, bool(training.sal))
 
     def keep(self, model: SALModel, with_sal: bool) -> None:
         """Predict with the weights that `model` has now."""
@@ -121,6 +138,8 @@ class PaperPreset(Preset):
         representation, head = halves = self._cnn(seed=0)
         for half, weights in zip(halves, self.state["weights"], strict=True):
             half.set_weights(weights)
+        for name in self.state["shapes"].keys() - {"text"}:
+            representation.get_layer(f"{name}_scaling").ignore_wild = self.ignore_wild
         outputs = self.task.in_label_units(head(representation.output))
         return keras.Model(representation.input, outputs)
 

@@ -158,8 +158,8 @@ def test_bad_arguments(fitted):
         SentimentClassifier(word_vectors="glove.txt").fit(NEW)
     with pytest.raises(NotFittedError):
         SentimentClassifier().predict(NEW)
-    with pytest.raises(ValueError, match=r"the 6 visual column.*Received: 5, without \['visual_3"):
-        fitted.predict(NEW.drop(columns="visual_3"))
+    with pytest.raises(ValueError, match=r"the 1 text column.*Received: 0, without \[.text"):
+        fitted.predict(NEW.drop(columns="text"))
 
 
 def test_mosi_goes_in_as_it_is_loaded(real_data, tmp_path):

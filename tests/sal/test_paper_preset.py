@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_sal import SentimentClassifier, load_model, paper_cnn
-from keras_sal.data.word_vectors import look_up, read_word_vectors, words_of
+from keras_sal.data.word_vectors import look_up, read_word_vectors
 from keras_sal.networks.cnn import WordConvolutions
 from keras_zoo_core.encoders import load_encoder
 from tests.core.tiny_checkpoint import write_checkpoint
@@ -98,7 +98,3 @@ def test_other_files_are_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match="must be a word2vec or GloVe file"):
         read_word_vectors(tmp_path / name, ["x"])
-
-
-def test_words_of():
-    assert words_of("¡no, it's (so) 很好!") == ["no", "it's", "so", "很", "好"]
