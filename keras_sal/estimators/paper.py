@@ -12,9 +12,9 @@ from keras_sal.data.schema import five_windows
 from keras_sal.data.word_vectors import look_up
 from keras_sal.estimators.base import Preset, Training, traced
 from keras_sal.networks.cnn import paper_cnn
-from keras_sal.networks.rows import take
 from keras_sal.networks.sal_model import SALModel
 from keras_zoo_core.standardizing import scaling_of
+from keras_zoo_core.training.arguments import take_rows
 from keras_zoo_core.words import split_words
 
 MAX_WORDS = 60
@@ -101,10 +101,10 @@ class PaperPreset(Preset):
             min_delta=0.002, patience=2, restore_best_weights=True
         )
         phase: dict[str, Any] = {
-            "x": take(inputs, kept),
+            "x": take_rows(inputs, kept),
             "y": training.targets[kept],
             "groups": training.speakers[kept],
-            "validation_data": (take(inputs, held_out), training.targets[held_out]),
+            "validation_data": (take_rows(inputs, held_out), training.targets[held_out]),
             "epochs": MAX_EPOCHS,
             "batch_size": BATCH_SIZE,
             "callbacks": [stopping, *training.callbacks],
