@@ -62,7 +62,12 @@ def describe_devices(strategy: Any = None) -> str:
     """The devices that training uses, such as "the CPU" or "2 GPUs on each of 3 workers"."""
     strategy = resolve_strategy(strategy)
     workers = worker_position(strategy)[1]
-    if isinstance(strategy, tf.distribute.Strategy):
+    if isinstance(
+        strategy,
+        tf.distribute.MirroredStrategy
+        | tf.distribute.MultiWorkerMirroredStrategy
+        | tf.distribute.OneDeviceStrategy,
+    ):
         devices = strategy.extended.worker_devices
         kind, count = tf.DeviceSpec.from_string(devices[0]).device_type, len(devices)
     else:
