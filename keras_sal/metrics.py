@@ -62,7 +62,8 @@ def intensity_metrics(y: Any, predicted: Any) -> Scores:
 
     Two-class accuracy and weighted F1 come under both rules in use. "without_zeros" leaves out
     rows whose true score is 0 and compares positive with negative. "with_zeros" keeps them, and
-    compares non-negative with negative. `acc7` rounds both to whole numbers from -3 to 3.
+    compares non-negative with negative. `acc7` rounds both to whole numbers from -3 to 3, and
+    `acc5` to whole numbers from -2 to 2.
     """
     truth, predicted = as_scores(y), as_scores(predicted)
     require_same_length(y=truth, predicted=predicted)
@@ -75,6 +76,7 @@ def intensity_metrics(y: Any, predicted: Any) -> Scores:
         "acc2_with_zeros": _mean((truth >= 0) == (predicted >= 0)),
         "f1_with_zeros": _weighted_f1(truth >= 0, predicted >= 0),
         "n_with_zeros": len(truth),
+        "acc5": _mean(truth.clip(-2, 2).round() == predicted.clip(-2, 2).round()),
         "acc7": _mean(truth.clip(-3, 3).round() == predicted.clip(-3, 3).round()),
         "mae": _mean(np.abs(truth - predicted)),
         "correlation": float(np.corrcoef(truth, predicted)[0, 1]) if both_vary else np.nan,

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from keras_sal.diagnostics.auditing import Audit
-from keras_sal.diagnostics.evaluation import BASELINE, PLAIN, WITH_SAL, Evaluation
+from keras_sal.diagnostics.evaluation import BASELINE, OTHER, PLAIN, WITH_SAL, Evaluation
 from keras_sal.networks.sal_model import SALModel
 from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 _MOST_NAMES = 40
 _MOST_SPEAKERS = 200
 _MOST_FEATURES = 100
-_COLOURS = {BASELINE: "0.6", PLAIN: "C1", WITH_SAL: "C0"}
+_COLOURS = {BASELINE: "0.6", PLAIN: "C1", WITH_SAL: "C0", OTHER: "C0"}
 _TITLES = {
     "accuracy": "Accuracy",
     "f1": "Weighted F1",

@@ -42,7 +42,8 @@ class Audit:
     modalities : DataFrame
         For each modality or layer, a linear probe's `speaker_accuracy` beside `speaker_chance`;
         its accuracy on the label under a `random_split` and a `speaker_split`, their `gap` and
-        the `majority` class's share; and whether the gap shows that it `leans` on the speaker.
+        the `majority` class's share; whether it `learned` more than that; and whether it `leans`
+        on the speaker: it learned something, recognises speakers, and does worse on new ones.
     by_speaker : DataFrame
         Each speaker's accuracy while held out, for each modality.
     speaker_effects : dict of DataFrame
@@ -78,6 +79,11 @@ def _largest_share(codes: np.ndarray) -> float:
     return float(np.bincount(codes).max() / len(codes))
 
 
+def _beats_guessing(correct: np.ndarray, truth: np.ndarray) -> bool:
+    gain = correct - (truth == np.bincount(truth).argmax())
+    return clear_gain(gain, np.arange(len(gain)), standard_errors=2)
+
+
 def _probe(
     features: np.ndarray, labels: np.ndarray, codes: np.ndarray, seed: int
 ) -> tuple[dict[str, Any], np.ndarray]:
@@ -90,7 +96,11 @@ def _probe(
     by_speaker = _correct(features, labels, speaker_folds(codes, seed=seed))
     frequent = np.isin(codes, np.argsort(-np.bincount(codes), kind="stable")[:_MOST_SPEAKERS])
     identified = _correct(features[frequent], codes[frequent], random_folds(frequent.sum()))
-    gap = at_random - by_speaker
+    gap, learned = at_random - by_speaker, _beats_guessing(at_random, labels)
+    # A gap alone proves nothing: holding speakers out shifts the share of each label, which takes
+    # even a probe that learned nothing below chance.
+    could_lean = learned and _beats_guessing(identified, codes[frequent])
+    has_gap = gap.mean() >= _NOTABLE_GAP and clear_gain(gap, codes, standard_errors=2)
     return {
         "speaker_accuracy": identified.mean(),
         "speaker_chance": _largest_share(codes[frequent]),
@@ -98,7 +108,8 @@ def _probe(
         "speaker_split": by_speaker.mean(),
         "gap": gap.mean(),
         "majority": _largest_share(labels),
-        "leans": bool(gap.mean() >= _NOTABLE_GAP and clear_gain(gap, codes, standard_errors=2)),
+        "learned": learned,
+        "leans": bool(could_lean and has_gap),
     }, by_speaker
 
 
@@ -111,6 +122,11 @@ def _verdict(p_value: float, strength: float, modalities: pd.DataFrame) -> str:
             f"A plain model does worse on new speakers: on {worst.name} it scores "
             f"{worst.random_split:.0%} on a random split but {worst.speaker_split:.0%} on new "
             f"speakers (always guessing the commonest label scores {worst.majority:.0%})."
+        )
+    elif not modalities.learned.any():
+        opening = (
+            "Nothing was learned: even on speakers that it has heard, a plain model does not "
+            "clearly beat always guessing the commonest label."
         )
     else:
         opening = "No clear sign that a plain model leans on who is speaking."
@@ -128,7 +144,9 @@ def _verdict(p_value: float, strength: float, modalities: pd.DataFrame) -> str:
         )
     else:
         sentences.append("Nothing identifies the speaker much better than chance.")
-    if len(leaning) or is_tied:
+    if not modalities.learned.any():
+        sentences.append("Add rows, or other features.")
+    elif len(leaning) or is_tied:
         sentences.append("Validate on held-out speakers only, and train with SAL.")
     return " ".join(sentences)
 
@@ -182,10 +200,12 @@ def audit(
     classes, labels = as_classes(_two_sides(labels) if is_intensity(labels) else labels)
     values = _layer_outputs(model, table, layers) if model else Schema.of(table).read(table)
     if model is None and "text" in values:
-        encoder = load_encoder(SENTIMENT_ENCODER if encoder is None else encoder)
+        encoder = load_encoder(SENTIMENT_ENCODER if encoder is None else encoder, precision="fast")
 
     probes, by_speaker, effects = {}, {}, {}
-    for name, value in tqdm(values.items(), "Auditing", unit="modality", disable=not verbose):
+    for name, value in tqdm(
+        values.items(), "Auditing", unit="modality", disable=None if verbose else True
+    ):
         present = is_present(value)
         own_labels, own_codes = labels[present], codes[present]
         if len(np.unique(own_codes)) < 2:

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier, is_regressor
 from tqdm.auto import tqdm
 
 from keras_sal.analysis import permutation_test
 from keras_sal.data.labels import as_classes, as_scores, labelled_rows, require_enough
-from keras_sal.data.schema import as_table
-from keras_sal.data.speakers import speaker_folds
-from keras_sal.estimators.sentiment import SentimentEstimator
+from keras_sal.data.speakers import Split, speaker_folds
+from keras_sal.diagnostics.candidate import Candidate, is_fitted, uses_sal
 from keras_sal.metrics import Scores, classification_metrics, intensity_metrics, speaker_intervals
 
-BASELINE, PLAIN, WITH_SAL = "constant guess", "without SAL", "with SAL"
+BASELINE, PLAIN, WITH_SAL, OTHER = "constant guess", "without SAL", "with SAL", "model"
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +28,7 @@ class Evaluation:
     scores : DataFrame
         Indexed by model and metric: the `value`, and `low` and `high` of its 95% interval.
     p_value : float or None
-        Permutation test of SAL's gain, where both models were run.
+        Permutation test of SAL's gain, where there is a model with SAL and one without.
     predictions : DataFrame
         Each row's speaker, label and prediction by each model.
     outputs : dict of ndarray
@@ -54,21 +53,12 @@ class Evaluation:
         return f"{self.verdict}\n\n{self.readable_scores.to_string()}"
 
 
-def _outputs(model: Any, table: pd.DataFrame, classes: np.ndarray | None) -> np.ndarray:
-    if classes is None:
-        return model.predict(table)
-    # A fold may have lacked a class.
-    probabilities = pd.DataFrame(model.predict_proba(table), columns=model.classes_)
-    return probabilities.reindex(columns=classes, fill_value=0.0).to_numpy()
-
-
-def _verdict(scores: pd.DataFrame, p_value: float | None, speakers: int) -> str:
+def _verdict(scores: pd.DataFrame, p_value: float | None, where: str) -> str:
     models, metrics = (scores.index.unique(level) for level in ("model", "metric"))
     metric, name = ("accuracy", "Accuracy") if "accuracy" in metrics else ("mae", "Mean error")
     result = scores.xs(metric, level="metric")
     final, baseline = result.loc[models[-1]], result.value[BASELINE]
-    where = f"{speakers} speakers" if p_value is None else f"new speakers ({speakers} in turn)"
-    interval = f" (95% interval {final.low:.3f} to {final.high:.3f})" if speakers > 1 else ""
+    interval = "" if np.isnan(final.low) else f" (95% interval {final.low:.3f} to {final.high:.3f})"
     text = (
         f"{name} on {where} is {final.value:.3f}{interval}, "
         f"against {baseline:.3f} for always giving the same answer."
@@ -76,15 +66,48 @@ def _verdict(scores: pd.DataFrame, p_value: float | None, speakers: int) -> str:
     if final.low <= baseline if metric == "accuracy" else final.high >= baseline:
         text += " That is not clearly better than guessing."
     if p_value is None:
-        return text + " This holds for new speakers only if the model was not trained on these."
+        return text
     effect = "SAL clearly helps" if p_value < 0.05 else "SAL gives no clear gain"
     return (
         f"{text} {effect}: without it the figure is {result.value[PLAIN]:.3f} (p = {p_value:.2g})."
     )
 
 
+def _require_classes_in_every_fold(labels: np.ndarray, splits: list[Split]) -> None:
+    for kept, held_out in splits:
+        if len(left := np.unique(labels[kept])) < 2:
+            rare = labels[held_out][labels[held_out] != left[0]]
+            count = (labels == rare[0]).sum()
+            raise ValueError(
+                f"The class {rare[0].item()!r} has {count} row{'s' * int(count > 1)}, from too few "
+                "speakers: while they are held out, there is nothing to learn it from. Add rows "
+                "of that class from other speakers."
+            )
+
+
+def _cross_validate(
+    candidate: Candidate, labels: np.ndarray, codes: np.ndarray, splits: list[Split]
+) -> dict[str, np.ndarray]:
+    """Every row's output while its speaker is held out, with SAL too wherever it was used."""
+    order = np.argsort(np.concatenate([held_out for _, held_out in splits]))
+
+    def run(sal: bool) -> tuple[np.ndarray, bool]:
+        outputs, used_sal = [], False
+        quiet = None if getattr(candidate.estimator, "verbose", 0) else True
+        for kept, held_out in tqdm(splits, "Evaluating", unit="fold", disable=quiet):
+            model = candidate.fit(kept, labels[kept], codes[kept], sal)
+            outputs.append(candidate.outputs(model, held_out))
+            used_sal |= uses_sal(model)
+        return np.concatenate(outputs)[order], used_sal
+
+    outputs, used_sal = run(sal=True)
+    if used_sal:
+        return {PLAIN: run(sal=False)[0], WITH_SAL: outputs}
+    return {PLAIN if candidate.sal_switches else OTHER: outputs}
+
+
 def evaluate(
-    estimator: SentimentEstimator,
+    estimator: Any,
     table: Any,
     y: Any = None,
     groups: Any = None,
@@ -92,17 +115,29 @@ def evaluate(
     folds: int = 5,
     random_state: int = 0,
 ) -> Evaluation:
-    """Score an estimator, with intervals from resampling speakers.
+    """Score any scikit-learn classifier or regressor, with intervals from resampling speakers.
 
-    An unfitted one is cross-validated with no speaker on both sides, with and without SAL.
-    A fitted one is scored on `table` as it is. `table`, `y` and `groups` are as in `fit`.
+    An unfitted one is cross-validated with no speaker on both sides. If it is or holds one of our
+    sentiment estimators, that is done with and without SAL. A fitted one is scored as it is.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+        It never sees the label's column, nor the speaker's unless it is ours or holds ours.
+    table : DataFrame, list of str or array
+    y, groups
+        As in `SentimentClassifier.fit`.
     """
-    table = as_table(table)
-    labels, codes, speakers = labelled_rows(table, y, groups)
-    is_fitted = hasattr(estimator, "preset_")
-    classes = None
+    if not (hasattr(estimator, "fit") and (is_classifier(estimator) or is_regressor(estimator))):
+        raise TypeError(
+            "`estimator` must be a scikit-learn classifier or regressor. Received: "
+            f"{type(estimator).__name__}. Wrap a Keras model in keras.wrappers.SKLearnClassifier."
+        )
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(len(table)))
+    labels, codes, speakers = labelled_rows(frame, y, groups)
+    fitted, classes = is_fitted(estimator), None
     if is_classifier(estimator):
-        classes = estimator.classes_ if is_fitted else as_classes(labels)[0]
+        classes = estimator.classes_ if fitted else as_classes(labels)[0]
         if unknown := set(labels.tolist()) - set(classes.tolist()):
             raise ValueError(
                 f"`y` must hold the model's classes, {classes.tolist()}. Received: "
@@ -112,27 +147,27 @@ def evaluate(
     else:
         labels = as_scores(labels)
         constant = np.median(labels)
+    candidate = Candidate.of(estimator, table, classes, y, groups, codes)
     outputs = {BASELINE: np.stack([constant] * len(labels))}
-    if is_fitted:
-        outputs[WITH_SAL if estimator.sal else PLAIN] = _outputs(estimator, table, classes)
+    if fitted:
+        name = WITH_SAL if uses_sal(estimator) else PLAIN if candidate.sal_switches else OTHER
+        outputs[name] = candidate.outputs(estimator, np.arange(len(labels)))
     else:
         require_enough(codes, speakers, fewest_speakers=4)
         if folds < 2:
             raise ValueError(f"`folds` must be at least 2. Received: {folds}.")
-        outputs |= {name: np.zeros_like(outputs[BASELINE]) for name in (PLAIN, WITH_SAL)}
         splits = speaker_folds(codes, folds, random_state)
-        for kept, held_out in tqdm(
-            splits, "Evaluating", unit="fold", disable=not estimator.verbose
-        ):
-            for name in PLAIN, WITH_SAL:
-                model = clone(estimator).set_params(sal=name == WITH_SAL)
-                model.fit(table.iloc[kept], labels[kept], codes[kept])
-                outputs[name][held_out] = _outputs(model, table.iloc[held_out], classes)
+        if classes is not None:
+            _require_classes_in_every_fold(labels, splits)
+        outputs |= _cross_validate(candidate, labels, codes, splits)
 
     def score(output: np.ndarray, rows: np.ndarray) -> Scores:
         if classes is None:
             return intensity_metrics(labels[rows], output[rows])
-        return classification_metrics(labels[rows], output[rows], classes)
+        found = classification_metrics(labels[rows], output[rows], classes)
+        if not hasattr(estimator, "predict_proba"):
+            del found["brier"]
+        return found
 
     intervals = {
         name: speaker_intervals(partial(score, output), codes, random_state=random_state)
@@ -140,7 +175,7 @@ def evaluate(
     }
     predicted = {k: v if classes is None else classes[v.argmax(1)] for k, v in outputs.items()}
     p_value = None
-    if not is_fitted:
+    if PLAIN in outputs and WITH_SAL in outputs:
         before, after = (
             -abs(predicted[name] - labels) if classes is None else predicted[name] == labels
             for name in (PLAIN, WITH_SAL)
@@ -148,7 +183,13 @@ def evaluate(
         p_value = permutation_test(before, after, codes, random_state=random_state)
     scores = pd.concat(intervals, names=["model", "metric"])
     predictions = pd.DataFrame(
-        {"speaker": speakers[codes], "label": labels, **predicted}, index=table.index
+        {"speaker": speakers[codes], "label": labels, **predicted}, index=frame.index
     )
-    verdict = _verdict(scores, p_value, len(speakers))
+    count = len(speakers)
+    where = f"{count} speaker{'s' * (count > 1)}" if fitted else f"new speakers ({count} in turn)"
+    verdict = _verdict(scores, p_value, where)
+    if fitted:
+        verdict += " This holds for new speakers only if the model was not trained on these."
+    elif PLAIN in outputs and WITH_SAL not in outputs:
+        verdict += " SAL did not help on the training speakers, so no fold used it."
     return Evaluation(verdict, scores, p_value, predictions, outputs, classes)

@@ -1,22 +1,17 @@
 """Fine-tunes a few upper blocks of a transformer on the cached states of its frozen lower ones."""
 
-import json
 import math
-from functools import cached_property
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
-from tqdm.auto import tqdm
 
 from keras_sal.estimators.base import Task, Training
 from keras_sal.networks.standardizing import Standardize, scaling_of
 from keras_zoo_core.encoders import TransformerEncoder
-from keras_zoo_core.encoders.batching import pack
-from keras_zoo_core.encoders.cache import VectorCache
-from keras_zoo_core.encoders.network import FrozenNetwork, TransformerBlock
+from keras_zoo_core.encoders.block import TransformerBlock
 from keras_zoo_core.training import train
 
 TUNED_BLOCKS = 2
@@ -37,28 +32,27 @@ class LowerBlocks:
         self.encoder = encoder
         self.checkpoint = encoder.checkpoint
         self.depth = self.checkpoint.depth * 3 // 4
-        self._prompt = f" It was {'<mask>' if self.checkpoint.is_roberta else '[MASK]'}."
 
-    @cached_property
-    def _network(self) -> FrozenNetwork:
-        return FrozenNetwork(self.checkpoint, self.depth)
+    def token_ids(self, texts: list[str]) -> list[list[int]]:
+        """Each text, cut to leave room for the prompt. Tokenizers differ in how they split a
+        written prompt around its blank, so it is put together from ids.
+        """
+        encoder = self.encoder
+        sentence, continued = encoder.pieces(["So it was.", "So it was. It was"])
+        opening, closing = encoder.special_ids
+        prompt = [*continued[len(sentence) :], encoder.mask_id, sentence[-1], closing]
+        room = encoder.max_length - len(prompt) - 1
+        return [[opening, *ids[:room], *prompt] for ids in encoder.pieces(as_sentences(texts))]
 
     def states(self, texts: list[str], keep: bool = False, verbose: int = 0) -> list[np.ndarray]:
         """(tokens, width) for each text. They are large, so they go to disk only with `keep`."""
-        sentences = [text[:_MAX_CHARACTERS].capitalize() for text in texts]
-        ids = self.encoder.tokenize([s + "." * s[-1:].isalnum() + self._prompt for s in sentences])
-        distinct = {str(one): one for one in ids}
-        cache = VectorCache(json.dumps(["lower states", self.checkpoint.revision, self.depth]))
-        found = cache.read(distinct)
-        pending = [key for key in distinct if key not in found]
-        batches = list(pack([distinct[key] for key in pending]))
-        for batch in tqdm(batches, "Encoding", unit="batch", disable=not (verbose and batches)):
-            states = self._network(batch)[1]
-            computed = {pending[index]: states[place] for index, place in batch.places.items()}
-            if keep:
-                cache.write(computed)
-            found |= computed
-        return [found[str(one)].reshape(len(one), -1) for one in ids]
+        return self.encoder.layer_states(self.token_ids(texts), self.depth, keep, bool(verbose))
+
+
+def as_sentences(texts: list[str]) -> list[str]:
+    """Transcripts come in any case and without a full stop; the model has read prose."""
+    sentences = (text[:_MAX_CHARACTERS].capitalize() for text in texts)
+    return [sentence + "." * sentence[-1:].isalnum() for sentence in sentences]
 
 
 def summarise(states: list[np.ndarray]) -> np.ndarray:
@@ -66,7 +60,7 @@ def summarise(states: list[np.ndarray]) -> np.ndarray:
     return np.stack([np.concatenate([one[-_BLANK_FROM_END], one.mean(0)]) for one in states])
 
 
-def _batches(states: list[np.ndarray], targets: np.ndarray, seed: int | None) -> tf.data.Dataset:
+def _batches(states: list[np.ndarray], seed: int | None, **columns: np.ndarray) -> tf.data.Dataset:
     """Batches of similar lengths, so that little is padding. A seed shuffles their order."""
     lengths = np.array([len(one) for one in states], np.int32)
     jitter = 0 if seed is None else np.random.default_rng(seed).uniform(0, 3, len(states))
@@ -83,8 +77,8 @@ def _batches(states: list[np.ndarray], targets: np.ndarray, seed: int | None) ->
         return {
             "states": tf.gather(ragged, rows).to_tensor(shape=(None, None, states[0].shape[1])),
             "lengths": tf.gather(lengths, rows),
-            "targets": tf.gather(targets.astype(np.float32), rows),
             "rows": rows,
+            **{name: tf.gather(np.float32(values), rows) for name, values in columns.items()},
         }
 
     return dataset.map(gather)
@@ -94,11 +88,13 @@ class UpperBlocks(keras.Model):
     """The blocks that are fine-tuned, and a linear head. Maps lower states to logits."""
 
     def __init__(self, lower: LowerBlocks, outputs: int) -> None:
-        super().__init__()
+        # Its small steps would be lost to rounding under a half-precision global policy.
+        super().__init__(dtype="float32")
         count = min(TUNED_BLOCKS, lower.checkpoint.depth - lower.depth)
-        self.blocks = [TransformerBlock(**lower.checkpoint.block_settings) for _ in range(count)]
-        self.scaling = Standardize()
-        self.head = keras.layers.Dense(outputs, kernel_initializer="zeros")
+        settings = lower.checkpoint.block_settings
+        self.blocks = [TransformerBlock(**settings, dtype="float32") for _ in range(count)]
+        self.scaling = Standardize(dtype="float32")
+        self.head = keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
         for layer in self.scaling, self.head:
             layer.build((None, 2 * lower.checkpoint.width))
         self.built = True
@@ -118,7 +114,7 @@ class UpperBlocks(keras.Model):
         return 10 * self.head(self.scaling(self.features(batch)))
 
     def in_batches(self, function: Any, states: list[np.ndarray]) -> np.ndarray:
-        batches = list(_batches(states, np.zeros(len(states)), seed=None))
+        batches = list(_batches(states, seed=None))
         order = np.concatenate([batch["rows"] for batch in batches])
         return np.concatenate([function(batch) for batch in batches])[np.argsort(order)]
 
@@ -136,6 +132,7 @@ def fine_tune(
     lower: LowerBlocks,
     states: list[np.ndarray],
     targets: np.ndarray,
+    weights: np.ndarray,
     task: Task,
     training: Training,
 ) -> UpperBlocks:
@@ -149,9 +146,9 @@ def fine_tune(
         optimizer = keras.optimizers.Adam(rate)
     model.start_from(lower, states[:: max(1, len(states) // 128)])
     train(
-        lambda batch, _: task.loss(batch["targets"], model.call(batch)),
+        lambda batch, _: batch["weights"] * task.loss(batch["targets"], model.call(batch)),
         model.trainable_weights,
-        _batches(states, targets, training.seed),
+        _batches(states, training.seed, targets=targets, weights=weights),
         optimizer=optimizer,
         model=model,
         epochs=EPOCHS,

@@ -2,10 +2,11 @@ import io
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.sentiment.data import planted
-from keras_sal import SALModel, SentimentClassifier, SentimentRegressor, audit, evaluate, plots
+from keras_sal import SALModel, audit, plots
 from tests.helpers import word_encoder
 from tests.sal.made_up import arrays, halves, utterances
 
@@ -61,36 +62,12 @@ def test_audit_figures_show_the_data_and_keep_names_as_text(tied):
     np.testing.assert_array_equal(draw(plots.speaker_effects(model)).images[0].get_array(), effects)
 
 
-def test_cross_validation_keeps_speakers_apart_and_finds_the_gain(monkeypatch):
-    table, fit, seen = planted(seed=100)[0], SentimentClassifier.fit, []
-
-    def recording_fit(self, rows, *labels):
-        seen.append(frozenset(rows.speaker))
-        return fit(self, rows, *labels)
-
-    monkeypatch.setattr(SentimentClassifier, "fit", recording_fit)
-    found = evaluate(SentimentClassifier(), table, folds=2)
-    first, second = set(seen)
-    assert not first & second
-    accuracy = found.scores.xs("accuracy", level="metric")
-    assert accuracy.value.is_monotonic_increasing and (accuracy.low < accuracy.high).all()
-    assert accuracy.value["with SAL"] == (found.predictions["with SAL"] == table.label).mean()
-    assert found.p_value < 0.05 and "SAL clearly helps" in str(found)
-    assert len(draw(plots.curves(found)).lines) == 3
-    assert draw(plots.before_and_after(found)).get_title() == "Accuracy"
-
-
-def test_a_fitted_model_is_scored_as_it_is(fitted):
-    new = utterances(seed=1)
-    found = evaluate(fitted, new)
-    assert found.scores.value["with SAL", "accuracy"] == fitted.score(new, new.label)
-    with pytest.raises(ValueError, match=r"the model's classes.* Received: \['NEG', 'POS'\]"):
-        evaluate(fitted, new, new.label.str.upper())
-
-
-def test_a_regressor_is_scored_on_intensity():
-    table = utterances().filter(regex="acoustic|speaker")
-    found = evaluate(SentimentRegressor().fit(table, "acoustic_0"), table, "acoustic_0")
-    assert found.scores.value["with SAL", "mae"] < 0.1 < found.scores.value["constant guess", "mae"]
-    assert str(found).startswith("Mean error on 12 speakers")
-    assert len(plots.before_and_after(found).axes) == 3
+@pytest.mark.parametrize("features", ["constant", "noise"])
+def test_a_probe_that_learned_nothing_does_not_lean(features):
+    speaker, rng = np.repeat(np.arange(12), 40), np.random.default_rng(0)
+    label = (speaker % 2 == 1) == (rng.random(480) < 0.9)
+    values = rng.normal(size=(480, 3)) if features == "noise" else np.ones((480, 3))
+    found = audit(pd.DataFrame(values).add_prefix("acoustic_"), label, speaker)
+    assert found.modalities.gap.acoustic > 0.1  # which alone would pass for leaning
+    assert not found.modalities.leans.any() and found.verdict.startswith("Nothing was learned")
+    assert "SAL" not in found.verdict

@@ -34,12 +34,15 @@ def test_both_rules_for_zeros_by_hand_in_either_shape():
         "acc2_with_zeros": 3 / 5,
         "f1_with_zeros": 4 / 5 * 0.75,
         "n_with_zeros": 5,
+        "acc5": 3 / 5,
         "acc7": 3 / 5,
         "mae": 4.4 / 5,
         "correlation": np.corrcoef(truth, predicted)[0, 1],
     }
     assert intensity_metrics(truth, predicted) == pytest.approx(expected)
     assert intensity_metrics(truth, predicted[:, None]) == pytest.approx(expected)
+    extremes = intensity_metrics([3, -2, 1], [2.2, -2.8, 2])
+    assert (extremes["acc5"], extremes["acc7"]) == (2 / 3, 0)
 
 
 def test_intervals_widen_when_a_speakers_rows_are_alike():
