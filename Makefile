@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 \
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo lint test test-media test-peers test-packaging
+.PHONY: install demo lint test test-media test-wheel test-peers test-packaging
 
 install: .venv/.base
 
@@ -18,10 +18,13 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 test: lint
-	$(PYTEST) -m "not (media or peers or packaging)"
+	$(PYTEST) -m "not (media or peers or packaging or wheel)"
 
 test-media: .venv/.test .venv/.media
 	$(PYTEST) -m media
+
+test-wheel: .venv/.test
+	$(BIN)/pytest -m wheel tests/test_packaging.py
 
 test-peers: .venv/.test .venv/.bench
 	$(BIN)/pytest -m peers

@@ -1,22 +1,26 @@
 """Installs the project as a stranger would, and uses it from another folder.
 
-An environment takes minutes and gigabytes to build, so two serve: pip on Python 3.11 and uv on
-Python 3.12. In each, the project is installed from all three sources in turn.
+The "wheel" tests are quick. For the "packaging" ones, an environment takes minutes and gigabytes
+to build, so two serve: pip on Python 3.11 and uv on Python 3.12. In each, the project is installed
+from all three sources in turn.
 """
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy.io import wavfile
 
 from tests.builders.made_up import WRITERS
-
-pytestmark = pytest.mark.packaging
 
 ROOT = Path(__file__).parents[1]
 NAME = "keras-multimodal-zoo"
@@ -88,6 +92,7 @@ def _flags(verb):
     return ["--yes"] if verb == "uninstall" else ["--no-compile"]
 
 
+@pytest.mark.wheel
 def test_the_archives_hold_every_file_of_the_packages(checkout, sources):
     tracked = set(run("git", "ls-files", *PACKAGES, cwd=checkout).splitlines())
     assert {f"{package}/py.typed" for package in PACKAGES} <= tracked
@@ -98,6 +103,29 @@ def test_the_archives_hold_every_file_of_the_packages(checkout, sources):
     assert tracked | {"LICENSE", "README.md", "tests/conftest.py"} <= names
 
 
+@pytest.mark.wheel
+def test_the_wheel_runs_the_demos_and_an_extraction(sources, tmp_path):
+    run(*UV, "venv", "--python", sys.executable, tmp_path / "env")
+    scripts = tmp_path / "env" / "bin"
+    run(*UV, "pip", "install", "--python", scripts / "python", f"{sources['wheel']}[media]")
+    use_the_demos(scripts, tmp_path)
+    tone = 0.3 * np.sin(2 * np.pi * 220 * np.arange(16_000) / 16_000)
+    wavfile.write(tmp_path / "tone.wav", 16_000, tone.astype(np.float32))
+    run(scripts / "keras-sal", "extract", "tone.wav", "-o", "features.csv", cwd=tmp_path)
+    features = pd.read_csv(tmp_path / "features.csv").filter(like="acoustic_")
+    assert features.shape[1] > 100 and len(features.dropna()) == 1
+    scored = run(scripts / "keras-sal", "predict", "sentiment_text", "--text", "I loved it")
+    assert "positive" in scored.splitlines()[-1]
+    shutil.rmtree(tmp_path / "env")
+
+
+def use_the_demos(scripts, folder):
+    assert "bug reports" in run(scripts / "keras-mvae", "demo", "--report", "r.html", cwd=folder)
+    assert "Texts like your examples" in (folder / "r.html").read_text("utf-8")
+    assert "utterances right" in run(scripts / "keras-sal", "demo", cwd=folder)
+
+
+@pytest.mark.packaging
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_install_and_use(environment, sources, source, tmp_path):
     scripts, pip = environment
@@ -105,9 +133,7 @@ def test_install_and_use(environment, sources, source, tmp_path):
     assert not (scripts / "keras-mvae").exists()
     pip("install", sources[source])
 
-    assert "bug reports" in run(scripts / "keras-mvae", "demo", "--report", "r.html", cwd=tmp_path)
-    assert "Texts like your examples" in (tmp_path / "r.html").read_text("utf-8")
-    assert "utterances right" in run(scripts / "keras-sal", "demo", cwd=tmp_path)
+    use_the_demos(scripts, tmp_path)
 
     (tmp_path / "files").mkdir()
     WRITERS["fake_br"](tmp_path / "files")
@@ -118,3 +144,15 @@ def test_install_and_use(environment, sources, source, tmp_path):
         # tensorflow-hub is imported only on demand, and is the first to miss pkg_resources.
         code = "import tensorflow_hub, keras_mvae; print(keras_mvae.__file__)"
         assert str(scripts.parent) in run(scripts / "python", "-c", code, cwd=tmp_path)
+
+
+def test_every_dependency_is_bounded_above():
+    (call,) = (n for n in ast.walk(ast.parse((ROOT / "setup.py").read_text())) if is_setup(n))
+    given = {k.arg: k.value for k in call.keywords}
+    extras = ast.literal_eval(given["extras_require"]).values()
+    requirements = [*ast.literal_eval(given["install_requires"]), *chain(*extras)]
+    assert requirements and [one for one in requirements if "<" not in one] == []
+
+
+def is_setup(node):
+    return isinstance(node, ast.Call) and getattr(node.func, "id", "") == "setup"
