@@ -6,6 +6,7 @@ from typing import Any
 from keras_sal.estimators.accurate import AccuratePreset
 from keras_sal.estimators.base import Preset
 from keras_sal.estimators.default import DefaultPreset
+from keras_sal.estimators.fine_tuning import LowerBlocks, as_sentences
 from keras_sal.estimators.paper import PaperPreset
 
 # Chinese and Japanese are written without spaces, so each of their characters is a word.
@@ -18,8 +19,15 @@ class Format1Default(DefaultPreset):
     ignore_wild = False
 
 
+class WrittenPrompt(LowerBlocks):
+    def token_ids(self, texts: list[str]) -> list[list[int]]:
+        prompt = f" It was {'<mask>' if self.checkpoint.is_roberta else '[MASK]'}."
+        return self.encoder.tokenize([sentence + prompt for sentence in as_sentences(texts)])
+
+
 class Format1Accurate(AccuratePreset):
     ignore_wild = False
+    lower_blocks = WrittenPrompt
 
 
 class Format1Paper(PaperPreset):

@@ -48,6 +48,14 @@ class Audit:
         Each speaker's accuracy while held out, for each modality.
     speaker_effects : dict of DataFrame
         h(Z) for each modality: speakers by features, in standard deviations.
+
+    Examples
+    --------
+    >>> speaker = np.arange(200) % 10
+    >>> voice = np.random.default_rng(0).normal(size=(10, 8))[speaker]
+    >>> found = audit(pd.DataFrame(voice).add_prefix("acoustic_"), speaker % 2, speaker)
+    >>> found.modalities.leans.to_dict()
+    {'acoustic': True}
     """
 
     verdict: str
@@ -171,7 +179,9 @@ def audit(
     y: Any = None,
     groups: Any = None,
     *,
+    modalities: Sequence[str] | None = None,
     encoder: Any = None,
+    encoder_prefix: str | None = None,
     model: keras.Model | None = None,
     layers: Sequence[str] | None = None,
     random_state: int = 0,
@@ -183,14 +193,18 @@ def audit(
     ----------
     table, y, groups
         As in `SentimentClassifier.fit`. Intensity scores are split into two classes.
-    encoder : optional
-        The text encoder; by default `SentimentClassifier`'s.
+    modalities, encoder, encoder_prefix : optional
+        As in `SentimentClassifier`.
     model : keras.Model, optional
         Audit this Functional or Sequential model's layers instead. `table` is then its input,
         best from rows that it was not trained on.
     layers : list of str, optional
         Which of the model's layers; by default all.
     """
+    unused = {"layers": layers} if model is None else {"modalities": modalities, "encoder": encoder}
+    for name, value in unused.items():
+        if value is not None:
+            raise ValueError(f"`{name}` has no use with{'out' * (model is None)} `model`.")
     if model is None:
         frame = table = as_table(table)
     else:
@@ -198,9 +212,14 @@ def audit(
     labels, codes, speakers = labelled_rows(frame, y, groups)
     require_enough(codes, speakers)
     classes, labels = as_classes(_two_sides(labels) if is_intensity(labels) else labels)
-    values = _layer_outputs(model, table, layers) if model else Schema.of(table).read(table)
+    if model is None:
+        named = [name for name in (y, groups) if isinstance(name, str)]
+        values = Schema.of(table, modalities, exclude=named).read(table)
+    else:
+        values = _layer_outputs(model, table, layers)
     if model is None and "text" in values:
-        encoder = load_encoder(SENTIMENT_ENCODER if encoder is None else encoder, precision="fast")
+        name = SENTIMENT_ENCODER if encoder is None else encoder
+        encoder = load_encoder(name, precision="fast", prefix=encoder_prefix)
 
     probes, by_speaker, effects = {}, {}, {}
     for name, value in tqdm(
@@ -224,13 +243,13 @@ def audit(
             "Add rows from other speakers."
         )
     _, p_value, strength = speaker_dependence(labels, codes)
-    modalities = pd.DataFrame.from_dict(probes, orient="index").rename_axis("modality")
+    found = pd.DataFrame.from_dict(probes, orient="index").rename_axis("modality")
     return Audit(
-        _verdict(p_value, strength, modalities),
+        _verdict(p_value, strength, found),
         p_value,
         strength,
         pd.crosstab(speakers[codes], classes[labels], rownames=["speaker"], colnames=["label"]),
-        modalities,
+        found,
         pd.DataFrame(by_speaker).rename_axis("speaker"),
         effects,
     )

@@ -48,6 +48,7 @@ class Candidate:
     features: Any
     classes: np.ndarray | None
     sal_switches: list[str]
+    adapt: bool
 
     @classmethod
     def of(
@@ -55,20 +56,26 @@ class Candidate:
         estimator: Any,
         table: Any,
         classes: np.ndarray | None,
-        y: Any,
-        groups: Any,
+        answers: tuple[Any, Any],
         codes: np.ndarray,
+        adapt: bool,
     ) -> Self:
+        """`answers` are the labels and speakers as the user gave them, perhaps as column names."""
         switches = [f"{prefix}sal" for prefix in _ours_within(estimator)]
         if isinstance(estimator, SentimentEstimator):
             table = as_table(table)
+        elif adapt:
+            raise ValueError(
+                "`adapt` needs a SentimentClassifier or a SentimentRegressor. Received: "
+                f"{type(estimator).__name__}."
+            )
         if not isinstance(table, pd.DataFrame):
-            return cls(estimator, np.asarray(table), classes, switches)
-        answers = ["label", "speaker", *(name for name in (y, groups) if isinstance(name, str))]
-        table = table.drop(columns=answers, errors="ignore")
+            return cls(estimator, np.asarray(table), classes, switches, adapt)
+        hidden = ["label", "speaker", *(name for name in answers if isinstance(name, str))]
+        table = table.drop(columns=hidden, errors="ignore")
         if switches:  # Inside a pipeline, ours find the speakers in the table.
             table = table.assign(speaker=codes)
-        return cls(estimator, table, classes, switches)
+        return cls(estimator, table, classes, switches, adapt)
 
     def fit(self, rows: np.ndarray, labels: np.ndarray, codes: np.ndarray, sal: bool) -> Any:
         model = clone(self.estimator).set_params(**dict.fromkeys(self.sal_switches, sal))
@@ -78,10 +85,11 @@ class Candidate:
     def outputs(self, model: Any, rows: np.ndarray) -> np.ndarray:
         """Intensities, or a column for each class that ranks the rows as the model does."""
         features = self.features.take(rows, axis=0)
+        groups = {"groups": "speaker"} if self.adapt else {}
         if self.classes is None:
-            return np.ravel(model.predict(features))
+            return np.ravel(model.predict(features, **groups))
         if hasattr(model, "predict_proba"):
-            columns = model.predict_proba(features)
+            columns = model.predict_proba(features, **groups)
         elif hasattr(model, "decision_function"):
             margins = model.decision_function(features)
             columns = softmax(np.c_[0 * margins, margins] if margins.ndim == 1 else margins, axis=1)

@@ -34,6 +34,14 @@ class Evaluation:
     outputs : dict of ndarray
         Each model's probabilities, in the order of `classes`, or its intensities.
     classes : ndarray or None
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> x = np.tile([[-1.0], [1.0]], (20, 1))
+    >>> found = evaluate(LogisticRegression(), x, x[:, 0] > 0, groups=np.arange(40) // 10)
+    >>> found.scores.xs("accuracy", level="metric").value.to_dict()
+    {'constant guess': 0.5, 'model': 1.0}
     """
 
     verdict: str
@@ -113,6 +121,7 @@ def evaluate(
     groups: Any = None,
     *,
     folds: int = 5,
+    adapt: bool = False,
     random_state: int = 0,
 ) -> Evaluation:
     """Score any scikit-learn classifier or regressor, with intervals from resampling speakers.
@@ -127,6 +136,8 @@ def evaluate(
     table : DataFrame, list of str or array
     y, groups
         As in `SentimentClassifier.fit`.
+    adapt : bool, default=False
+        Have one of our estimators adapt to each speaker that it is scored on.
     """
     if not (hasattr(estimator, "fit") and (is_classifier(estimator) or is_regressor(estimator))):
         raise TypeError(
@@ -147,7 +158,7 @@ def evaluate(
     else:
         labels = as_scores(labels)
         constant = np.median(labels)
-    candidate = Candidate.of(estimator, table, classes, y, groups, codes)
+    candidate = Candidate.of(estimator, table, classes, (y, groups), codes, adapt)
     outputs = {BASELINE: np.stack([constant] * len(labels))}
     if fitted:
         name = WITH_SAL if uses_sal(estimator) else PLAIN if candidate.sal_switches else OTHER

@@ -1,7 +1,7 @@
 """The accurate preset: the default, plus an expert on a large transformer that is fine-tuned."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -10,11 +10,11 @@ from keras_sal.data.schema import is_present
 from keras_sal.data.speakers import Split
 from keras_sal.estimators.base import Training, for_present_texts
 from keras_sal.estimators.default import DefaultPreset
-from keras_sal.estimators.experts import rescaled_errors
 from keras_sal.estimators.fine_tuning import LowerBlocks, UpperBlocks, fine_tune, summarise
+from keras_sal.estimators.trials import rescaled_errors
 from keras_zoo_core.encoders import TransformerEncoder, load_encoder, restore_encoder
+from keras_zoo_core.huggingface import ROBERTA_LARGE
 
-FINE_TUNED_ENCODER = "FacebookAI/roberta-large"
 _EXPERT = "transformer"
 _TEXTS_AT_ONCE = 1024
 
@@ -24,18 +24,20 @@ class AccuratePreset(DefaultPreset):
     does better on a fold of speakers that they were not trained on.
     """
 
+    lower_blocks: ClassVar[type[LowerBlocks]] = LowerBlocks
+
     @cached_property
     def _lower(self) -> LowerBlocks:
         if "transformer" in self.state:
             encoder = restore_encoder(self.state["transformer"], self.sources.fine_tune)
         else:
-            encoder = load_encoder(self.sources.fine_tune or FINE_TUNED_ENCODER)
+            encoder = load_encoder(self.sources.fine_tune or ROBERTA_LARGE, precision="fast")
         if not isinstance(encoder, TransformerEncoder):
             raise ValueError(
                 "`fine_tune` must be a BERT, DistilBERT, RoBERTa or XLM-R checkpoint. Received: "
                 f"{self.sources.fine_tune!r}. Pass its Hugging Face name or its folder."
             )
-        return LowerBlocks(encoder)
+        return self.lower_blocks(encoder)
 
     @cached_property
     def _upper(self) -> UpperBlocks:
@@ -77,9 +79,9 @@ class AccuratePreset(DefaultPreset):
         kept, held_out = (np.flatnonzero(np.isin(rows, side)) for side in folds[0])
         if not len(kept) or len(held_out) < 2:
             return experts, scores
-        targets, frozen = training.targets[rows], scores[_EXPERT][rows[held_out]]
+        frozen, judged = scores[_EXPERT][rows[held_out]], training.of_rows(rows[held_out])
         model = fine_tune(
-            self._lower, [states[i] for i in kept], targets[kept], self.task, training
+            self._lower, [states[i] for i in kept], self.task, training.of_rows(rows[kept])
         )
         logits = model.logits([states[i] for i in held_out])
         if logits.std(0).max() < 1e-3:  # collapsed: scaling it up would only magnify rounding
@@ -88,7 +90,7 @@ class AccuratePreset(DefaultPreset):
         scale = np.sqrt(frozen.var(0).sum() / logits.var(0).sum())
         centre = logits.mean(0) - frozen.mean(0) / max(scale, 1e-30)
         before, after = (
-            float(rescaled_errors(vote, targets[held_out]).mean())
+            float(np.average(rescaled_errors(vote, judged.targets), weights=judged.weights))
             for vote in (frozen, frozen + scale * logits)
         )
         setting |= {"fine_tuned": after < before, "error_frozen": before, "error_both": after}

@@ -9,9 +9,10 @@ import tensorflow as tf
 from keras import ops
 
 from keras_sal.estimators.base import Task, Training
-from keras_sal.networks.standardizing import Standardize, scaling_of
+from keras_sal.networks.standardizing import Standardize
 from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.block import TransformerBlock
+from keras_zoo_core.standardizing import scaling_of
 from keras_zoo_core.training import train
 
 TUNED_BLOCKS = 2
@@ -93,7 +94,7 @@ class UpperBlocks(keras.Model):
         count = min(TUNED_BLOCKS, lower.checkpoint.depth - lower.depth)
         settings = lower.checkpoint.block_settings
         self.blocks = [TransformerBlock(**settings, dtype="float32") for _ in range(count)]
-        self.scaling = Standardize(dtype="float32")
+        self.scaling = Standardize(ignore_wild=False, dtype="float32")
         self.head = keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
         for layer in self.scaling, self.head:
             layer.build((None, 2 * lower.checkpoint.width))
@@ -129,12 +130,7 @@ class UpperBlocks(keras.Model):
 
 
 def fine_tune(
-    lower: LowerBlocks,
-    states: list[np.ndarray],
-    targets: np.ndarray,
-    weights: np.ndarray,
-    task: Task,
-    training: Training,
+    lower: LowerBlocks, states: list[np.ndarray], task: Task, training: Training
 ) -> UpperBlocks:
     steps = EPOCHS * math.ceil(len(states) / _BATCH_SIZE)
     warm_up = steps // 10
@@ -148,7 +144,7 @@ def fine_tune(
     train(
         lambda batch, _: batch["weights"] * task.loss(batch["targets"], model.call(batch)),
         model.trainable_weights,
-        _batches(states, training.seed, targets=targets, weights=weights),
+        _batches(states, training.seed, targets=training.targets, weights=training.weights),
         optimizer=optimizer,
         model=model,
         epochs=EPOCHS,

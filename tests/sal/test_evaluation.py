@@ -39,12 +39,14 @@ def test_a_fitted_model_is_scored_as_it_is(fitted):
     assert found.scores.xs("accuracy", level="metric").value.iloc[-1] == fitted.score(
         new, new.label
     )
+    adapted = evaluate(fitted, new, adapt=True).outputs.popitem()[1]
+    np.testing.assert_allclose(adapted, fitted.predict_proba(new, groups="speaker"))
     with pytest.raises(ValueError, match=r"the model's classes.* Received: \['NEG', 'POS'\]"):
         evaluate(fitted, new, new.label.str.upper())
 
 
 def test_a_regressor_is_scored_on_intensity_and_without_noise_is_not_called_sal():
-    table = utterances().filter(regex="acoustic|speaker")
+    table = utterances()[["acoustic_0", "speaker"]]
     scores = table.acoustic_0.to_numpy()
     found = evaluate(SentimentRegressor().fit(table, scores), table, scores)
     errors = found.scores.xs("mae", level="metric").value
