@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,15 +32,23 @@ PINNED = {
 @contextmanager
 def _fetching(name: str, file: str, argument: str) -> Iterator[None]:
     from httpx2 import HTTPError
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
     try:
         yield
-    except (OSError, ValueError, HTTPError) as error:
+    except (OSError, ValueError, HTTPError, CachedRepoTreeNotFoundError) as error:
         raise ValueError(
             f"`{argument}` must be a folder or a model on huggingface.co. Received: {name!r}, "
             f"whose {file} could not be fetched ({type(error).__name__}). Check the name and the "
             "connection, or pass a folder that holds the model."
         ) from error
+
+
+def _download_listing(name: str, revision: str | None) -> Path:
+    """Cache the list of a model's files, and its config.json. Returns the commit's folder."""
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(name, revision=revision, allow_patterns="config.json"))
 
 
 @dataclass(frozen=True)
@@ -65,15 +73,13 @@ class ModelFiles:
 
         if hub.try_to_load_from_cache(self.name, file, revision=self.commit) is not None:
             return False  # The cache has noted that there is no such file.
-        with suppress(hub.errors.CachedRepoTreeNotFoundError):
-            listing = hub.get_cached_repo_tree(self.name, revision=self.commit)
-            return any(entry.path == file for entry in listing)
         with _fetching(self.name, file, self.argument):
             try:
-                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, file, revision=self.commit))
-            except hub.errors.RemoteEntryNotFoundError:
-                return False
-        return True
+                listing = hub.get_cached_repo_tree(self.name, revision=self.commit)
+            except hub.errors.CachedRepoTreeNotFoundError:
+                _download_listing(self.name, self.commit)
+                listing = hub.get_cached_repo_tree(self.name, revision=self.commit)
+        return any(entry.path == file for entry in listing)
 
     def require(self, *files: str) -> None:
         """Refuse a model that lacks any of these files, without downloading them."""
@@ -114,14 +120,12 @@ def find_model(name: str, revision: str | None = None, argument: str = "encoder"
     folder = Path(name).expanduser()
     if folder.is_dir():
         return ModelFiles(str(folder.resolve()), None, folder.resolve(), argument)
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     revision = revision or PINNED.get(name)
     with _fetching(name, "config.json", argument):
         config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str):
-            folder = Path(config).parent
-        else:
-            # This also caches the list of the model's files, which `has` reads.
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns="config.json"))
+        folder = (
+            Path(config).parent if isinstance(config, str) else _download_listing(name, revision)
+        )
     return ModelFiles(name, folder.name, folder, argument)

@@ -15,9 +15,11 @@ from keras_zoo_core.files import cache_folder, private_cache
 DEFAULT_LIMIT_MB = 2000
 _LOCK_TIMEOUT_SECONDS = 30
 _KEYS_PER_QUERY = 5000
+_COLUMNS = "age, key, checksum, vector"
 _PAGE_BYTES = 1 << 15  # A default page of 4 kB holds only one vector of 3 kB.
-_SETUP = f"""
-    PRAGMA page_size = {_PAGE_BYTES};
+_NEW_FILE = f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA auto_vacuum = FULL;"
+# Each row has a checksum, so writes need not wait for the disk.
+_SETUP = """
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS vectors (
         age INTEGER PRIMARY KEY, key BLOB UNIQUE, checksum INTEGER, vector BLOB
@@ -49,10 +51,17 @@ def _ages(database: sqlite3.Connection) -> tuple[int, int]:
     return oldest or 0, newest or 0
 
 
+def _is_damage(error: Exception) -> bool:
+    """Whether the file's content is at fault, and not a lock, a permission or a full disk."""
+    if isinstance(error, sqlite3.OperationalError):
+        return getattr(error, "sqlite_errorname", "SQLITE_ERROR") == "SQLITE_ERROR"
+    return not isinstance(error, OSError)
+
+
 class VectorCache:
     """The vectors of one `identity`, a string that changes whenever they would.
 
-    A cache that cannot be used gives a warning, and from then on acts as an empty one.
+    A damaged file is started afresh. One that cannot be used gives a warning, and acts as empty.
     """
 
     def __init__(self, identity: str) -> None:
@@ -64,19 +73,25 @@ class VectorCache:
     def _key(self, text: str) -> bytes:
         return hashlib.blake2b(self._salt + text.encode(), digest_size=16).digest()
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
         # Version 0.1.0 kept such files, under keys that left out how the vectors were pooled.
         for outdated in private_cache("embeddings").glob("*.sqlite*"):
-            outdated.unlink(missing_ok=True)
-        self._path.touch(0o600)
-        return sqlite3.connect(self._path, _LOCK_TIMEOUT_SECONDS)
+            with suppress(OSError):
+                outdated.unlink()
+        is_new = not self._path.exists()
+        if is_new:
+            self._path.touch(0o600)
+        with closing(sqlite3.connect(self._path, _LOCK_TIMEOUT_SECONDS)) as database, database:
+            database.executescript(_NEW_FILE + _SETUP if is_new else _SETUP)
+            yield database
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error) as error:
-            if type(error) is sqlite3.DatabaseError:  # damaged, as opposed to locked or full
+        except (OSError, sqlite3.Error, UnicodeError) as error:
+            if _is_damage(error):
                 with suppress(OSError):
                     self._path.unlink(missing_ok=True)
                     return
@@ -94,15 +109,15 @@ class VectorCache:
             return found
         text_of = {self._key(text): text for text in texts}
         keys, at_risk = list(text_of), []
-        with self._harmless(), closing(self._connect()) as database:
-            database.executescript(_SETUP)
+        with self._harmless(), self._database() as database:
             oldest, newest = _ages(database)
             safe_from = (oldest + newest) / 2 if _used_bytes(database) > self._limit / 2 else 0
             for start in range(0, len(keys), _KEYS_PER_QUERY):
                 some = keys[start : start + _KEYS_PER_QUERY]
-                query = f"SELECT * FROM vectors WHERE key IN ({','.join('?' * len(some))})"
+                query = f"SELECT {_COLUMNS} FROM vectors WHERE key IN ({','.join('?' * len(some))})"
                 for age, key, checksum, vector in database.execute(query, some):
-                    if isinstance(vector, bytes) and checksum == zlib.crc32(key + vector):
+                    is_whole = key in text_of and isinstance(vector, bytes)
+                    if is_whole and checksum == zlib.crc32(key + vector):
                         found[text_of[key]] = np.frombuffer(vector, "<f4")
                         if age < safe_from:
                             at_risk.append(text_of[key])
@@ -115,14 +130,13 @@ class VectorCache:
             return
         pairs = ((self._key(text), row.astype("<f4").tobytes()) for text, row in vectors.items())
         rows = ((key, zlib.crc32(key + vector), vector) for key, vector in pairs)
-        with self._harmless(), closing(self._connect()) as database:
-            database.executescript(_SETUP)
-            with database:
-                database.executemany("REPLACE INTO vectors VALUES (NULL, ?, ?, ?)", rows)
-                self._evict(database)
+        with self._harmless(), self._database() as database:
+            database.executemany("REPLACE INTO vectors VALUES (NULL, ?, ?, ?)", rows)
+            self._evict(database)
 
     def _evict(self, database: sqlite3.Connection) -> None:
         while _used_bytes(database) > self._limit and (ages := _ages(database))[1]:
             oldest, newest = ages
             last = oldest + (newest - oldest) // 50
-            database.execute("DELETE FROM vectors WHERE age <= ?", [last])
+            if not database.execute("DELETE FROM vectors WHERE age <= ?", [last]).rowcount:
+                raise sqlite3.DatabaseError("its rows are out of order")

@@ -118,15 +118,20 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return name in self._keys
 
+    def _key(self, name: str) -> str:
+        if name not in self._keys:
+            raise ValueError(f"`encoder` has an incomplete file: {self._path} lacks {name}.")
+        return self._keys[name]
+
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._file.get_tensor(self._keys[name]).astype(np.float32, copy=False)
+        return self._file.get_tensor(self._key(name)).astype(np.float32, copy=False)
 
     @cached_property
     def _token_table(self) -> np.ndarray:
         # safetensors copies whatever it reads, and this table is most of a multilingual model.
         with self._path.open("rb") as file:
             header = file.read(int.from_bytes(file.read(8), "little"))
-        entry = json.loads(header)[self._keys["embeddings.word_embeddings.weight"]]
+        entry = json.loads(header)[self._key("embeddings.word_embeddings.weight")]
         start = 8 + len(header) + entry["data_offsets"][0]
         table = np.memmap(self._path, _TYPES[entry["dtype"]], "r", start, tuple(entry["shape"]))
         return np.asarray(table)

@@ -13,19 +13,30 @@ from ai_edge_litert.interpreter import Interpreter
 
 from keras_zoo_core.encoders.devices import cores
 from keras_zoo_core.files import atomic_output, private_cache
+from keras_zoo_core.stderr import held_back_stderr
 
 Build = Callable[[], tuple[Callable[..., Any], Sequence[tf.TensorSpec]]]
 
 # Each caller needs its own copy of the weights, so further cores help within each product.
 _MOST_CALLERS = 4
 _LARGEST_KEPT = 1 << 21  # values in an input; a runner holds on to its largest working memory
+_SMALLEST_ROUNDED = 1024  # LiteRT leaves kernels of fewer values as they are
 _CHECKSUM_BYTES = 32
 _converting = threading.Lock()
+_has_started = threading.Event()
 
 
 def callers() -> int:
     """How many threads should call converted layers at once, to keep every core busy."""
     return min(cores(), _MOST_CALLERS)
+
+
+def rounded(weight: np.ndarray) -> np.ndarray:
+    """The values that conversion leaves of a weight: a kernel has 255 levels for each output."""
+    if weight.ndim < 2 or weight.size < _SMALLEST_ROUNDED:
+        return weight
+    step = np.abs(weight).max(axis=tuple(range(weight.ndim - 1))) / 127
+    return np.round(weight / np.where(step > 0, step, 1)) * step
 
 
 def _convert(build: Build) -> bytes:
@@ -83,6 +94,15 @@ class Converted:
         return output
 
 
+def _allocate(interpreter: Interpreter) -> None:
+    if _has_started.is_set():
+        interpreter.allocate_tensors()
+        return
+    with _converting, held_back_stderr():  # LiteRT announces its kernels the first time.
+        interpreter.allocate_tensors()
+        _has_started.set()
+
+
 class _Runner:
     def __init__(self, model: bytes) -> None:
         self._interpreter = Interpreter(model_content=model, num_threads=cores() // callers())
@@ -96,7 +116,7 @@ class _Runner:
         if shapes != self._shapes:
             for index, shape in zip(self._inputs, shapes, strict=True):
                 interpreter.resize_tensor_input(index, shape)
-            interpreter.allocate_tensors()
+            _allocate(interpreter)
             self._shapes = shapes
         for index, array in zip(self._inputs, inputs, strict=True):
             interpreter.set_tensor(index, array)

@@ -41,6 +41,16 @@ def _open(spec: Any, revision: str | None, prefix: str | None) -> TextEncoder | 
     return find_checkpoint(name, revision)
 
 
+def _with_prefix(encoder: TextEncoder, prefix: str | None) -> TextEncoder:
+    own = encoder.reference().get("prefix", "")
+    if prefix not in (None, own):
+        raise ValueError(
+            f"`encoder` must have the prefix {prefix!r}. Received: an encoder that was loaded with "
+            f"{own!r}. Give the prefix to the `load_encoder` call that makes it."
+        )
+    return encoder
+
+
 def load_encoder(
     spec: Any = DEFAULT_ENCODER,
     revision: str | None = None,
@@ -71,12 +81,7 @@ def load_encoder(
     found = _open(spec, revision, prefix)
     if isinstance(found, Checkpoint):
         return _shared_transformer(found, read_settings(found, precision, prefix))
-    if prefix not in (None, found.reference().get("prefix", "")):
-        raise ValueError(
-            f"The prefix {prefix!r} cannot be added to an encoder that is already loaded. "
-            "Give it to the `load_encoder` call that makes the encoder."
-        )
-    return found
+    return _with_prefix(found, prefix)
 
 
 def _recorded_settings(reference: dict[str, Any], checkpoint: Checkpoint) -> Settings:
@@ -107,7 +112,7 @@ def restore_encoder(reference: dict[str, Any], given: Any = None) -> TextEncoder
         settings = (
             _recorded_settings(reference, found)
             if kind == "transformer"
-            else read_settings(found, "float32", reference.get("prefix") or None)
+            else read_settings(found, "float32", reference.get("prefix"))
         )
         found = _shared_transformer(found, settings)
     actual = found.reference()
@@ -116,4 +121,4 @@ def restore_encoder(reference: dict[str, Any], given: Any = None) -> TextEncoder
             f"`encoder` must be the one that the model was trained with, {name!r} at revision "
             f"{revision}. Received: {actual['name']!r} at revision {actual['revision']}."
         )
-    return found
+    return _with_prefix(found, reference.get("prefix"))

@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_zoo_core.encoders.batching import Batch, group_by_length, pack
 from keras_zoo_core.encoders.block import TransformerBlock
 from keras_zoo_core.encoders.checkpoint import Checkpoint
-from keras_zoo_core.encoders.litert import Converted, callers
+from keras_zoo_core.encoders.litert import Converted, callers, rounded
 from keras_zoo_core.encoders.sharing import local_devices
 
 Sequences = Sequence[Sequence[int]]
@@ -97,6 +97,9 @@ class FloatNetwork(Network):
             function = self._functions[compiled]
             if (device, number) not in self._placed:
                 values = self._block.pretrained(self._weights, number)
+                if self._dtype == "float16":
+                    # The CPU's 8-bit weights, so that "fast" gives closer answers on the two.
+                    values = list(map(rounded, values))
                 with tf.device(device):
                     copies = [tf.identity(value.astype(self._dtype)) for value in values]
                 self._placed[device, number] = copies

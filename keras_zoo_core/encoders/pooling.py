@@ -76,6 +76,7 @@ class SentenceHead:
             kind, path = module["type"].rpartition(".")[2], module["path"]
             require_choice(kind, ("Transformer", "Pooling", "Dense", "Normalize"), "encoder module")
             if kind == "Normalize":
+                self._options(checkpoint, settings, path)
                 self._steps.append(unit_rows)
             elif kind == "Pooling":
                 config = checkpoint.files.read_json(f"{path}/config.json")
@@ -83,10 +84,16 @@ class SentenceHead:
                 self.pools_prefix = config.get("include_prompt", True)
             elif kind == "Dense":
                 config = checkpoint.files.read_json(f"{path}/config.json")
-                options = config if settings.dense_options else {}
-                require_defaults(options, _WORKS_ON_SENTENCES)
-                residual = options.get("use_residual", False)
+                residual = self._options(checkpoint, settings, path).get("use_residual", False)
                 self._steps.append(_Dense(checkpoint, path, config, residual))
+
+    @staticmethod
+    def _options(checkpoint: Checkpoint, settings: Settings, module: str) -> dict:
+        if not settings.dense_options:
+            return {}
+        options = checkpoint.files.read_json(f"{module}/config.json", {})
+        require_defaults(options, _WORKS_ON_SENTENCES)
+        return options
 
     @property
     def reads_first_only(self) -> bool:

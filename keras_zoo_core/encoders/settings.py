@@ -15,6 +15,7 @@ _ONLY_SUPPORTED: dict[str, dict[str, Any]] = {
     "config_sentence_transformers.json": {"model_type": "SentenceTransformer"},
     "sentence_bert_config.json": {
         "transformer_task": "feature-extraction",
+        "module_output_name": "token_embeddings",
         "processing_kwargs": None,
         "model_args": None,
         "config_args": None,
@@ -29,7 +30,7 @@ class Settings:
     prefix: str
     max_length: int  # in tokens, special ones included
     truncate_dim: int | None  # how many leading columns of the sentence vector are kept
-    dense_options: bool = True  # whether a Dense module's `use_residual` is honoured
+    dense_options: bool = True  # whether the options of Dense and Normalize are read
 
     def __post_init__(self) -> None:
         require_choice(self.precision, PRECISIONS, "precision")

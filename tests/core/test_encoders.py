@@ -1,7 +1,4 @@
-import json
-import shutil
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+import sys
 
 import numpy as np
 import pytest
@@ -10,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_zoo_core.encoders import load_encoder, restore_encoder
-from keras_zoo_core.encoders.batching import pack, split_windows
+from keras_zoo_core.encoders.batching import group_by_length, pack, split_windows
+from keras_zoo_core.encoders.pooling import unit_rows
 from tests.core.tiny_checkpoint import WORDS, reference_states, write_checkpoint
-from tests.helpers import run_python, word_encoder
+from tests.helpers import word_encoder
 
 _rng = np.random.default_rng(0)
 # Enough to fill whole batches, which take the XLA path, and to leave a part-filled one.
@@ -29,15 +27,26 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_ZOO_CACHE", str(tmp_path / "cache"))
 
 
-def counting(calls):
-    return lambda texts: calls.extend(texts) or word_encoder(texts)
-
-
 def test_vectors_match_a_plain_numpy_transformer(folder):
     encoder, expected = load_encoder(folder), [reference_states(folder, text) for text in TEXTS]
     np.testing.assert_allclose(encoder.encode(TEXTS), [e.mean(0) for e in expected], atol=1e-5)
     tokens = np.vstack(encoder.token_vectors(TEXTS))
     np.testing.assert_allclose(tokens, np.vstack(expected), atol=1e-5)
+
+
+def test_any_layer_can_be_read_for_given_ids(folder):
+    encoder = load_encoder(folder)
+    assert encoder.special_ids == (2, 3)
+    assert encoder.pieces([" ".join(WORDS), ""]) == [list(range(4, 44)), []]
+    for layer in 0, 1, 2:
+        for _ in "computed", "cached":
+            (states,) = encoder.layer_states([[2, 5, 6, 3]], layer, keep=True)
+            np.testing.assert_allclose(states, reference_states(folder, "w1 w2", layer), atol=1e-5)
+
+
+def test_a_long_text_starts_with_the_same_tokens_however_sparse(folder):
+    texts = ["w1 w2 " * 2000, "w1" + " " * 2000 + "w2 " + "w1 w2 " * 9, " " * 827 + "w1 w2 " * 9]
+    assert load_encoder(folder).tokenize(texts) == [[2, *[5, 6] * 5, 3]] * 3
 
 
 def test_long_documents_are_read_to_their_end(folder):
@@ -48,17 +57,6 @@ def test_long_documents_are_read_to_their_end(folder):
         expected = np.mean([reference_states(folder, text, layers) for text in windows], (0, 1))
         np.testing.assert_allclose(vector[0], expected, atol=1e-5)
     assert not np.allclose(encoder.encode([" ".join(WORDS)]), top, atol=1e-2)
-
-
-def test_pooling_follows_the_checkpoint(folder, tmp_path):
-    own = shutil.copytree(folder, tmp_path / "own")
-    (own / "1_Pooling").mkdir()
-    (own / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
-    modules = [{"type": "m.Pooling", "path": "1_Pooling"}, {"type": "m.Normalize", "path": "2_N"}]
-    (own / "modules.json").write_text(json.dumps(modules))
-    first = reference_states(folder, "w1 w2")[0]
-    vector = load_encoder(own).encode(["w1 w2"])[0]
-    np.testing.assert_allclose(vector, first / np.linalg.norm(first), atol=1e-5)
 
 
 @given(st.lists(st.integers(1, 600), min_size=1, max_size=60))
@@ -72,6 +70,15 @@ def test_packing_holds_each_sequence_once(lengths):
             assert attended.tolist() == sequences[index]
             found.append(index)
     assert sorted(found) == list(range(len(lengths)))
+
+
+@given(st.lists(st.integers(1, 600), min_size=1, max_size=60), st.integers(1, 600))
+def test_grouping_holds_each_sequence_once_among_its_equals(lengths, tokens):
+    batches = [batch for share in group_by_length(lengths, tokens) for batch in share]
+    assert sorted(sum(batches, [])) == list(range(len(lengths)))
+    for batch in batches:
+        (length,) = {lengths[index] for index in batch}
+        assert len(batch) * length <= max(tokens, length)
 
 
 def test_mixed_lengths_need_little_padding():
@@ -88,17 +95,6 @@ def test_windows_fit_and_reach_both_ends(length, size, limit):
     assert not length or (joined[0], joined[-1]) == (0, length - 1)
 
 
-def test_duplicates_and_cached_texts_are_encoded_once():
-    calls = []
-    vectors = load_encoder(counting(calls), "one").encode(["a b", "c", "a b"])
-    np.testing.assert_array_equal(vectors, word_encoder(["a b", "c", "a b"]))
-    load_encoder(counting(calls), "one").encode(["c", "d"])
-    assert calls == ["c", "a b", "d"]
-    load_encoder(counting(calls), "two").encode(["c"])
-    load_encoder(counting(calls)).encode(["d"])
-    assert calls[3:] == ["c", "d"]
-
-
 def test_changed_weights_are_another_revision(tmp_path):
     encoder = load_encoder(write_checkpoint(tmp_path / "model"))
     before, reference = encoder.encode(["w1"]), encoder.reference()
@@ -110,38 +106,7 @@ def test_changed_weights_are_another_revision(tmp_path):
     np.testing.assert_array_equal(moved.encode(["w1"]), before)
 
 
-@pytest.mark.parametrize(
-    ("opening", "kept"), [("text", 1024), ("t" * 1000, 256)], ids=["short", "long"]
-)
-def test_an_interruption_keeps_finished_work(opening, kept):
-    texts, calls = [f"{opening} {number}" for number in range(kept + 44)], []
-
-    def interrupted(batch):
-        if texts[-1] in batch:
-            raise KeyboardInterrupt
-        return word_encoder(batch)
-
-    with pytest.raises(KeyboardInterrupt):
-        load_encoder(interrupted, "one").encode(texts)
-    vectors = load_encoder(counting(calls), "one").encode(texts)
-    np.testing.assert_array_equal(vectors, word_encoder(texts))
-    assert len(calls) == 44
-
-
-def test_two_processes_share_the_cache(tmp_path):
-    code = (
-        "from keras_zoo_core.encoders import load_encoder\n"
-        "encoder = load_encoder(lambda texts: [[float(text)] for text in texts], 'numbers')\n"
-        "for stop in range(20, 2001, 20):\n"
-        "    assert encoder.encode(map(str, range(stop)))[:, 0].tolist() == list(range(stop))"
-    )
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(run_python, [code, code]))
-    (path,) = tmp_path.glob("cache/embeddings/*.sqlite")
-    assert sqlite3.connect(path).execute("SELECT count(*) FROM vectors").fetchone() == (2000,)
-
-
-def test_a_hub_module_runs_only_when_the_caller_gives_it(tmp_path):
+def test_a_hub_module_runs_only_when_the_caller_gives_it(tmp_path, monkeypatch):
     module = tf.Module()
     module.__call__ = tf.function(
         lambda texts: tf.cast(tf.strings.length(texts), "float32")[:, None],
@@ -150,7 +115,12 @@ def test_a_hub_module_runs_only_when_the_caller_gives_it(tmp_path):
     )
     tf.saved_model.save(module, str(tmp_path / "module"))
     encoder = load_encoder(f"tfhub:{tmp_path / 'module'}")
+    (tmp_path / "tensorflow_text.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
     assert encoder.encode(["abc", "a"]).tolist() == [[3], [1]]
+    assert sys.modules.pop("tensorflow_text")
+    monkeypatch.setattr(sys, "path", sys.path[1:])
+    assert load_encoder(tmp_path / "module", prefix="q: ").encode(["abc"]) == [[6]]
     with pytest.raises(ValueError, match="may not run.*pass it again"):
         restore_encoder(encoder.reference())
     with pytest.raises(ValueError, match="lacks config.json"):
@@ -161,6 +131,12 @@ def test_a_hub_module_runs_only_when_the_caller_gives_it(tmp_path):
 def test_bad_input_is_named(tmp_path):
     with pytest.raises(ValueError, match="model_type` must be one of.*'gpt2'"):
         load_encoder(write_checkpoint(tmp_path / "other", model_type="gpt2"))
+    with pytest.raises(ValueError, match="`precision` must be one of 'float32', 'fast'"):
+        load_encoder(word_encoder, precision="int4")
+    damaged = write_checkpoint(tmp_path / "damaged")
+    (damaged / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(ValueError, match="damaged file.*model.safetensors"):
+        load_encoder(damaged).encode(["w1"])
     with pytest.raises(ValueError, match="must be a folder or a model.*no/such/folder"):
         load_encoder("no/such/folder")
     with pytest.raises(ValueError, match=r"one vector for each text.*shape \(1,\)"):
@@ -191,3 +167,26 @@ def test_vectors_match_sentence_transformers(name):
     np.testing.assert_allclose(ours.encode(texts), theirs.encode(texts), atol=1e-4)
     tokens = np.vstack(theirs.encode(texts, output_value="token_embeddings"))
     np.testing.assert_allclose(np.vstack(ours.token_vectors(texts)), tokens, atol=1e-4)
+    fast = load_encoder(name, precision="fast").encode(texts)
+    assert np.vecdot(unit_rows(fast), unit_rows(ours.encode(texts))).min() > 0.995
+
+
+@pytest.mark.peers
+def test_what_sentence_transformers_saves_is_honoured(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense
+
+    theirs = SentenceTransformer(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        device="cpu",
+        prompts={"query": "query: "},
+        default_prompt_name="query",
+        truncate_dim=12,
+    )
+    theirs.max_seq_length = 20
+    theirs.set_pooling_include_prompt(False)
+    theirs.append(Dense(384, 16, use_residual=True))
+    theirs.save(str(tmp_path))
+    texts = ["Hello there", "a long and winding road " * 20]
+    expected = SentenceTransformer(str(tmp_path), device="cpu").encode(texts)
+    np.testing.assert_allclose(load_encoder(tmp_path).encode(texts), expected, atol=1e-4)

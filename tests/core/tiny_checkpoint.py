@@ -9,19 +9,22 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 WORDS = [f"w{number}" for number in range(40)]
 WIDTH, HEADS, LAYERS, MAX_LENGTH = 8, 2, 2, 12
-_LINEAR = {
-    "attention.self.query": (WIDTH, WIDTH),
-    "attention.self.key": (WIDTH, WIDTH),
-    "attention.self.value": (WIDTH, WIDTH),
-    "attention.output.dense": (WIDTH, WIDTH),
-    "intermediate.dense": (16, WIDTH),
-    "output.dense": (WIDTH, 16),
-    "attention.output.LayerNorm": (WIDTH,),
-    "output.LayerNorm": (WIDTH,),
-}
 
 
-def write_checkpoint(folder, seed=0, **overrides):
+def _block_shapes(width):
+    return {
+        "attention.self.query": (width, width),
+        "attention.self.key": (width, width),
+        "attention.self.value": (width, width),
+        "attention.output.dense": (width, width),
+        "intermediate.dense": (2 * width, width),
+        "output.dense": (width, 2 * width),
+        "attention.output.LayerNorm": (width,),
+        "output.LayerNorm": (width,),
+    }
+
+
+def write_checkpoint(folder, seed=0, width=WIDTH, **overrides):
     folder.mkdir(parents=True, exist_ok=True)
     vocabulary = {word: i for i, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS])}
     tokenizer = Tokenizer(models.WordLevel(vocabulary, "[UNK]"))
@@ -31,8 +34,8 @@ def write_checkpoint(folder, seed=0, **overrides):
     config = {
         "model_type": "bert",
         "vocab_size": len(vocabulary),
-        "hidden_size": WIDTH,
-        "intermediate_size": 16,
+        "hidden_size": width,
+        "intermediate_size": 2 * width,
         "num_attention_heads": HEADS,
         "num_hidden_layers": LAYERS,
         "max_position_embeddings": MAX_LENGTH,
@@ -41,19 +44,37 @@ def write_checkpoint(folder, seed=0, **overrides):
     }
     (folder / "config.json").write_text(json.dumps(config | overrides))
     shapes = {
-        "embeddings.word_embeddings.weight": (len(vocabulary), WIDTH),
-        "embeddings.position_embeddings.weight": (MAX_LENGTH, WIDTH),
-        "embeddings.token_type_embeddings.weight": (2, WIDTH),
-        "embeddings.LayerNorm.weight": (WIDTH,),
-        "embeddings.LayerNorm.bias": (WIDTH,),
+        "embeddings.word_embeddings.weight": (len(vocabulary), width),
+        "embeddings.position_embeddings.weight": (MAX_LENGTH, width),
+        "embeddings.token_type_embeddings.weight": (2, width),
+        "embeddings.LayerNorm.weight": (width,),
+        "embeddings.LayerNorm.bias": (width,),
     }
     for layer in range(LAYERS):
-        for name, shape in _LINEAR.items():
+        for name, shape in _block_shapes(width).items():
             shapes[f"encoder.layer.{layer}.{name}.weight"] = shape
             shapes[f"encoder.layer.{layer}.{name}.bias"] = shape[:1]
     rng = np.random.default_rng(seed)
-    weights = {name: rng.normal(0, 0.6, shape).astype("float32") for name, shape in shapes.items()}
+    scale = 0.6 * (WIDTH / width) ** 0.5
+    weights = {
+        name: rng.normal(0, scale if len(shape) == 2 else 0.6, shape).astype("float32")
+        for name, shape in shapes.items()
+    }
     save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def write_json(folder, file, content):
+    (folder / file).parent.mkdir(exist_ok=True)
+    (folder / file).write_text(json.dumps(content))
+
+
+def write_modules(folder, **configs):
+    """Add sentence-transformers modules, such as `Pooling={"pooling_mode": "cls"}`."""
+    modules = [{"type": f"m.{kind}", "path": f"{n}_{kind}"} for n, kind in enumerate(configs, 1)]
+    write_json(folder, "modules.json", modules)
+    for module, config in zip(modules, configs.values(), strict=True):
+        write_json(folder, f"{module['path']}/config.json", config)
     return folder
 
 
@@ -75,9 +96,7 @@ def reference_states(folder, text, layers=LAYERS):
         name = f"encoder.layer.{layer}"
         parts = (linear(x, f"{name}.attention.self.{part}") for part in ("query", "key", "value"))
         heads = zip(*(np.split(part, HEADS, 1) for part in parts), strict=True)
-        attended = np.hstack(
-            [softmax(q @ k.T / (WIDTH / HEADS) ** 0.5, 1) @ v for q, k, v in heads]
-        )
+        attended = np.hstack([softmax(q @ k.T / q.shape[1] ** 0.5, 1) @ v for q, k, v in heads])
         x = norm(x + linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output")
         inner = linear(x, f"{name}.intermediate.dense")
         inner = inner * (1 + erf(inner / 2**0.5)) / 2
