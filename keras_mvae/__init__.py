@@ -4,13 +4,23 @@ import tfds_builders  # noqa: F401  (registers the datasets)
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.estimators.density import DensityFeatures
 from keras_mvae.estimators.svdd import SVDD
+from keras_mvae.evaluation import evaluate
+from keras_mvae.modalities.protocol import Modality
 from keras_mvae.networks.bottleneck import VAEBottleneck
+from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian
 from keras_mvae.networks.mvae import MVAE, PosteriorCollapseWarning
+from keras_mvae.review import Review
 from keras_zoo_core.fusion import MergeFusion
 
 __all__ = [
     "MVAE",
     "SVDD",
+    "Bernoulli",
+    "Categorical",
+    "Gaussian",
+    "Modality",
+    "Review",
+    "evaluate",
     "DensityFeatures",
     "MergeFusion",
     "OneClassTextClassifier",

@@ -1,10 +1,10 @@
 """One-class text classification from raw text to decision."""
 
+import copy
 import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
-from itertools import starmap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,36 +12,27 @@ import pandas as pd
 from sklearn.base import OutlierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
-from keras_mvae.estimators.sampling import at_most
-from keras_mvae.modalities.documents import Documents, choose_columns, interest_rows, read_documents
-from keras_mvae.modalities.featurizer import Featurizer, Views, stack_views
+from keras_mvae import model_file
+from keras_mvae.modalities.documents import Documents, choose_columns, read_documents
+from keras_mvae.modalities.featurizer import Featurizer, stack_views
 from keras_mvae.modalities.liwc import LiwcDictionary
-from keras_mvae.modalities.vocabulary import keywords
+from keras_mvae.modalities.protocol import Modality, Views
 from keras_mvae.networks.mvae import MVAE
-from keras_mvae.presets import PRESETS, Settings
-from keras_mvae.scoring.detector import Detector, recall_threshold
-from keras_mvae.scoring.latent import LatentModel
-from keras_mvae.scoring.mixture import estimate_mixture
-from keras_mvae.scoring.words import weightiest_words
-from keras_zoo_core.checks import require_choice
+from keras_mvae.presets import OVERRIDES, Settings, choose_settings
+from keras_mvae.scoring.explanations import explain
+from keras_mvae.scoring.fitting import Fit, content_views, scores_of
+from keras_mvae.scoring.pile import PileScorer
+from keras_mvae.training_set import TrainingSet
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.estimator import StrategyEstimator
-from keras_zoo_core.saving import load_state, reading_model, save_state
 from keras_zoo_core.training import from_chief, resolve_strategy
 
-MIN_DOCUMENTS = 10
-MAX_EXAMPLES = 5_000
-MAX_PILE = 4_000
 BLANK_SCORE = -100.0
-_DEFAULT_RECALL = 0.9
-_ROWS_FOR_SHARE = 50_000
-_KIND = "OneClassTextClassifier"
 
 
 class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
-    """Finds texts like some examples, with no counter-examples.
+    """Finds texts like some examples, with no need for counter-examples.
 
     Documents are a list of str, or a DataFrame with `text` and optionally `latitude`, `longitude`
     and `numeric_columns`. NaN marks a missing place or number. A blank text is left out of
@@ -56,37 +47,50 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         The share of new interest documents to accept. Unset, the threshold aims at 0.9 without a
         pile (for "paper", it is the SVDD's sphere) and at the best F1 with one.
     encoder : str, path or callable, optional
-        See `keras_zoo_core.encoders.load_encoder`.
-    modalities : sequence of str, optional
+    encoder_prefix : str, optional
+        See `spec` and `prefix` of `keras_zoo_core.encoders.load_encoder`.
+    modalities : sequence of str or Modality, optional
         From "semantic", "phrasing", "linguistic", "vocabulary", "characters", "density" and
-        "geolocation".
+        "geolocation", or your own.
     numeric_columns : sequence of str, or dict of modality name to columns, optional
     liwc : path, optional
         A LIWC `.dic` file, added as a modality. It is stored in the model file.
     hidden_dims, latent_dim, fusion, beta, epochs : optional
         Override the preset's `MVAE`.
     n_clusters, kernel, nu, gamma : optional
-        Override its `DensityFeatures`, and the `SVDD` of "paper".
+        Override the `DensityFeatures` of "density", and the `SVDD` of "paper" without a pile.
     strategy : tf.distribute.Strategy, "mirrored" or "multi_worker", optional
     callbacks : list of Keras callbacks, optional
         They see the final MVAE's training.
     verbose : int, default=0
-        1 shows progress bars.
+        1 shows progress bars on a terminal.
     random_state : int or None, default=0
 
     Attributes
     ----------
-    offset_ : float
-        The threshold on `score_samples`.
-    pile_share_ : float or None
-        The estimated share of interest documents in the pile.
+    verdict_ : str
+        In plain words, how far the yes or no can be trusted, and why.
+    trust_ : {"clear", "uncertain", "cannot tell"}
+    pile_share_, pile_share_interval_ : float and (low, high), or None
+        The estimated share of interest documents in the pile, and its 90% interval.
     pile_scores_ : array or None
         `decision_function` of the pile. It is not saved.
+    offset_ : float
+        The threshold on `score_samples`.
     columns_ : dict
         The input columns of each modality other than the text's.
     mvae_ : MVAE
     history_ : keras.callbacks.History
         Its loss, KL term and active units for each epoch. It is not saved.
+
+    Examples
+    --------
+    >>> late = ["My parcel is late", "The parcel is a week late", "Late again: where is my parcel?"]
+    >>> things = ["lamp", "desk", "sofa", "rug", "chair", "shelf"]
+    >>> pile = [form.format(thing) for thing in things for form in ("Nice {}", "A cheap {}")]
+    >>> finder = OneClassTextClassifier("fast").fit(late, unlabeled=[*pile, "Parcel came late"])
+    >>> int(finder.pile_scores_.argmax())
+    12
     """
 
     def __init__(
@@ -95,15 +99,16 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         *,
         recall: float | None = None,
         encoder: Any = None,
-        modalities: Sequence[str] | None = None,
+        encoder_prefix: str | None = None,
+        modalities: Sequence[str | Modality] | None = None,
         numeric_columns: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
         liwc: str | os.PathLike[str] | None = None,
-        hidden_dims: Sequence[int] | None = None,
+        hidden_dims: int | Sequence[int] | None = None,
         latent_dim: int | None = None,
         fusion: str | None = None,
         beta: float | None = None,
         epochs: int | None = None,
-        n_clusters: Sequence[int] | None = None,
+        n_clusters: int | Sequence[int] | None = None,
         kernel: str | None = None,
         nu: float | None = None,
         gamma: str | float | None = None,
@@ -115,6 +120,7 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         self.preset = preset
         self.recall = recall
         self.encoder = encoder
+        self.encoder_prefix = encoder_prefix
         self.modalities = modalities
         self.numeric_columns = numeric_columns
         self.liwc = liwc
@@ -137,97 +143,70 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _overrides(self) -> dict[str, Any]:
-        given = {field.name: getattr(self, field.name, None) for field in fields(Settings)}
-        return {name: v for name, v in given.items() if v is not None and name != "encoder"}
+    def overrides(self) -> dict[str, Any]:
+        """The preset's settings that were given other values."""
+        return {name: getattr(self, name) for name in OVERRIDES if getattr(self, name) is not None}
 
-    def _settings(self) -> Settings:
-        require_choice(self.preset, PRESETS, "preset")
-        if self.recall is not None and not 0 < self.recall <= 1:
+    def _featurizer(self, settings: Settings, columns: Sequence[str]) -> Featurizer:
+        spec = settings.encoder if self.encoder is None else self.encoder
+        if not {"semantic", "phrasing", "density"} & set(map(str, settings.modalities)):
+            spec = None
+        if spec is None and (self.encoder is not None or self.encoder_prefix is not None):
+            name = "encoder_prefix" if self.encoder is None else "encoder"
+            raise ValueError(f"`{name}` has no effect, since no modality here uses an encoder.")
+        encoder = spec and load_encoder(spec, precision="fast", prefix=self.encoder_prefix)
+        liwc = None if self.liwc is None else LiwcDictionary.from_file(self.liwc)
+        return Featurizer.of(settings.modalities, encoder, columns, liwc, settings.opening_only)
+
+    def fit(
+        self,
+        interest: Any = None,
+        y: Any = None,
+        *,
+        unlabeled: Any = None,
+        counter_examples: Any = None,
+        description: str | None = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Learn from the examples in `interest`, and from `unlabeled`, a pile of both kinds.
+
+        Without a pile it takes ten examples. With one, a single example will do, or a
+        `description` of what to find, and `sample_weight` can say how much each example counts.
+        `y` is for scikit-learn's tools: when given, only the rows where it is 1 are used.
+        """
+        settings = choose_settings(self.preset, self.overrides(), unlabeled is not None)
+        if self.recall is not None and not (isinstance(self.recall, Real) and 0 < self.recall <= 1):
             raise ValueError(
                 f"`recall` must be above 0 and at most 1. Received: {self.recall}. "
                 "Write 90% as 0.9."
             )
-        return replace(PRESETS[self.preset], **self._overrides())
-
-    def fit(self, interest: Any, y: Any = None, *, unlabeled: Any = None) -> Self:
-        """Learn from `interest`, and from `unlabeled`, a pile of both kinds, if given.
-
-        `y` is for scikit-learn's tools: when given, only the rows where it is 1 are used.
-        """
-        settings = self._settings()
         strategy = resolve_strategy(self.strategy)
         seed = int(from_chief(check_random_state(self.random_state).randint(2**30), strategy))
         columns = choose_columns(interest, settings.modalities, self.numeric_columns)
-        given = read_documents(interest, "interest", columns)
-        rows = interest_rows(given, y, MIN_DOCUMENTS)
-        rows = rows[at_most(len(rows), MAX_EXAMPLES, seed)]
-        examples = given.take(rows).without_rare_columns()
-        columns = {name: columns[name] for name in examples.columns}
-        if unlabeled is not None:
-            pile = read_documents(unlabeled, "unlabeled", columns)
-            pile_rows = pile.distinct_rows(MIN_DOCUMENTS, "unlabeled", besides=given.keys[rows])
-            pile_rows = pile_rows[at_most(len(pile_rows), MAX_PILE, seed)]
-        liwc = None if self.liwc is None else LiwcDictionary.read(self.liwc)
-        encoder = settings.encoder if self.encoder is None else self.encoder
-        featurizer = Featurizer(
-            settings.modalities,
-            None if encoder is None else load_encoder(encoder),
-            liwc,
-            settings.sphere,
+        data = TrainingSet.read(
+            interest, y, sample_weight, unlabeled, counter_examples, description, columns, seed
         )
-        featurizer.find_origins()
-        views = self._views(featurizer, examples, "Reading examples")
-        detector = Detector(LatentModel(settings, seed, strategy))
-        held_out = detector.scorer.fit(views, self.callbacks, held_out=self.recall is not None)
-        recall = self.recall or (None if settings.sphere else _DEFAULT_RECALL)
-        threshold, share, pile_scores = 0.0, None, None
-        if unlabeled is not None:
-            pile_views = self._views(featurizer, pile.take(pile_rows), "Reading the pile")
-            shared_words = keywords(views["vocabulary"]) if "vocabulary" in views else ()
-            has_keyword, pile_scores = bool(len(shared_words)), np.empty(len(pile))
-            held_out, pile_scores[pile_rows] = detector.fit_pile(
-                views, held_out, pile_views, pile.keys[pile_rows], has_keyword
-            )
-            if len(rest := np.setdiff1d(np.arange(len(pile)), pile_rows)):
-                pile_scores[rest] = self._scores(featurizer, detector, pile.take(rest))
-            scored = pile_scores[~pile.is_blank]
-            scored = scored[at_most(len(scored), _ROWS_FOR_SHARE, seed)]
-            mixture = estimate_mixture(held_out, scored, has_keyword)
-            share, recall = mixture.share, self.recall
-            # In a pile that is all of interest, F1 would accept texts unlike any in it.
-            threshold = max(mixture.best_f1_threshold(scored), scored.min() - scored.std())
-            if has_keyword:
-                _warn_if_keyword_is_overruled(pile_views["vocabulary"][:, shared_words], share)
-        if recall:
-            threshold = recall_threshold(held_out, recall)
+        featurizer = self._featurizer(settings, list(data.examples.columns))
+        how = self.recall, seed, strategy, self.callbacks, bool(self.verbose)
+        fitted = Fit(data, featurizer, settings, *how).run()
 
-        self.featurizer_, self.detector_, self.columns_ = featurizer, detector, columns
-        self.example_rows_, self.offset_, self.pile_share_ = rows, float(threshold), share
-        self.history_ = detector.latent.history
-        self.history_.set_model(None)  # so that the estimator pickles
-        self.pile_scores_ = None if pile_scores is None else self._decisions(pile_scores)
+        decision = fitted.decision
+        self.featurizer_, self.scorer_ = featurizer, fitted.scorer
+        self.columns_ = {name: columns[name] for name in data.examples.columns}
+        self.example_rows_, self.history_ = data.example_rows, fitted.scorer.latent.history
+        self.offset_, self.trust_, self.verdict_ = (
+            decision.threshold,
+            decision.trust,
+            decision.verdict,
+        )
+        self.pile_share_, self.pile_share_interval_ = decision.share, decision.interval
+        scores = fitted.pile_scores
+        self.pile_scores_ = None if scores is None else self._decisions(scores)
         return self
 
     @property
     def mvae_(self) -> MVAE:
-        return self.detector_.latent.network
-
-    def _batches(
-        self, featurizer: Featurizer, documents: Documents, task: str
-    ) -> Iterator[tuple[Documents, Views]]:
-        quiet = not self.verbose or len(documents) < 100
-        with tqdm(total=len(documents), desc=task, unit="text", disable=quiet, leave=False) as bar:
-            for batch in documents.batches(featurizer.batch_size):
-                yield batch, featurizer(batch)
-                bar.update(len(batch))
-
-    def _views(self, featurizer: Featurizer, documents: Documents, task: str) -> Views:
-        return stack_views([views for _, views in self._batches(featurizer, documents, task)])
-
-    def _scores(self, featurizer: Featurizer, detector: Detector, documents: Documents) -> Any:
-        batches = self._batches(featurizer, documents, "Scoring")
-        return np.concatenate([detector.score(views, batch) for batch, views in batches])
+        return self.scorer_.latent.network
 
     def _decisions(self, scores: np.ndarray) -> np.ndarray:
         return np.nan_to_num(scores - self.offset_, nan=BLANK_SCORE)
@@ -236,13 +215,19 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         check_is_fitted(self)
         return read_documents(texts, "texts", self.columns_)
 
-    def _map(self, documents: Documents, compute: Callable[[Views], Any], task: str) -> list[Any]:
-        return [compute(views) for _, views in self._batches(self.featurizer_, documents, task)]
+    def _task(self, name: str) -> str:
+        return name if self.verbose else ""
+
+    def _map(self, texts: Any, compute: Callable[[Views], Any], task: str) -> list[Any]:
+        documents = self._read(texts)
+        return [
+            compute(views) for _, views in self.featurizer_.batches(documents, self._task(task))
+        ]
 
     def decision_function(self, texts: Any) -> np.ndarray:
         """Higher is more like the interest class; above 0 is accepted."""
-        documents = self._read(texts)
-        return self._decisions(self._scores(self.featurizer_, self.detector_, documents))
+        documents, task = self._read(texts), self._task("Scoring")
+        return self._decisions(scores_of(self.featurizer_, self.scorer_, documents, task))
 
     def score_samples(self, texts: Any) -> np.ndarray:
         """`decision_function` before the threshold is taken off."""
@@ -253,83 +238,74 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         return np.where(self.decision_function(texts) > 0, 1, -1)
 
     def transform(self, texts: Any) -> np.ndarray:
-        """The MVAE's latent mean."""
-        documents = self._read(texts)
-        return np.concatenate(self._map(documents, self.detector_.latent.encode, "Encoding"))
+        """The MVAE's latent mean.
+
+        After a fit with a pile, each direction is stretched by how much of the documents it
+        accounts for, so that distances mean something.
+        """
+        check_is_fitted(self)
+        return np.concatenate(self._map(texts, self.scorer_.encode, "Encoding"))
 
     def explain(self, texts: Any) -> pd.DataFrame:
         """Say why each document got its score.
 
         Returns a table with each modality's part and the `baseline`, which add up to the
-        `decision_function`; `nearest_example`, a row number in `interest`; and `words`, those
-        that speak most for the decision when each is scored alone.
+        `decision_function`; `nearest_example`, a row number in `interest` (-1 if there is none);
+        and `words`, those that speak most for the decision when each is scored alone.
         """
-        documents, detector = self._read(texts), self.detector_
-
-        def describe(batch: Documents, views: Views) -> tuple[pd.DataFrame, np.ndarray]:
-            parts = pd.DataFrame(detector.parts(views))
-            decisions = self._decisions(detector.score(views, batch))
-            table = parts.assign(
-                baseline=decisions - parts.sum(axis=1),
-                nearest_example=self.example_rows_[detector.nearest_example(views)],
-            )
-            return table, decisions > 0
-
-        def weigh(words: list[str]) -> np.ndarray:
-            alone = documents.texts_alone(words)
-            return np.concatenate(self._map(alone, detector.weigh_words, "Weighing words"))
-
-        batches = self._batches(self.featurizer_, documents, "Explaining")
-        tables, verdicts = zip(*starmap(describe, batches), strict=True)
-        table, accepted = pd.concat(tables, ignore_index=True), np.concatenate(verdicts)
-        table["words"] = list(map(", ".join, weightiest_words(documents.texts, accepted, weigh)))
+        documents = self._read(texts)
+        model = self.featurizer_, self.scorer_, self.offset_, self.example_rows_
+        table = explain(documents, *model, BLANK_SCORE, self._task("Explaining"))
         return table.set_axis(texts.index) if isinstance(texts, pd.DataFrame | pd.Series) else table
+
+    def _pile_scorer(self) -> PileScorer:
+        check_is_fitted(self)
+        if not isinstance(self.scorer_, PileScorer):
+            raise ValueError("Only a model fitted with a pile has features. Fit it with one.")
+        return self.scorer_
+
+    def features(self, texts: Any, is_description: bool = False) -> Views:
+        """The blocks of features, dense or sparse, in which a score with a pile is linear."""
+        scorer = self._pile_scorer()
+        if not is_description:
+            return stack_views(self._map(texts, scorer.features, "Reading"))
+        documents = read_documents([texts] if isinstance(texts, str) else texts, "texts", {})
+        return scorer.features(content_views(self.featurizer_, documents, scorer.widths))
+
+    def with_head(
+        self,
+        weights: Mapping[str, np.ndarray],
+        bias: float,
+        *,
+        pile_scores: np.ndarray | None,
+        share: float,
+        share_interval: tuple[float, float],
+        verdict: str,
+        trust: str = "clear",
+    ) -> Self:
+        """A copy whose `decision_function` is `bias` plus each block of `features` @ `weights`."""
+        model, scorer = copy.copy(self), self._pile_scorer()
+        weights = {name: np.asarray(weights[name], np.float32) for name in scorer.weights}
+        model.scorer_ = replace(
+            scorer,
+            weights=weights,
+            intercept=float(bias),
+            keys=scorer.keys[:0],
+            corrections=scorer.corrections[:0],
+        )
+        model.offset_, model.trust_, model.verdict_ = 0.0, trust, verdict
+        model.pile_share_, model.pile_share_interval_ = share, share_interval
+        model.pile_scores_ = pile_scores
+        return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one `.keras` file. It names the encoder, and holds no training text."""
         check_is_fitted(self)
-        seed = self.random_state if isinstance(self.random_state, int) else None
-        state = {
-            "parameters": {"preset": self.preset, "recall": self.recall, "random_state": seed}
-            | self._overrides(),
-            "settings": asdict(self.detector_.latent.settings),
-            "featurizer": self.featurizer_.get_state(),
-            "detector": self.detector_.get_state(),
-            "columns": self.columns_,
-            "example_rows": self.example_rows_,
-            "offset": self.offset_,
-            "pile_share": self.pile_share_,
-        }
-        save_state(path, _KIND, state)
+        model_file.write(path, self)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], encoder: Any = None) -> Self:
-        """Read a saved model. Pass `encoder` again if it was a function or a Hub module."""
-        state = load_state(path, _KIND)
-        with reading_model(path):
-            settings = Settings(**state["settings"])
-            model = cls(**state["parameters"])
-            model.detector_ = Detector.from_state(state["detector"], settings)
-            model.columns_, model.example_rows_ = state["columns"], state["example_rows"]
-            model.offset_, model.pile_share_ = state["offset"], state["pile_share"]
-        model.featurizer_ = Featurizer.from_state(state["featurizer"], settings, encoder)
-        model.pile_scores_ = None
-        # So that a clone fits the same kind of model.
-        model.encoder = model.featurizer_.encoder
-        model.numeric_columns = {
-            n: c for n, c in model.columns_.items() if n != "geolocation"
-        } or None
-        return model
-
-
-def _warn_if_keyword_is_overruled(keyword_counts: Any, share: float) -> None:
-    """The data cannot tell a narrow class from narrow examples of a wide one."""
-    with_keywords = (keyword_counts.toarray() > 0).all(1).mean()
-    if with_keywords > 0.5 and share < with_keywords / 4:
-        warnings.warn(
-            f"{with_keywords:.0%} of the pile has the word that all examples share, but only about "
-            f"{share:.0%} is like them otherwise. If that word is what you are looking for, the "
-            "examples are too narrow (one period or source?): add some from the pile, or fit "
-            "without it.",
-            stacklevel=3,
-        )
+    def load(
+        cls, path: str | os.PathLike[str], encoder: Any = None, modalities: Sequence[Any] = ()
+    ) -> Self:
+        """Read a saved model. Pass again what was code: such an `encoder`, or your `modalities`."""
+        return model_file.read(path, cls, encoder, modalities)

@@ -1,51 +1,49 @@
 """What each preset stands for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
 
 from keras_mvae.estimators.svdd import SVDD
+from keras_mvae.modalities.featurizer import BUILT_IN
+from keras_mvae.modalities.protocol import Modality
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.fusion import OPERATORS
+from keras_zoo_core.huggingface import DISTILUSE, GRANITE
 
-_DENSE = ("semantic", "phrasing", "linguistic", "density")
-MODALITIES = (*_DENSE, "vocabulary", "characters", "geolocation")
+OVERRIDES = (
+    *("modalities", "hidden_dims", "latent_dim", "fusion", "beta", "epochs"),
+    *("n_clusters", "kernel", "nu", "gamma"),
+)
 
 
 @dataclass(frozen=True)
 class Settings:
     """`OneClassTextClassifier` documents the fields that a user can set."""
 
-    encoder: str | None = "ibm-granite/granite-embedding-107m-multilingual"
-    modalities: tuple[str, ...] = tuple(name for name in MODALITIES if name != "density")
-    # The paper's pipeline: a text's opening, unscaled inputs, and SVDD on the latent mean.
-    sphere: bool = False
+    encoder: str | None = GRANITE
+    modalities: tuple[Any, ...] = tuple(name for name in BUILT_IN if name != "density")
+    opening_only: bool = False
+    scorer: str = "familiarity"  # without a pile
     hidden_dims: tuple[int, ...] = ()
-    latent_dim: int = 16
-    projection_dim: int | None = 32
+    latent_dim: int = 96
+    projection_dim: int | None = 0
     fusion: str = "concatenate"
+    activation: str | None = None
     beta: float | None = 1.0  # None: 1 / latent_dim
     variational: bool = True
+    variance: float = 0.002
+    modality_dropout: float = 0.4
     epochs: int | None = None  # None: as many as make a fixed number of steps
-    learning_rate: float = 0.005
+    batch_size: int = 128
+    learning_rate: float = 0.01
     n_clusters: tuple[int, ...] = (3, 5, 7, 9)
     kernel: str = "rbf"
     nu: float = 0.05
     gamma: str | float = "scale"
-
-    def __post_init__(self) -> None:
-        require_choice(self.fusion, OPERATORS, "fusion")
-        self.svdd().check_settings()
-        if isinstance(self.modalities, str) or not set(self.modalities) & set(_DENSE):
-            raise ValueError(
-                f"`modalities` must be a list with at least one of {_DENSE}, for the MVAE. "
-                f"Received: {self.modalities!r}."
-            )
-        for name in self.modalities:
-            require_choice(name, MODALITIES, "modalities")
-        for name in ("latent_dim", "epochs", "hidden_dims", "n_clusters"):
-            value = getattr(self, name)
-            counts = value if isinstance(value, list | tuple) else [value]
-            if value is not None and not all(count == int(count) >= 1 for count in counts):
-                raise ValueError(f"`{name}` must be whole and at least 1. Received: {value!r}.")
 
     def svdd(self) -> SVDD:
         return SVDD(self.kernel, nu=self.nu, gamma=self.gamma)
@@ -53,17 +51,66 @@ class Settings:
 
 PRESETS = {
     "default": Settings(),
-    "fast": replace(Settings(), encoder=None),
+    "fast": Settings(encoder=None),
     "paper": Settings(
-        encoder="sentence-transformers/distiluse-base-multilingual-cased-v1",
+        encoder=DISTILUSE,
         modalities=("semantic", "density", "geolocation"),
-        sphere=True,
+        opening_only=True,
+        scorer="sphere",
         hidden_dims=(384,),
         latent_dim=256,
         projection_dim=None,
         fusion="average",
         beta=None,
+        variance=0.5,
+        modality_dropout=0.0,
         epochs=10,
+        batch_size=32,
         learning_rate=0.001,
     ),
 }
+
+
+def _whole_numbers(name: str, value: Any, several: bool) -> Any:
+    counts = tuple(value) if several and np.iterable(value) else (value,)
+    is_whole = all(isinstance(count, Integral) and int(count) >= 1 for count in counts)
+    if not is_whole or (name == "n_clusters" and not counts):
+        raise ValueError(f"`{name}` must be whole and at least 1. Received: {value!r}.")
+    return tuple(map(int, counts)) if several else int(value)
+
+
+def _modalities(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str) or not np.iterable(value):
+        raise ValueError(f"`modalities` must be a list. Received: {value!r}.")
+    for modality in value:
+        if not isinstance(modality, Modality):
+            require_choice(modality, BUILT_IN, "modalities")
+    return tuple(value)
+
+
+def choose_settings(preset: str, given: Mapping[str, Any], has_pile: bool) -> Settings:
+    """The preset with the user's overrides. One that would have no effect is refused."""
+    require_choice(preset, PRESETS, "preset")
+    changes = dict(given)
+    for name in changes.keys() & {"latent_dim", "epochs", "hidden_dims", "n_clusters"}:
+        changes[name] = _whole_numbers(name, given[name], name in ("hidden_dims", "n_clusters"))
+    if "modalities" in given:
+        changes["modalities"] = _modalities(given["modalities"])
+    if "beta" in given and not (isinstance(given["beta"], Real) and 0 <= given["beta"] < np.inf):
+        raise ValueError(f"`beta` must be 0 or more. Received: {given['beta']!r}.")
+    settings = replace(PRESETS[preset], **changes)
+    require_choice(settings.fusion, (*OPERATORS, "product_of_experts"), "fusion")
+    if settings.fusion in OPERATORS and settings.fusion != "concatenate":
+        settings = replace(settings, projection_dim=None)  # these need inputs of one width
+    settings.svdd().check_settings()
+    unused = given.keys() & {"kernel", "nu", "gamma"}
+    if unused and (has_pile or settings.scorer != "sphere"):
+        raise ValueError(
+            f"`{min(unused)}` sets the SVDD, which only the paper preset uses, and only without a "
+            "pile. Leave it out; `recall` moves the threshold."
+        )
+    if "gamma" in given and settings.kernel == "linear":
+        raise ValueError("`gamma` has no effect on the linear kernel. Leave it out.")
+    if "n_clusters" in given and "density" not in settings.modalities:
+        raise ValueError("`n_clusters` sets the modality 'density'. Add that to `modalities`.")
+    return settings

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
-_CHARACTERS_PER_BATCH = 250_000
+_CHARACTERS_PER_BATCH = 500_000
 
 
 class Kind(IntEnum):
@@ -67,7 +67,7 @@ def clean(text: str) -> str:
 
 
 def text_batches(texts: Sequence[str], max_rows: int = 4_096) -> Iterator[slice]:
-    """Runs of texts whose `Characters` are small enough for the processor's cache."""
+    """Runs of texts whose `Characters` take little memory."""
     start = size = 0
     for stop, text in enumerate(texts, 1):
         size += len(text)

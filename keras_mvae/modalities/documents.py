@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,46 +10,41 @@ import numpy as np
 import pandas as pd
 
 from keras_mvae.modalities.geolocation import to_unit_sphere
-from keras_mvae.networks.inputs import is_missing, take_rows
-from keras_mvae.presets import MODALITIES
-from keras_zoo_core.checks import as_texts, require_finite, require_same_length
-from keras_zoo_core.words import clean
+from keras_zoo_core.checks import as_texts, require_finite
+from keras_zoo_core.words import Characters, clean, text_batches
 
 LOCATION_COLUMNS = ("latitude", "longitude")
-_CHARACTERS_PER_BATCH = 1_000_000
-_MIN_PRESENT = 5
-_RESERVED_NAMES = {
-    *MODALITIES,
-    "liwc",
-    "length",
-    "latent",
-    "familiarity",
-    "baseline",
-    "words",
-    "nearest_example",
-}
 
 
 @dataclass
 class Documents:
-    """Cleaned texts, and the modalities that came as columns (NaN where a row has none)."""
+    """Cleaned texts, and the modalities that came as columns (NaN where a row has none).
+
+    `table` holds the rows as they were given, if they were a DataFrame.
+    """
 
     texts: list[str]
     columns: dict[str, np.ndarray]
+    table: pd.DataFrame | None = None
+    computed: dict[Any, Any] = field(default_factory=dict, repr=False)  # shared by modalities
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Documents":
-        return Documents([self.texts[row] for row in rows], take_rows(self.columns, rows))
+        return Documents(
+            [self.texts[row] for row in np.asarray(rows).tolist()],
+            {name: values[rows] for name, values in self.columns.items()},
+            None if self.table is None else self.table.iloc[rows],
+        )
 
-    def batches(self, max_rows: int) -> Iterator["Documents"]:
-        start = size = 0
-        for stop, text in enumerate(self.texts, 1):
-            size += len(text)
-            if size >= _CHARACTERS_PER_BATCH or stop - start == max_rows or stop == len(self):
-                yield self.take(np.arange(start, stop))
-                start, size = stop, 0
+    def batches(self) -> Iterator["Documents"]:
+        for rows in text_batches(self.texts):
+            yield self.take(np.arange(rows.start, rows.stop))
+
+    @cached_property
+    def characters(self) -> Characters:
+        return Characters(self.texts)
 
     @cached_property
     def is_blank(self) -> np.ndarray:
@@ -66,47 +61,14 @@ class Documents:
         )
         return np.frombuffer(b"".join(digests), "<u8")
 
-    def distinct_rows(self, minimum: int, argument: str, besides: Any = ()) -> np.ndarray:
-        """The first row of each non-blank document whose key is not in `besides`, sorted by key.
-
-        That order keeps a model from depending on the order of its input.
-        """
-        keys, rows = np.unique(self.keys, return_index=True)
-        rows = rows[~self.is_blank[rows] & ~np.isin(keys, besides)]
-        if len(rows) < minimum:
-            rule = " that are not examples" if len(besides) else ""
-            raise ValueError(
-                f"`{argument}` must hold at least {minimum} different, non-blank texts{rule}. "
-                f"Received: {len(rows)}, in {len(self)} rows. Add more texts."
-            )
-        return rows
-
-    def without_rare_columns(self) -> "Documents":
-        """Leave out modalities that too few rows have to learn from."""
-        columns = self.columns.items()
-        return Documents(
-            self.texts, {n: v for n, v in columns if (~is_missing(v)).sum() >= _MIN_PRESENT}
-        )
-
     def texts_alone(self, texts: list[str]) -> "Documents":
         """Other texts, with this set's columns all missing."""
         widths = {name: values.shape[1] for name, values in self.columns.items()}
-        return Documents(texts, {n: np.full((len(texts), w), np.nan) for n, w in widths.items()})
-
-
-def interest_rows(documents: Documents, y: Any, minimum: int) -> np.ndarray:
-    """The distinct documents, of those marked 1 if there are marks."""
-    marked = np.arange(len(documents))
-    if y is not None:
-        y = np.ravel(y)
-        if y.dtype.kind not in "biuf":
-            raise ValueError(
-                f"`y` must be 1 for the interest rows. Received: values of type {y.dtype}. "
-                "Pass a pile by name: fit(interest, unlabeled=pile)."
-            )
-        require_same_length(interest=documents, y=y)
-        marked = marked[y == 1]
-    return marked[documents.take(marked).distinct_rows(minimum, "interest")]
+        columns = {name: np.full((len(texts), width), np.nan) for name, width in widths.items()}
+        if self.table is None:
+            return Documents(texts, columns)
+        # A modality of the user's own may need its columns, so it sees those of the first row.
+        return Documents(texts, columns, self.table.iloc[np.zeros(len(texts), int)])
 
 
 def _by_name(table: pd.DataFrame, column: str) -> list[Any]:
@@ -114,15 +76,12 @@ def _by_name(table: pd.DataFrame, column: str) -> list[Any]:
     return exact or [name for name in table if str(name).strip().lower() == str(column).lower()]
 
 
-def choose_columns(data: Any, modalities: Sequence[str], numeric: Any) -> dict[str, list[str]]:
+def choose_columns(data: Any, modalities: Sequence[Any], numeric: Any) -> dict[str, list[str]]:
     """The input columns of each modality that is not computed from the text."""
     if not isinstance(numeric, Mapping):
         numeric = {"numeric": numeric} if numeric is not None and len(numeric) else {}
-    if taken := set(numeric) & _RESERVED_NAMES:
-        raise ValueError(
-            f"`numeric_columns` may not name a modality {min(taken)!r}, a name that is in use. "
-            "Choose another."
-        )
+    if "geolocation" in numeric:
+        raise ValueError("`numeric_columns` may not name a modality 'geolocation'. Choose another.")
     columns = {
         n: [names] if isinstance(names, str) else list(names) for n, names in numeric.items()
     }
@@ -176,4 +135,4 @@ def read_documents(data: Any, argument: str, columns: Mapping[str, Sequence[str]
     }
     if "geolocation" in numbers:
         numbers["geolocation"] = to_unit_sphere(numbers["geolocation"], argument)
-    return Documents(texts, numbers)
+    return Documents(texts, numbers, data if isinstance(data, pd.DataFrame) else None)

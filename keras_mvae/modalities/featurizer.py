@@ -1,101 +1,164 @@
-"""From documents to views: a dict with one array for each modality, and "length"."""
+"""From documents to views: one array for each modality."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from tqdm.auto import tqdm
 
+from keras_mvae.modalities.columns import Columns
 from keras_mvae.modalities.documents import Documents
+from keras_mvae.modalities.embeddings import Density, Phrasing, Semantic
 from keras_mvae.modalities.liwc import LiwcDictionary
-from keras_mvae.modalities.ngrams import ngram_counts, word_counts
-from keras_mvae.modalities.sketch import ngram_sketch, word_sketch
-from keras_mvae.modalities.style import style_measures
-from keras_mvae.presets import Settings
+from keras_mvae.modalities.ngrams import CharacterNgrams, Words
+from keras_mvae.modalities.protocol import KINDS, Modality, Views
+from keras_mvae.modalities.style import Style
+from keras_zoo_core.checks import require_choice, require_finite
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_encoder
-from keras_zoo_core.encoders.pooling import unit_rows
-from keras_zoo_core.words import Characters
 
-Views = dict[str, Any]
-EMBEDDINGS = ("semantic", "phrasing")
-COUNTS = ("vocabulary", "characters")
+BUILT_IN = (
+    *("semantic", "phrasing", "linguistic", "density"),
+    *("vocabulary", "characters", "geolocation"),
+)
+_RESERVED = {
+    *BUILT_IN,
+    "liwc",
+    "latent",
+    "counter_examples",
+    "baseline",
+    "words",
+    "nearest_example",
+}
 
 
-def dense_modalities(views: Views) -> list[str]:
-    return [name for name in views if name not in (*COUNTS, "length")]
+def stack(parts: Sequence[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def stack_views(parts: Sequence[Views]) -> Views:
-    return {
-        name: (sparse.vstack if name in COUNTS else np.concatenate)([part[name] for part in parts])
-        for name in parts[0]
-    }
+    return {name: stack([part[name] for part in parts]) for name in parts[0]}
+
+
+def _built_in(name: str, encoder: TextEncoder | None, opening_only: bool) -> Modality:
+    """N-grams stand in for what an encoder cannot give."""
+    if name == "linguistic":
+        return Style()
+    if name == "phrasing" and isinstance(encoder, TransformerEncoder):
+        return Phrasing(encoder)
+    if name in ("phrasing", "characters"):
+        return CharacterNgrams()
+    if name == "vocabulary" or (name == "semantic" and encoder is None):
+        return Words()
+    if encoder is None:
+        raise ValueError("The modality 'density' needs an `encoder`. Give one, or leave it out.")
+    semantic = Semantic(encoder, opening_only)
+    return semantic if name == "semantic" else Density(semantic)
+
+
+def _checked(modality: Modality, documents: Documents) -> Any:
+    rows, label = modality.read(documents), f"modality {modality.name!r}"
+    if modality.kind == "counts":
+        rows = sparse.csr_array(rows, dtype=np.float32)
+    elif not isinstance(rows, np.ndarray) or rows.dtype.kind != "f":
+        rows = np.asarray(rows, float)
+    if rows.ndim != 2 or rows.shape[0] != len(documents) or not rows.shape[1]:
+        raise ValueError(
+            f"The {label} must give an array (documents, width). Received: shape {rows.shape} "
+            f"for {len(documents)} documents."
+        )
+    if modality.kind == "counts":
+        if not (rows.data > 0).all():
+            raise ValueError(f"The {label} must give counts, and may store none of 0 or less.")
+    elif np.isinf(rows).any():
+        require_finite(np.nan_to_num(rows, posinf=np.inf, neginf=-np.inf), label)
+    return rows
 
 
 @dataclass
 class Featurizer:
-    """Computes the views of each document from that document alone.
+    """Reads each document in every modality. It learns nothing."""
 
-    `origins` are the embeddings' mean for meaningless text. Most of any two texts' similarity is
-    that shared offset; measured from it, similarity is about what the texts say.
-    """
+    modalities: list[Modality]
+    encoder: TextEncoder | None = None
+    opening_only: bool = False
 
-    modalities: Sequence[str]
-    encoder: TextEncoder | None
-    liwc: LiwcDictionary | None = None
-    as_in_paper: bool = False
-    origins: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def find_origins(self) -> None:
-        if isinstance(self.encoder, TransformerEncoder) and not self.as_in_paper:
-            vectors = self.encoder.encode_documents(self.encoder.random_texts([2, 5, 12, 30] * 24))
-            pairs = zip(EMBEDDINGS, vectors, strict=True)
-            self.origins = {name: unit_rows(rows).mean(0) for name, rows in pairs}
+    @classmethod
+    def of(
+        cls,
+        wanted: Sequence[str | Modality],
+        encoder: TextEncoder | None,
+        columns: Sequence[str] = (),
+        liwc: LiwcDictionary | None = None,
+        opening_only: bool = False,
+    ) -> Self:
+        """`wanted` are built-in names or the user's objects; `columns` name numeric modalities."""
+        own = [modality for modality in wanted if not isinstance(modality, str)]
+        for modality in own:
+            require_choice(modality.kind, KINDS, f"{type(modality).__name__}.kind")
+        names = [*(m.name for m in own), *(name for name in columns if name != "geolocation")]
+        for name in names:
+            if name in _RESERVED or names.count(name) > 1:
+                raise ValueError(f"You may not name a modality {name!r}: that name is in use.")
+        built_in = [
+            _built_in(name, encoder, opening_only)
+            for name in wanted
+            if isinstance(name, str) and name != "geolocation"
+        ]
+        modalities = [*built_in, *own, *([liwc] if liwc else []), *map(Columns, columns)]
+        if not modalities:
+            raise ValueError("`modalities` leaves nothing to learn from. Add one of the text.")
+        return cls(list({m.name: m for m in modalities}.values()), encoder, opening_only)
 
     @property
-    def batch_size(self) -> int:
-        """Few enough texts for a lively progress bar, and for `Characters`."""
-        return 2_000 if self.encoder is None else 512
+    def kinds(self) -> dict[str, str]:
+        return {modality.name: modality.kind for modality in self.modalities}
+
+    def only(self, names: Sequence[str]) -> "Featurizer":
+        return Featurizer([m for m in self.modalities if m.name in names], self.encoder)
 
     def __call__(self, documents: Documents) -> Views:
         """The views of one batch of documents."""
-        wanted, texts = self.modalities, documents.texts
-        characters = Characters(texts)
-        views = {"length": np.log1p(np.bincount(characters.word_owner, minlength=len(texts)))}
-        words = word_counts(characters)
-        needs_ngrams = "characters" in wanted or "phrasing" in wanted
-        ngrams = ngram_counts(characters) if needs_ngrams else None
-        embeddings: Views = {}
-        if isinstance(self.encoder, TransformerEncoder) and not self.as_in_paper:
-            embeddings.update(zip(EMBEDDINGS, self.encoder.encode_documents(texts), strict=True))
-        else:
-            encoder = self.encoder
-            embeddings["semantic"] = encoder.encode(texts) if encoder else word_sketch(characters)
-            if "phrasing" in wanted:
-                embeddings["phrasing"] = ngram_sketch(ngrams)
-        if "phrasing" not in wanted:
-            embeddings.pop("phrasing", None)
-        for name, rows in embeddings.items():
-            if not self.as_in_paper:
-                rows = unit_rows(unit_rows(rows) - self.origins.get(name, 0))
-            views[name] = rows
-        if "linguistic" in wanted:
-            views["linguistic"] = style_measures(characters, words)
-        if self.liwc:
-            views["liwc"] = np.sqrt(self.liwc.shares(texts))
-        counts = {"vocabulary": words, "characters": ngrams}
-        return views | {name: counts[name] for name in COUNTS if name in wanted} | documents.columns
+        return {modality.name: _checked(modality, documents) for modality in self.modalities}
+
+    def batches(self, documents: Documents, task: str = "") -> Iterator[tuple[Documents, Views]]:
+        """With a `task`, show its progress if standard error is a terminal."""
+        quiet = None if task and len(documents) >= 100 else True
+        with tqdm(total=len(documents), desc=task, unit="text", disable=quiet, leave=False) as bar:
+            for batch in documents.batches():
+                yield batch, self(batch)
+                bar.update(len(batch))
+
+    def views(self, documents: Documents, task: str = "") -> Views:
+        return stack_views([views for _, views in self.batches(documents, task)])
 
     def get_state(self) -> dict[str, Any]:
+        liwc = [asdict(m) for m in self.modalities if isinstance(m, LiwcDictionary)]
         return {
             "encoder": self.encoder and self.encoder.reference(),
-            "liwc": self.liwc and asdict(self.liwc),
-            "origins": self.origins,
+            "liwc": liwc[0] if liwc else None,
+            "names": [
+                m.name for m in self.modalities if not isinstance(m, Columns | LiwcDictionary)
+            ],
+            "columns": [m.name for m in self.modalities if isinstance(m, Columns)],
+            "opening_only": self.opening_only,
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], settings: Settings, encoder: Any) -> Self:
-        encoder = state["encoder"] and restore_encoder(state["encoder"], encoder)
-        liwc = state["liwc"] and LiwcDictionary(**state["liwc"])
-        return cls(settings.modalities, encoder, liwc, settings.sphere, state["origins"])
+    def from_state(cls, state: dict[str, Any], encoder: Any, given: Sequence[Any]) -> Self:
+        own = {modality.name: modality for modality in given if not isinstance(modality, str)}
+        if absent := [name for name in state["names"] if name not in (*BUILT_IN, *own)]:
+            raise ValueError(
+                f"This model was trained with your own modality {absent[0]!r}. That is code, "
+                "which a model file may not run. Pass it again in `modalities`."
+            )
+        return cls.of(
+            [own.get(name, name) for name in state["names"]],
+            state["encoder"] and restore_encoder(state["encoder"], encoder),
+            state["columns"],
+            state["liwc"] and LiwcDictionary(**state["liwc"]),
+            state["opening_only"],
+        )

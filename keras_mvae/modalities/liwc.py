@@ -4,13 +4,14 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
-from charset_normalizer import from_path
 
-from keras_zoo_core.words import clean
+from keras_mvae.modalities.documents import Documents
+from keras_zoo_core.tables import decode_text
+from keras_zoo_core.words import clean, split_words
 
-_WORD = re.compile(r"\w+(?:'\w+)*")
 # LIWC 2007 makes a few categories depend on nearby words: "(02 134)125/464", "<of>131/125".
 _CONDITIONAL = re.compile(r"(?:\([^)]*\)|<[^>]*>)\d+/?")
 
@@ -21,11 +22,13 @@ class LiwcDictionary:
 
     categories: list[str]
     entries: dict[str, list[int]]
+    name: ClassVar[str] = "liwc"
+    kind: ClassVar[str] = "measures"
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "LiwcDictionary":
+    def from_file(cls, path: str | os.PathLike[str]) -> "LiwcDictionary":
         """Read a `.dic` file. Phrases are skipped; a conditional entry takes its usual category."""
-        text = str(from_path(Path(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+        text = decode_text(Path(path).read_bytes(), path)
         lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
         marks = [index for index, (_, line) in enumerate(lines) if line == "%"]
         if len(marks) < 2 or marks[1] == marks[0] + 1:
@@ -52,12 +55,15 @@ class LiwcDictionary:
         prefixes = (f"{word[:length]}*" for length in range(min(len(word), 40), 0, -1))
         return next((self.entries[key] for key in (word, *prefixes) if key in self.entries), [])
 
-    def shares(self, texts: list[str]) -> np.ndarray:
-        """For each text, the share of its words in each category."""
+    def read(self, documents: Documents) -> np.ndarray:
+        texts = [text.lower().replace("’", "'") for text in documents.texts]
+        return np.sqrt(self.shares(split_words(texts)))
+
+    def shares(self, texts: list[list[str]]) -> np.ndarray:
+        """For each list of lower-case words, the share of them in each category."""
         shares = np.zeros((len(texts), len(self.categories)), np.float32)
         known: dict[str, list[int]] = {}
-        for row, text in zip(shares, texts, strict=True):
-            words = _WORD.findall(text.lower().replace("’", "'"))
+        for row, words in zip(shares, texts, strict=True):
             known.update({word: self._categories_of(word) for word in set(words).difference(known)})
             hits = np.array([category for word in words for category in known[word]], int)
             row[:] = np.bincount(hits, minlength=len(row)) / max(len(words), 1)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from keras_mvae.modalities.documents import Documents
 from keras_zoo_core.words import HASH_BASE, Characters
 
 _BITS = 20  # with up to 4,096 texts in a batch, a text and a bucket fit in 32 bits
@@ -40,3 +41,21 @@ def ngram_counts(characters: Characters) -> sparse.csr_array:
         owners.append(owner[extra:][within_text])
         buckets.append(to_buckets(hashes)[within_text])
     return _count(np.concatenate(owners), np.concatenate(buckets), characters.count)
+
+
+class Words:
+    """Which words a text uses."""
+
+    name, kind = "vocabulary", "counts"
+
+    def read(self, documents: Documents) -> sparse.csr_array:
+        return word_counts(documents.characters)
+
+
+class CharacterNgrams:
+    """Pieces of words, spelling and punctuation."""
+
+    name, kind = "characters", "counts"
+
+    def read(self, documents: Documents) -> sparse.csr_array:
+        return ngram_counts(documents.characters)

@@ -1,57 +1,168 @@
 """Puts modalities on one scale. All of it is learned in `fit`, never from a batch."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from keras_mvae.modalities.featurizer import EMBEDDINGS, Views, dense_modalities
+from keras_mvae.estimators.density import DensityFeatures
+from keras_mvae.estimators.state import fitted_attributes, restore_attributes
+from keras_mvae.modalities.protocol import Views
+from keras_mvae.modalities.tfidf import TfIdf
+from keras_zoo_core.encoders.pooling import unit_rows
+from keras_zoo_core.standardizing import scaling_of, standardize
 
 # Shares of words and characters are coarse, so a measure that never varied gets some slack.
-_SLACK = {"linguistic": 0.02, "liwc": 0.02, "geolocation": 0.005, "vocabulary/expected": 1.0}
+_SLACK = {"linguistic": 0.02, "liwc": 0.02, "geolocation": 0.005}
 _LIMIT = 1e4
+
+
+def _keeping_missing_rows(scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A lone missing value becomes 0, and a missing row stays NaN."""
+    gaps = np.isnan(rows)
+    if gaps.any():
+        scaled[gaps] = 0
+        scaled[gaps.all(1)] = np.nan
+    return scaled.astype(np.float32, copy=False)
+
+
+@dataclass
+class Direction:
+    """An embedding's direction from `centre`, at unit length."""
+
+    centre: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> Self:
+        present = rows[~np.isnan(rows).all(1)]
+        return cls(unit_rows(np.nan_to_num(present)).sum(0) / max(len(present), 1))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        known = np.where(np.isnan(rows), 0, rows)
+        return _keeping_missing_rows(unit_rows(unit_rows(known) - self.centre), rows)
+
+
+@dataclass
+class Standard:
+    """Standard scores, shrunk to a mean squared length of 1 for a row."""
+
+    mean: np.ndarray
+    inverse: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, slack: float = 0.0) -> Self:
+        mean, inverse = scaling_of(rows)
+        if slack:
+            inverse = np.where(inverse > 0, inverse / (1 + slack * inverse), np.float32(1 / slack))
+        return cls(mean, inverse)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        # A far-off value is the very thing that marks a document as another kind.
+        scores = standardize(rows, [self.mean, self.inverse], wild=np.inf)
+        return _keeping_missing_rows(scores / rows.shape[1] ** 0.5, rows)
+
+
+@dataclass
+class Affine:
+    """`(rows - centre) / scale`. The MVAE paper scales its measures to lie from 0 to 1."""
+
+    centre: Any = 0.0
+    scale: Any = 1.0
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> Self:
+        least = np.nan_to_num(np.fmin.reduce(rows))
+        span = np.fmax.reduce(rows) - least
+        return cls(least, np.where(span > 0, span, 1))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        scaled = ((rows - self.centre) / self.scale).clip(-_LIMIT, _LIMIT)
+        return _keeping_missing_rows(scaled, rows)
+
+
+@dataclass
+class Silhouettes:
+    """Sentence vectors as `DensityFeatures`."""
+
+    attributes: dict[str, Any]
+
+    @classmethod
+    def of(cls, rows: np.ndarray, n_clusters: Sequence[int], seed: int) -> Self:
+        rows = rows[~np.isnan(rows).any(1)]
+        counts = [min(k, len(rows) - 1) for k in n_clusters]
+        return cls(fitted_attributes(DensityFeatures(counts, random_state=seed).fit(rows)))
+
+    @cached_property
+    def density(self) -> DensityFeatures:
+        return restore_attributes(DensityFeatures(), self.attributes)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self.density.transform(rows).astype(np.float32)
+
+
+_SCALERS = {scaler.__name__: scaler for scaler in (Direction, Standard, Affine, Silhouettes, TfIdf)}
 
 
 @dataclass
 class Scaling:
-    centres: dict[str, np.ndarray]
-    scales: dict[str, np.ndarray]
+    """A scaler for each modality. `grams` of the training rows' TF-IDF are there to be taken."""
+
+    scalers: dict[str, Any]
+    grams: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def standard(cls, views: Views) -> Self:
-        """Zero mean and unit variance. Directions in space share one scale, to keep angles."""
-        centres, scales = {}, {}
-        for name in dense_modalities(views):
-            values = views[name]
-            present = np.maximum((~np.isnan(values)).sum(0, dtype=values.dtype), 1)
-            centres[name] = np.nansum(values, 0) / present
-            variance = np.nansum((values - centres[name]) ** 2, 0) / present
-            if name in (*EMBEDDINGS, "geolocation"):
-                variance = variance.mean(keepdims=True)
-            scale = np.sqrt(variance) + _SLACK.get(name, 0)
-            scales[name] = np.where(scale > 1e-9 * np.abs(centres[name]).max(), scale, 1)
-        return cls(centres, scales)
+    def standard(
+        cls,
+        views: Views,
+        kinds: Mapping[str, str],
+        n_clusters: Sequence[int],
+        seed: int,
+        origins: Mapping[str, np.ndarray] | None = None,
+    ) -> Self:
+        """Embeddings are measured from their mean or, if `origins` are given, from those."""
+        scaling = cls({})
+        for name, rows in views.items():
+            scaler: Any
+            if kinds[name] == "counts":
+                scaler, scaling.grams[name] = TfIdf.of(rows, seed)
+            elif kinds[name] == "density":
+                scaler = Silhouettes.of(rows, n_clusters, seed)
+            elif kinds[name] == "measures":
+                scaler = Standard.of(rows, _SLACK.get(name, 0.0))
+            elif origins is None:
+                scaler = Direction.of(rows)
+            else:
+                scaler = Direction(origins.get(name, np.zeros(1, np.float32)))
+            scaling.scalers[name] = scaler
+        return scaling
 
     @classmethod
-    def as_in_paper(cls, views: Views) -> Self:
-        """Embeddings and places as they are; other measures from 0 to 1."""
-        centres, scales = {}, {}
-        for name in dense_modalities(views):
-            values = views[name]
-            if name in (*EMBEDDINGS, "geolocation"):
-                values = np.array([[0], [1]], np.float32)
-            centres[name] = np.nan_to_num(np.fmin.reduce(values))
-            span = np.fmax.reduce(values) - centres[name]
-            scales[name] = np.where(span > 0, span, 1)
-        return cls(centres, scales)
+    def as_in_paper(cls, views: Views, n_clusters: Sequence[int], seed: int = 0) -> Self:
+        """Embeddings, places and silhouettes as they are; other measures from 0 to 1."""
 
-    def __call__(self, views: Views) -> dict[str, np.ndarray]:
-        """The scaled dense views. A lone missing value becomes 0; a missing row stays NaN."""
-        scaled = {}
-        for name, centre in self.centres.items():
-            values = ((views[name] - centre) / self.scales[name]).clip(-_LIMIT, _LIMIT)
-            gaps = np.isnan(values)
-            if gaps.any():
-                values[gaps & ~gaps.all(1, keepdims=True)] = 0
-            scaled[name] = values.astype(np.float32, copy=False)
-        return scaled
+        def scaler(name: str, rows: np.ndarray) -> Any:
+            if name == "density":
+                return Silhouettes.of(rows, n_clusters, seed)
+            return Affine() if name in ("semantic", "phrasing", "geolocation") else Affine.of(rows)
+
+        return cls({name: scaler(name, rows) for name, rows in views.items()})
+
+    def __call__(self, views: Views) -> Views:
+        """The scaled views. Counts stay sparse."""
+        return {name: scaler(views[name]) for name, scaler in self.scalers.items() if name in views}
+
+    def dense(self, scaled: Views) -> dict[str, np.ndarray]:
+        """Scaled views, with counts compressed."""
+        return {
+            name: scaler.compress(scaled[name]) if isinstance(scaler, TfIdf) else scaled[name]
+            for name, scaler in self.scalers.items()
+        }
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: [type(s).__name__, asdict(s)] for name, s in self.scalers.items()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls({name: _SCALERS[kind](**values) for name, (kind, values) in state.items()})

@@ -1,8 +1,9 @@
 """Language-neutral measures of how a text is written."""
 
 import numpy as np
-from scipy import sparse
 
+from keras_mvae.modalities.documents import Documents
+from keras_mvae.modalities.ngrams import word_counts
 from keras_zoo_core.words import Characters, Kind
 
 _SHARES = [kind for kind in Kind if kind not in (Kind.LOWER, Kind.SPACE)]
@@ -23,7 +24,25 @@ STYLE_MEASURES = (
 )
 
 
-def style_measures(characters: Characters, word_counts: sparse.csr_array) -> np.ndarray:
+class Style:
+    """Lengths, punctuation and case."""
+
+    name, kind = "linguistic", "measures"
+
+    def read(self, documents: Documents) -> np.ndarray:
+        return style_measures(documents.characters)
+
+
+def sentence_counts(characters: Characters, unspaced_ends: str = "。！？") -> np.ndarray:
+    """A sentence ends at a mark before a space. Chinese and Japanese marks need no space."""
+    kinds = characters.kinds
+    is_end = (kinds >= Kind.STOP) & (kinds <= Kind.QUESTION)
+    needs_no_space = np.isin(characters.codes[:-1], [ord(mark) for mark in unspaced_ends])
+    ends = is_end[:-1] & ((kinds[1:] == Kind.SPACE) | (needs_no_space & ~is_end[1:]))
+    return np.maximum(np.bincount(characters.owner[1:][ends], minlength=characters.count), 1)
+
+
+def style_measures(characters: Characters) -> np.ndarray:
     """Return (texts, len(STYLE_MEASURES)). Shares are square roots, which evens their variance."""
     count, kinds, owner = characters.count, characters.kinds, characters.owner
     starts, stops = characters.word_spans
@@ -32,20 +51,16 @@ def style_measures(characters: Characters, word_counts: sparse.csr_array) -> np.
     def over_words(values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(word_owner, values, count)
 
-    def over_characters(chosen: np.ndarray) -> np.ndarray:
-        return np.bincount(owner[1:][chosen], minlength=count)
-
     by_kind = np.bincount(owner * len(Kind) + kinds, minlength=count * len(Kind)).reshape(count, -1)
-    is_end = (kinds >= Kind.STOP) & (kinds <= Kind.QUESTION)
-    sentences = np.maximum(over_characters(is_end[:-1] & (kinds[1:] == Kind.SPACE)), 1)
-    repeated_marks = over_characters((kinds[1:] > Kind.SPACE) & (kinds[1:] == kinds[:-1]))
+    is_repeated = (kinds[1:] > Kind.SPACE) & (kinds[1:] == kinds[:-1])
+    repeated_marks = np.bincount(owner[1:][is_repeated], minlength=count)
     capitalised = kinds[starts] == Kind.UPPER
     upper_case = capitalised & (kinds[stops - 1] == Kind.UPPER) & (word_lengths > 1)
     words = over_words()
     divisor = np.maximum(words, 1)
-    distinct = np.diff(word_counts.indptr)
+    distinct = np.diff(word_counts(characters).indptr)
 
-    sizes = [words, over_words(word_lengths) / divisor, words / sentences]
+    sizes = [words, over_words(word_lengths) / divisor, words / sentence_counts(characters)]
     of_characters = np.column_stack([by_kind[:, _SHARES], repeated_marks])
     of_words = [
         over_words(word_lengths <= 2),

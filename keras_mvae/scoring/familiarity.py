@@ -1,130 +1,139 @@
-"""The default score without a pile: how familiar a document is in each modality.
+"""The score without a pile: how familiar a document is in each modality.
 
-Each measure is a kind of strangeness. Its values for the interest documents, each left out in
-turn, put it in standard deviations; the score is minus their weighted sum.
+Each measure is put in standard deviations of the examples' own values, with each example left
+out in turn. The score is their weighted sum.
 """
 
-from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from scipy import linalg, sparse
+from sklearn.metrics.pairwise import euclidean_distances
 
-from keras_mvae.modalities.featurizer import COUNTS, Views
-from keras_mvae.modalities.vocabulary import Vocabulary
-from keras_mvae.networks.inputs import is_missing, take_rows
+from keras_mvae.modalities.protocol import Views
+from keras_mvae.modalities.scaling import Scaling
+from keras_mvae.modalities.tfidf import TfIdf, with_values
+from keras_mvae.networks.inputs import is_missing
+from keras_mvae.scoring.constants import constant
 from keras_mvae.scoring.latent import LatentModel
-from keras_mvae.scoring.neighbours import neighbour_distance
+from keras_mvae.scoring.scorer import Parts, Scorer, content
 
-# Measures are named "modality/kind".
-WEIGHTS = {
-    "semantic/neighbours": 2.0,
-    "phrasing/neighbours": 2.25,
-    "linguistic/neighbours": 1.0,
-    "liwc/neighbours": 0.5,
-    "vocabulary/expected": 2.0,
-    "vocabulary/unseen": 0.25,
-    "characters/unseen": 0.35,
-    "semantic/reconstruction": 0.5,
-    "density/reconstruction": 0.25,
-}
-_COLUMN_WEIGHT = 1.25
-# Short texts lie far from everything. That is partly noise, and partly how classes differ.
-_LENGTH_ADJUSTMENT = 0.7
-_LENGTH_ADJUSTED = ("semantic/neighbours", "phrasing/neighbours")
-_SOFT_LIMIT = 8.0
-_FOLDS = 3
-
-Measures = dict[str, np.ndarray]
+# A share from a handful of words is mostly luck: add this much of a typical document to each.
+_PRIOR_SHARE, _MOST_PRIOR_ITEMS = 0.25, 50.0
+_FREE_MEAN = 100.0  # a constant in the kernel, which lets the examples' mean be fitted
+_LIMIT = 20.0
 
 
-class FamiliarityScorer:
-    def __init__(self, latent: LatentModel) -> None:
-        self.latent = latent
+class Closeness:
+    """Minus the part of a vector that a blend of the examples' vectors cannot reconstruct.
 
-    def fit(self, views: Views, callbacks: Any = None, held_out: bool = True) -> np.ndarray:
-        """Return each row's score from measures that left it out."""
-        errors: Measures = defaultdict(lambda: np.empty(len(views["length"])))
-        for rows in self.latent.folds(views, _FOLDS):
-            for key, values in self.encode(take_rows(views, rows))[1].items():
-                errors[key][rows] = values
-        self.latent.fit(views, callbacks)
-        scaled = self.latent.scaling(views)
-        self.reference = {name: rows[~is_missing(rows)] for name, rows in scaled.items()}
-        self.vocabularies = {name: Vocabulary.of(views[name]) for name in COUNTS if name in views}
-        measures = self.measures(views, is_training=True) | errors
-        self._calibrate(measures, views["length"])
-        return np.sum(list(self.weigh(measures, views["length"]).values()), axis=0)
+    This is minus the variance of a Gaussian process, whose leave-one-out values are exact.
+    """
 
-    def encode(self, views: Views) -> tuple[np.ndarray, Measures]:
-        """The MVAE's latent mean, and its reconstruction errors."""
-        code, errors = self.latent.network.encode_with_errors(self.latent.inputs(views))
-        named = {f"{name}/reconstruction": np.sqrt(values) for name, values in errors.items()}
-        return code, {key: values for key, values in named.items() if key in WEIGHTS}
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = rows.astype(np.float64)
+        distances = euclidean_distances(self.rows, squared=True)
+        self.width = 2 * distances.mean() + 1e-3
+        kernel = np.exp(-distances / self.width)
+        noise = 1.01 - kernel.mean()
+        self.inverse = linalg.inv(kernel + _FREE_MEAN + noise * np.eye(len(rows)), assume_a="pos")
+        self.held_out = noise - 1 / self.inverse.diagonal()
 
-    def measures(self, views: Views, is_training: bool = False) -> Measures:
-        """Every measure that does not need the MVAE."""
-        measures = {
-            f"{name}/neighbours": neighbour_distance(rows, self.reference[name], int(is_training))
-            for name, rows in self.latent.scaling(views).items()
-            if name in self.latent.network.names
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        distances = euclidean_distances(np.nan_to_num(rows), self.rows, squared=True)
+        kernel = np.exp(-distances / self.width) + _FREE_MEAN
+        explained = np.einsum("ij,ij->i", kernel @ self.inverse, kernel)
+        return np.where(is_missing(rows), np.nan, explained - 1 - _FREE_MEAN)
+
+
+def _overlap(scaler: TfIdf, counts: sparse.csr_array, is_training: bool = False) -> Parts:
+    """The share of a document's items that an example has, and how usual they are there."""
+    holders = scaler.holders_of(counts) - int(is_training)
+    items, total = np.diff(counts.indptr), max(int(scaler.holders.sum()), 1)
+    prior = min(_PRIOR_SHARE * total / scaler.documents, _MOST_PRIOR_ITEMS)
+    usual = scaler.holders[scaler.holders > 1].sum() / total
+    known = with_values(counts, (holders > 0).astype(float)).sum(1)
+    typical = with_values(counts, holders / (scaler.documents - int(is_training))).sum(1)
+    return {
+        "known": (known + prior * usual) / (items + prior),
+        "typical": typical / np.sqrt(np.maximum(items, 1)),
+    }
+
+
+@dataclass
+class FamiliarityScorer(Scorer):
+    """`standards` hold each measure's mean, spread and weight. Measures are "kind/modality"."""
+
+    vectors: Parts
+    standards: dict[str, list[float]]
+    counter_examples: np.ndarray | None = None
+
+    @classmethod
+    def fit(
+        cls, latent: LatentModel, scaling: Scaling, views: Views, callbacks: Any = None
+    ) -> tuple[Self, np.ndarray]:
+        """Also return each example's score from measures that left it out."""
+        scaling.grams.clear()
+        scaled = scaling(views)
+        latent.fit(scaling, scaled, callbacks)
+        dense = {name: rows for name, rows in scaled.items() if not sparse.issparse(rows)}
+        vectors = {name: rows[~is_missing(rows)] for name, rows in dense.items()}
+        vectors = {name: rows for name, rows in vectors.items() if len(rows) > 1}
+        scorer = cls(latent, content(scaling, scaled), vectors, {})
+        measures = scorer._overlaps(views, is_training=True)
+        for name, closeness in scorer._closeness.items():
+            values = measures[f"closeness/{name}"] = np.full(len(dense[name]), np.nan)
+            values[~is_missing(dense[name])] = closeness.held_out
+        for key, values in measures.items():
+            weight = constant(*key.split("/", 1))
+            scorer.standards[key] = [np.nanmean(values), np.nanstd(values) + 1e-3, weight]
+        return scorer, np.sum(list(scorer._weigh(measures).values()), axis=0)
+
+    def reject(self, views: Views) -> np.ndarray:
+        """Learn counter-examples. Return what they take off each example's held-out score."""
+        self.counter_examples = content(self.latent.scaling, self.latent.scaling(views))
+        among = self.examples @ self.examples.T
+        np.fill_diagonal(among, -1)
+        return self._penalty(self.examples, among.max(1))
+
+    def _penalty(self, vectors: np.ndarray, to_example: np.ndarray) -> np.ndarray:
+        """None halfway between an example and a counter-example, and decisive at the latter."""
+        assert self.counter_examples is not None
+        to_counter = (vectors @ self.counter_examples.T).max(1)
+        nearness = ((to_counter - to_example) / (2 + 1e-6 - to_counter - to_example)).clip(0, 1)
+        return -_LIMIT * sum(weight for *_, weight in self.standards.values()) * nearness
+
+    @cached_property
+    def _closeness(self) -> dict[str, Closeness]:
+        return {name: Closeness(rows) for name, rows in self.vectors.items()}
+
+    def _overlaps(self, views: Views, is_training: bool = False) -> Parts:
+        return {
+            f"{kind}/{name}": values
+            for name, scaler in self.latent.scaling.scalers.items()
+            if isinstance(scaler, TfIdf)
+            for kind, values in _overlap(scaler, views[name], is_training).items()
         }
-        for name, vocabulary in self.vocabularies.items():
-            measures[f"{name}/unseen"] = vocabulary.unseen_share(views[name], is_training)
-            if name == "vocabulary":
-                measures["vocabulary/expected"] = vocabulary.surprise(views[name], is_training)
-        return measures
 
-    def _calibrate(self, measures: Measures, length: np.ndarray) -> None:
-        self.length_range = [length.min(), length.max()]
-        self.calibration = {}
-        for key, values in measures.items():
-            slope = 0.0
-            if key in _LENGTH_ADJUSTED:
-                # The constant keeps texts of nearly one length from giving a wild slope.
-                slope = _LENGTH_ADJUSTMENT * np.cov(length, values)[0, 1] / (length.var() + 0.01)
-            values = values - slope * length
-            mean = np.nanmean(values)
-            spread = np.nanstd(values) + 1e-2 * abs(mean) + 1e-3
-            if key == "vocabulary/expected":
-                spread = 1.0  # surprise is already on a scale, in nats, and is mostly exactly 0
-            self.calibration[key] = [slope, mean, spread, WEIGHTS.get(key, _COLUMN_WEIGHT)]
+    def measures(self, views: Views) -> Parts:
+        scaled = self.latent.scaling({name: views[name] for name in self.vectors})
+        near = {f"closeness/{name}": self._closeness[name](rows) for name, rows in scaled.items()}
+        return near | self._overlaps(views)
 
-    def weigh(self, measures: Measures, length: np.ndarray) -> Measures:
-        """Each modality's part. A missing modality has none."""
-        length = np.clip(length, *self.length_range)
-        parts: Measures = {}
+    def _weigh(self, measures: Parts) -> Parts:
+        parts: Parts = {}
         for key, values in measures.items():
-            slope, mean, spread, weight = self.calibration[key]
-            deviations = np.nan_to_num((values - slope * length - mean) / spread)
-            # Being strange counts against a document more than being typical counts for it, so a
-            # modality that has nothing to do with the class adds little noise. And no one measure
-            # may outvote all the others.
-            limited = _SOFT_LIMIT * np.tanh(deviations / _SOFT_LIMIT)
-            strangeness = np.logaddexp(0, limited) - np.log(2)
-            modality = key.rpartition("/")[0]
-            parts[modality] = parts.get(modality, 0) - weight * strangeness
+            mean, spread, weight = self.standards[key]
+            deviations = _LIMIT * np.tanh(np.nan_to_num((values - mean) / spread) / _LIMIT)
+            modality = key.partition("/")[2]
+            parts[modality] = parts.get(modality, 0) + weight * deviations
         return parts
 
-    def parts(self, views: Views, errors: Measures | None = None) -> Measures:
-        """Pass `errors` if they are known already."""
-        errors = self.encode(views)[1] if errors is None else errors
-        return self.weigh(self.measures(views) | errors, views["length"])
-
-    def score(self, views: Views, errors: Measures | None = None) -> np.ndarray:
-        return np.sum(list(self.parts(views, errors).values()), axis=0)
-
-    def get_state(self) -> dict[str, Any]:
-        return {
-            "reference": self.reference,
-            "vocabularies": {name: known.get_state() for name, known in self.vocabularies.items()},
-            "length_range": self.length_range,
-            "calibration": self.calibration,
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        self.reference = state["reference"]
-        self.vocabularies = {
-            name: Vocabulary.from_state(known) for name, known in state["vocabularies"].items()
-        }
-        self.length_range = state["length_range"]
-        self.calibration = state["calibration"]
+    def parts(self, views: Views) -> Parts:
+        parts = self._weigh(self.measures(views))
+        if self.counter_examples is not None:
+            vectors = content(self.latent.scaling, self.latent.scaling(views))
+            parts["counter_examples"] = self._penalty(vectors, (vectors @ self.examples.T).max(1))
+        return parts

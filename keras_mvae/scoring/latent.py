@@ -1,45 +1,46 @@
-"""The MVAE with what feeds it: scaling and the density modality."""
+"""The MVAE with the scaling that feeds it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import keras
 import numpy as np
 
-from keras_mvae.estimators.density import DensityFeatures
-from keras_mvae.estimators.state import fitted_attributes, restore_attributes
-from keras_mvae.modalities.featurizer import Views
+from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
-from keras_mvae.networks.inputs import take_rows
+from keras_mvae.networks.likelihoods import Gaussian
 from keras_mvae.networks.mvae import MVAE
 from keras_mvae.presets import Settings
 from keras_zoo_core.training import resolve_strategy
 
-_BATCH_SIZE = 32
-_STEPS = 120
-_MAX_EPOCHS = 30
+_STEPS, _MOST_EPOCHS = 200, 40
 
 
 class LatentModel:
     """Fits again from the same first weights and with the same trace, so folds are cheap."""
 
-    def __init__(self, settings: Settings, seed: int = 0, strategy: Any = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        seed: int = 0,
+        strategy: Any = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> None:
         self.settings = settings
         self.seed = seed
         self.strategy = strategy
-        self.density: DensityFeatures | None = None
+        self.weights = dict(weights or {})  # of the inputs
         self._first_state: list[np.ndarray] = []
 
-    def inputs(self, views: Views) -> dict[str, np.ndarray]:
+    def inputs(self, scaled: Views) -> dict[str, np.ndarray]:
         """What the network is fed."""
-        inputs = self.scaling(views)
-        if self.density:
-            inputs["density"] = self.density.transform(views["semantic"]).astype(np.float32)
-        if "semantic" not in self.settings.modalities:
-            del inputs["semantic"]
-        return inputs
+        dense = self.scaling.dense(scaled)
+        return dense | {name: weight * dense[name] for name, weight in self.weights.items()}
+
+    def encode(self, views: Views) -> np.ndarray:
+        return self.network.encode(self.inputs(self.scaling(views)))
 
     def _build(self, widths: dict[str, int]) -> None:
         settings = self.settings
@@ -50,9 +51,13 @@ class LatentModel:
                 settings.latent_dim,
                 settings.fusion,
                 beta=1 / settings.latent_dim if settings.beta is None else settings.beta,
+                activation=settings.activation,
                 projection_dim=settings.projection_dim,
                 variational=settings.variational,
                 seed=self.seed,
+                likelihoods=Gaussian(settings.variance, dtype="float32"),
+                modality_dropout=settings.modality_dropout,
+                dtype="float32",  # a saved model's scores must not follow the global policy
             )
 
     def _reset(self, widths: dict[str, int]) -> None:
@@ -67,48 +72,45 @@ class LatentModel:
                 self.network.compile(keras.optimizers.Adam(self.settings.learning_rate))
 
     def fit(
-        self, views: Views, callbacks: Sequence[keras.callbacks.Callback] | None = None
-    ) -> None:
-        settings, rows = self.settings, len(views["length"])
-        self.scaling = (Scaling.as_in_paper if settings.sphere else Scaling.standard)(views)
-        if "density" in settings.modalities:
-            n_clusters = [min(k, rows - 1) for k in settings.n_clusters]
-            self.density = DensityFeatures(n_clusters, random_state=self.seed)
-            self.density.fit(views["semantic"])
-        inputs = self.inputs(views)
+        self,
+        scaling: Scaling,
+        scaled: Views,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Train on views that `scaling` has scaled. Return the network's inputs."""
+        self.scaling, settings = scaling, self.settings
+        inputs = self.inputs(scaled)
         self._reset({name: values.shape[1] for name, values in inputs.items()})
-        enough = min(math.ceil(_STEPS / math.ceil(rows / _BATCH_SIZE)), _MAX_EPOCHS)
+        batches = math.ceil(len(next(iter(inputs.values()))) / settings.batch_size)
         self.history = self.network.fit(
             inputs,
-            epochs=settings.epochs or enough,
-            batch_size=_BATCH_SIZE,
+            epochs=settings.epochs or min(math.ceil(_STEPS / batches), _MOST_EPOCHS),
+            batch_size=settings.batch_size,
             callbacks=callbacks,
             verbose=0,
         )
+        self.history.set_model(None)  # so that it pickles
+        return inputs
 
-    def folds(self, views: Views, count: int) -> Iterator[np.ndarray]:
-        """Fit without each fold in turn; yield the rows left out."""
-        fold_of = np.arange(len(views["length"])) % max(count, 1)
-        for fold in range(count):
-            self.fit(take_rows(views, np.flatnonzero(fold_of != fold)))
-            yield np.flatnonzero(fold_of == fold)
+    def restore_network(self, widths: dict[str, int], weights: list[np.ndarray]) -> None:
+        self._build(widths)
+        self.network.set_weights(weights)
 
-    def encode(self, views: Views) -> np.ndarray:
-        return self.network.encode(self.inputs(views))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_state, (self.get_state(),)
 
     def get_state(self) -> dict[str, Any]:
         return {
-            "scaling": asdict(self.scaling),
-            "density": self.density and fitted_attributes(self.density),
+            "settings": asdict(replace(self.settings, modalities=())),
+            "scaling": self.scaling.get_state(),
+            "input_weights": self.weights,
             "widths": self.network.modalities,
             "weights": self.network.get_weights(),
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], settings: Settings) -> Self:
-        model = cls(settings)
-        model.scaling = Scaling(**state["scaling"])
-        model.density = state["density"] and restore_attributes(DensityFeatures(), state["density"])
-        model._build(state["widths"])
-        model.network.set_weights(state["weights"])
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(Settings(**state["settings"]), weights=state["input_weights"])
+        model.scaling = Scaling.from_state(state["scaling"])
+        model.restore_network(state["widths"], state["weights"])
         return model

@@ -1,116 +1,151 @@
-"""The score with a pile: one linear model over every modality, the latent and the strict score."""
+"""The score with a pile: linear in smooth features of the MVAE's latent, and in some modalities."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
-from keras_mvae.modalities.featurizer import COUNTS, Views
+from keras_mvae.estimators.sampling import at_most
+from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
-from keras_mvae.modalities.vocabulary import Vocabulary, pack_buckets, unpack_buckets
-from keras_mvae.scoring.positive_unlabeled import solve
+from keras_mvae.modalities.tfidf import gram
+from keras_mvae.scoring.constants import constant
+from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.ridge import Solution
+from keras_mvae.scoring.scorer import Parts, Scorer
+from keras_zoo_core.encoders.pooling import unit_rows
 
-# The mean squared length that each modality's features are given.
-WEIGHTS = {
-    "characters": 1.5,
-    "vocabulary": 0.5,
-    "vocabulary/expected": 2.0,
-    "semantic": 0.3,
-    "phrasing": 0.3,
-    "linguistic": 0.25,
-    "latent": 0.05,
-    "familiarity": 0.05,
-}
-_OTHER_WEIGHT = 0.1
-_LIMIT = 4.0
-_DENSE_COLUMNS = 2_048
+_LANDMARKS = 512
+_SHARPNESS = 2.0
 
 
-def _gram(rows: Any) -> np.ndarray:
-    if not sparse.issparse(rows):
-        return rows @ rows.T
-    # A column that many rows share is quicker in a dense product.
-    frequency = np.bincount(rows.indices, minlength=rows.shape[1])
-    is_common = frequency > rows.shape[0] / 30
-    by_column = rows.tocsc()
-    rare = by_column[:, np.flatnonzero((frequency > 0) & ~is_common)]
-    gram = (rare.tocsr() @ rare.T).toarray()
-    common = np.flatnonzero(is_common)
-    for start in range(0, len(common), _DENSE_COLUMNS):
-        gram += _gram(by_column[:, common[start : start + _DENSE_COLUMNS]].toarray())
-    return gram
+def _likeness(places: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (unit_rows(places) @ landmarks.T - 1))
+
+
+def latent_space(codes: np.ndarray, inputs: Parts, seed: int) -> Parts:
+    """The arrays that turn a latent mean into a place, and a place into features.
+
+    The prior gives every latent direction the same spread. A place undoes that: distances
+    between places are those between the documents as the latent reconstructs them. The dot
+    product of two places' features is about exp(2 (cosine - 1)), by Nyström's method.
+    """
+    origin = codes.mean(0)
+    targets = np.nan_to_num(np.hstack(list(inputs.values())))
+    centred = (codes - origin).astype(float)
+    covariance = centred.T @ centred
+    covariance += (1e-4 * covariance.trace() / len(covariance) + 1e-12) * np.eye(len(covariance))
+    decoder = linalg.solve(covariance, (codes - origin).T @ targets, assume_a="pos")
+    values, vectors = linalg.eigh(decoder @ decoder.T)
+    metric = (vectors * np.sqrt(values.clip(0))) @ vectors.T
+    metric = (metric / (np.sqrt((centred @ metric).var(0).sum()) + 1e-12)).astype(np.float32)
+    places = (codes - origin) @ metric
+    landmarks = unit_rows(places[at_most(len(places), _LANDMARKS, seed)])
+    among = np.exp(_SHARPNESS * (gram(landmarks.astype(float)) - 1))
+    lower = linalg.cholesky(among + 1e-3 * np.eye(len(among)), lower=True)
+    whitening = linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T.astype(np.float32)
+    likeness = _likeness(places, landmarks)
+    whitening /= np.sqrt((likeness @ whitening).var(0).sum()) + 1e-2
+    return {
+        "origin": origin,
+        "metric": metric,
+        "landmarks": landmarks,
+        "centre": likeness.mean(0),
+        "whitening": whitening,
+    }
+
+
+def corrections_for(keys: np.ndarray, known: np.ndarray, corrections: np.ndarray) -> np.ndarray:
+    """The correction of each key that is among the sorted `known` ones, and 0 for the others."""
+    if not len(known):
+        return np.zeros(len(keys))
+    places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+    return np.where(known[places] == keys, corrections[places], 0).astype(float)
 
 
 @dataclass
-class PileModel:
-    """`corrections` turn the score of each pile document in `keys` into its leave-one-out one."""
+class PileScorer(Scorer):
+    """`corrections` turn the score of each pile document in `keys` into its held-out one."""
 
-    scaling: Scaling
-    vocabularies: dict[str, Vocabulary]
-    weights: dict[str, np.ndarray]
+    space: Parts
+    scales: dict[str, float]
+    weights: Parts
     intercept: float
     keys: np.ndarray
     corrections: np.ndarray
 
     @classmethod
-    def fit(cls, views: Views, pile_keys: np.ndarray, has_keyword: bool) -> tuple[Self, np.ndarray]:
-        """`views` are of the examples, then of the pile in the order of its sorted keys.
+    def untrained(
+        cls, latent: LatentModel, scaling: Scaling, scaled: Views, callbacks: Any = None
+    ) -> tuple[Self, Views]:
+        """Train the MVAE, which never learns which rows are examples. Also return the features."""
+        inputs = latent.fit(scaling, scaled, callbacks)
+        codes = latent.network.encode(inputs)
+        scales = {name: constant("pile", name) ** 0.5 for name in ["latent", *scaled]}
+        scales = {name: scale for name, scale in scales.items() if scale}
+        space, nothing = latent_space(codes, inputs, latent.seed), np.zeros(0)
+        scorer = cls(latent, nothing, space, scales, {}, 0.0, np.zeros(0, "<u8"), nothing)
+        return scorer, scorer._features(scaled, codes)
 
-        Returns the model and every row's held-out score.
-        """
-        examples = len(views["length"]) - len(pile_keys)
-        vocabularies = {name: Vocabulary.of(views[name]) for name in COUNTS if name in views}
-        model = cls(Scaling.standard(views), vocabularies, {}, 0.0, pile_keys, np.zeros(0))
-        blocks = model._features(views, is_training=True)
-        gram = np.zeros((len(views["length"]),) * 2, np.float32)
-        scales = {name: WEIGHTS.get(name, _OTHER_WEIGHT) for name in blocks}
-        for name, rows in blocks.items():
-            gram += _gram(rows * scales[name] ** 0.5)
-        familiarity = blocks.get("familiarity", np.zeros((len(gram), 1), np.float32))
-        solution = solve(gram, examples, familiarity[:, 0], has_keyword)
-        for name, rows in blocks.items():
-            model.weights[name] = scales[name] * (rows.T @ solution.coefficients)
-        if "familiarity" in blocks:
-            model.weights["familiarity"] += solution.prior_weight
-        model.intercept = float(solution.coefficients.sum())
-        fitted = sum(model.parts(views).values()) + model.intercept
-        model.corrections = (solution.held_out - fitted)[examples:]
-        return model, solution.held_out.astype(np.float64)
+    @property
+    def widths(self) -> dict[str, int]:
+        """Of each modality before it is scaled."""
+        scalers, widths = self.latent.scaling.scalers, self.latent.network.modalities
+        return {name: getattr(scaler, "width", widths[name]) for name, scaler in scalers.items()}
 
-    def _features(self, views: Views, is_training: bool = False) -> dict[str, Any]:
-        blocks = {
-            name: np.nan_to_num(rows).clip(-_LIMIT, _LIMIT) / rows.shape[1] ** 0.5
-            for name, rows in self.scaling(views).items()
-        }
-        for name, vocabulary in self.vocabularies.items():
-            blocks[name] = vocabulary.tf_idf(views[name], is_training)
+    def _places(self, codes: np.ndarray) -> np.ndarray:
+        return (codes - self.space["origin"]) @ self.space["metric"]
+
+    def encode(self, views: Views) -> np.ndarray:
+        return self._places(self.latent.encode(views))
+
+    def _unweighted(self, scaled: Views, codes: np.ndarray | None = None) -> Views:
+        if codes is None:
+            codes = self.latent.network.encode(self.latent.inputs(scaled))
+        likeness = _likeness(self._places(codes), self.space["landmarks"])
+        blocks = {"latent": likeness - self.space["centre"]}
+        for name in self.scales:
+            if name in scaled:
+                rows = scaled[name]
+                is_whole = sparse.issparse(rows) or not np.isnan(rows[:, 0]).any()
+                blocks[name] = rows if is_whole else np.nan_to_num(rows)
         return blocks
 
-    def parts(self, views: Views) -> dict[str, np.ndarray]:
-        parts: dict[str, np.ndarray] = {}
-        for name, rows in self._features(views).items():
-            modality = name.removesuffix("/expected")
-            parts[modality] = parts.get(modality, 0) + (rows @ self.weights[name]).astype(float)
-        return parts
+    def _features(self, scaled: Views, codes: np.ndarray | None = None) -> Views:
+        blocks = self._unweighted(scaled, codes)
+        blocks["latent"] = blocks["latent"] @ self.space["whitening"]
+        return {name: rows * np.float32(self.scales[name]) for name, rows in blocks.items()}
 
-    def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        corrections = np.where(self.keys[places] == keys, self.corrections[places], 0)
-        return sum(self.parts(views).values()) + self.intercept + corrections
+    def features(self, views: Views) -> Views:
+        """The blocks in which the score is linear. The kernel is the sum of their dot products."""
+        return self._features(self.latent.scaling(views))
 
-    def get_state(self) -> dict[str, Any]:
-        return vars(self) | {
-            "scaling": asdict(self.scaling),
-            "vocabularies": {name: known.get_state() for name, known in self.vocabularies.items()},
-            "weights": self.weights | {n: pack_buckets(self.weights[n]) for n in self.vocabularies},
+    def kernel(self, features: Views) -> np.ndarray:
+        """Of the training rows, with the products that scaling has already worked out."""
+        known = self.latent.scaling.grams
+        total = gram(np.hstack([rows for name, rows in features.items() if name not in known]))
+        for name in sorted(known.keys() & features.keys()):
+            total += np.float32(self.scales[name] ** 2) * known[name]
+        return total
+
+    def adopt(self, features: Views, solution: Solution) -> np.ndarray:
+        """Take the solution's weights. Return what makes each row's score its held-out one."""
+        self.weights = {name: rows.T @ solution.coefficients for name, rows in features.items()}
+        self.intercept = solution.intercept
+        fitted = sum(rows @ self.weights[name] for name, rows in features.items())
+        return solution.held_out - fitted - self.intercept
+
+    def correct(self, keys: np.ndarray, corrections: np.ndarray) -> None:
+        self.keys, first = np.unique(keys, return_index=True)
+        self.corrections = corrections[first].astype(np.float32)
+
+    def parts(self, views: Views) -> Parts:
+        weights = self.weights | {"latent": self.space["whitening"] @ self.weights["latent"]}
+        return {
+            name: self.scales[name] * (rows @ weights[name]).astype(float)
+            for name, rows in self._unweighted(self.latent.scaling(views)).items()
         }
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        vocabularies = {
-            n: Vocabulary.from_state(known) for n, known in state["vocabularies"].items()
-        }
-        weights = state["weights"] | {n: unpack_buckets(state["weights"][n]) for n in vocabularies}
-        scaling, keys = Scaling(**state["scaling"]), state["keys"]
-        return cls(scaling, vocabularies, weights, state["intercept"], keys, state["corrections"])
+    def baseline(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        return self.intercept + corrections_for(keys, self.keys, self.corrections)

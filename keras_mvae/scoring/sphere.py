@@ -1,53 +1,70 @@
 """The paper's score: SVDD on the latent mean."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from keras_mvae.estimators.state import fitted_attributes, restore_attributes
-from keras_mvae.modalities.featurizer import Views
+from keras_mvae.estimators.svdd import SVDD
+from keras_mvae.modalities.protocol import Views
+from keras_mvae.modalities.scaling import Scaling
+from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.scorer import Parts, Scorer, content
 
 _FOLDS = 10
 
 
-class SphereScorer:
-    def __init__(self, latent: LatentModel) -> None:
-        self.latent = latent
-        self.svdd = latent.settings.svdd()
+def fit_as_in_paper(latent: LatentModel, views: Views, callbacks: Any = None) -> Parts:
+    """Train on the paper's unscaled inputs, and return them."""
+    scaling = Scaling.as_in_paper(views, latent.settings.n_clusters, latent.seed)
+    return latent.fit(scaling, scaling(views), callbacks)
 
-    def fit(self, views: Views, callbacks: Any = None, held_out: bool = True) -> np.ndarray:
-        """If `held_out`, return each row's score from a model that never saw it."""
-        scores = np.full(len(views["length"]), np.nan)
-        for rows in self.latent.folds(views, _FOLDS if held_out else 0):
-            codes = self.latent.encode(views)
-            scores[rows] = self.svdd.fit(np.delete(codes, rows, 0)).decision_function(codes[rows])
-        self.latent.fit(views, callbacks)
-        inputs = self.latent.inputs(views)
-        self.svdd.fit(self.latent.network.encode(inputs))
-        self.typical = {name: np.nan_to_num(values).mean(0) for name, values in inputs.items()}
-        self.reference = {"semantic": views["semantic"]}
-        return scores
 
-    def _score_inputs(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+def held_out_scores(latent: LatentModel, views: Views) -> np.ndarray:
+    """Each row's score from a network and a sphere that never saw it."""
+    scores = np.empty(len(next(iter(views.values()))))
+    for fold in range(min(_FOLDS, len(scores))):
+        is_out = np.arange(len(scores)) % _FOLDS == fold
+        fit_as_in_paper(latent, take_rows(views, ~is_out))
+        codes = latent.encode(views)
+        scores[is_out] = latent.settings.svdd().fit(codes[~is_out]).decision_function(codes[is_out])
+    return scores
+
+
+@dataclass
+class SphereScorer(Scorer):
+    sphere: dict[str, Any]
+    typical: Parts
+
+    @classmethod
+    def fit(cls, latent: LatentModel, views: Views, callbacks: Any = None) -> Self:
+        inputs = fit_as_in_paper(latent, views, callbacks)
+        svdd = latent.settings.svdd().fit(latent.network.encode(inputs))
+        typical = {name: np.nan_to_num(values).mean(0) for name, values in inputs.items()}
+        return cls(latent, content(latent.scaling, inputs), fitted_attributes(svdd), typical)
+
+    @cached_property
+    def svdd(self) -> SVDD:
+        return restore_attributes(self.latent.settings.svdd(), self.sphere)
+
+    def _score(self, inputs: Parts) -> np.ndarray:
         return self.svdd.decision_function(self.latent.network.encode(inputs))
 
-    def score(self, views: Views) -> np.ndarray:
-        return self._score_inputs(self.latent.inputs(views))
+    def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        return self._score(self.latent.scaling(views))
 
-    def parts(self, views: Views) -> dict[str, np.ndarray]:
+    def parts(self, views: Views) -> Parts:
         """How far the score is above what it would be with that modality at its training mean."""
-        inputs = self.latent.inputs(views)
-        score = self._score_inputs(inputs)
+        inputs = self.latent.scaling(views)
+        score = self._score(inputs)
         return {
-            name: score - self._score_inputs(inputs | {name: np.tile(mean, (len(score), 1))})
+            name: score - self._score(inputs | {name: np.tile(mean, (len(score), 1))})
             for name, mean in self.typical.items()
         }
 
-    def get_state(self) -> dict[str, Any]:
-        svdd = fitted_attributes(self.svdd)
-        return {"svdd": svdd, "typical": self.typical, "reference": self.reference}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        restore_attributes(self.svdd, state["svdd"])
-        self.typical, self.reference = state["typical"], state["reference"]
+    def baseline(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        """A sphere's score is no sum, so this is whatever the parts leave over."""
+        return self.score(views, keys) - sum(self.parts(views).values())
