@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import cached, mean_sd, print_table
-from benchmarks.sentiment import data, presets, rivals
+from benchmarks.sentiment import data, rivals
 from keras_sal import SALModel, SentimentClassifier
 from keras_sal.data.speakers import speaker_codes, speaker_folds
 from keras_zoo_core.training import train
@@ -35,7 +35,7 @@ def _split(case: str, seed: int) -> data.Tables:
 
 def _fit_arguments() -> dict[str, Any]:
     stopping = keras.callbacks.EarlyStopping(patience=4, restore_best_weights=True)
-    return {"epochs": 40, "batch_size": 100, "callbacks": [stopping]}
+    return {"epochs": 40, "batch_size": 100, "callbacks": [stopping], "verbose": 0}
 
 
 def _network(width: int, seed: int) -> keras.Sequential:
@@ -117,18 +117,20 @@ def accuracies(case: str, seed: int) -> dict[str, float]:
     return results | {"Default with LEACE in place of SAL": linear.score(erased_test, test.label)}
 
 
-def _default(case: str, seed: int) -> float:
-    if case != "MOSI":
-        return presets.planted_accuracy(case, True, seed)
-    probabilities = presets.classify("paper's protocol", "default", True, seed)["probabilities"]
-    return float((probabilities.argmax(1) == data.mosi_paper()[1].label).mean())
+@cached
+def _default(case: str, seed: int) -> dict[str, float]:
+    train, test = _split(case, seed)
+    return {
+        name: SentimentClassifier(sal=sal, random_state=seed).fit(train).score(test, test.label)
+        for name, sal in (("Default without SAL", False), ("Default", True))
+    }
 
 
 def main() -> None:
     columns = {}
     for case, title in ("MOSI", "MOSI"), ("columns", "Planted"), ("rotated", "Planted, rotated"):
         splits = [_split(case, seed) for seed in (data.SEEDS[:1] if case == "MOSI" else data.SEEDS)]
-        runs = [accuracies(case, seed) | {"Default": _default(case, seed)} for seed in data.SEEDS]
+        runs = [accuracies(case, seed) | _default(case, seed) for seed in data.SEEDS]
         columns[title] = {
             "Majority class": mean_sd(data.majority(test) for _, test in splits),
             "Linear probe": mean_sd(data.linear_probe(*split) for split in splits),

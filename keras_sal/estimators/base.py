@@ -16,6 +16,7 @@ from keras_sal.data.schema import is_present
 from keras_zoo_core.encoders import TextEncoder
 from keras_zoo_core.huggingface import MPNET
 
+MODEL_KIND = "sentiment model"
 SENTIMENT_ENCODER = MPNET
 
 

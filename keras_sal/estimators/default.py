@@ -33,6 +33,7 @@ from keras_sal.estimators.calibration import (
 )
 from keras_sal.estimators.experts import fit_expert, representation
 from keras_sal.estimators.pairs import fit_pair, main_axes, pair_score
+from keras_sal.estimators.pretrained import text_kernel
 from keras_zoo_core.standardizing import standardize
 
 Experts = dict[str, dict[str, Any]]
@@ -94,9 +95,10 @@ class DefaultPreset(Preset):
         inputs = self.inputs(values, training.verbose)
         quiet = None if training.verbose else True
         for name in tqdm(inputs, "Tuning", unit="modality", disable=quiet):
-            expert, scores[name] = fit_expert(
-                inputs[name], is_present(inputs[name]), folds, training
-            )
+            may_start = name == "text" and self.sources.pretrained
+            start = text_kernel(self.sources.encoder) if may_start else None
+            present = is_present(inputs[name])
+            expert, scores[name] = fit_expert(inputs[name], present, folds, training, start)
             modality = name if name in values else "text"
             experts[name] = expert | {"modality": modality, "vectors": inputs[name]}
         return experts, scores

@@ -7,12 +7,11 @@ import keras
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from keras_sal.data.speakers import Split, folds_of_rows
+from keras_sal.data.speakers import Split, clear_gain, folds_of_rows
 from keras_sal.estimators.base import Training, full_precision, with_weights
 from keras_sal.estimators.trials import (
     PLAIN,
     CrossValidation,
-    rescaled_errors,
     selected_speakers,
     unless_beaten,
 )
@@ -21,10 +20,8 @@ from keras_sal.networks.standardizing import Standardize
 from keras_zoo_core.fusion import MergeFusion
 from keras_zoo_core.standardizing import scaling_of
 
-__all__ = ["fit_expert", "input_cut", "represent", "representation", "rescaled_errors"]
-
 NOISE_SCALES = (1.0, 3.0, 10.0)
-_HIDDEN_UNITS = 256
+HIDDEN_WIDTHS: tuple[int, ...] = (256,)
 _MAX_WIDTH = 1024
 
 
@@ -60,12 +57,12 @@ def input_cut(features: np.ndarray, seed: int, max_width: int = _MAX_WIDTH) -> d
     return expert
 
 
-def _hidden_layer(features: np.ndarray, seed: int) -> list[np.ndarray]:
+def _hidden_layer(features: np.ndarray, units: int, seed: int) -> list[np.ndarray]:
     """Random units: they let a linear head follow a curved boundary, and need no training."""
     rng = np.random.default_rng(seed)
     length = max(np.sqrt((features**2).sum(1).mean()), 1.0)
-    kernel = rng.normal(0, 1.5 / length, (features.shape[1], _HIDDEN_UNITS))
-    return [kernel.astype(np.float32), rng.normal(size=_HIDDEN_UNITS).astype(np.float32)]
+    kernel = rng.normal(0, 1.5 / length, (features.shape[1], units))
+    return [kernel.astype(np.float32), rng.normal(size=units).astype(np.float32)]
 
 
 def sal_settings(training: Training) -> list[dict[str, Any]]:
@@ -83,15 +80,18 @@ def sal_settings(training: Training) -> list[dict[str, Any]]:
 
 
 def fit_expert(
-    features: np.ndarray, present: np.ndarray, folds: list[Split], training: Training
+    features: np.ndarray,
+    present: np.ndarray,
+    folds: list[Split],
+    training: Training,
+    pretrained: np.ndarray | None = None,
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """Return the expert's weights and setting, and every row's held-out score (0 if absent)."""
-    scores = np.zeros(training.targets.shape)
-    features, folds, training = (
-        features[present],
-        folds_of_rows(folds, present),
-        training.of_rows(present),
-    )
+    """Return the expert's weights and setting, and every row's held-out score (0 if absent).
+
+    `pretrained` is a kernel that gives a sentiment score from these features.
+    """
+    scores, folds = np.zeros(training.targets.shape), folds_of_rows(folds, present)
+    features, training = features[present], training.of_rows(present)
     expert, speakers = input_cut(features, training.seed), training.speakers
     standard = represent(features, expert)
     validation = CrossValidation(standard, folds, training)
@@ -99,16 +99,42 @@ def fit_expert(
     noisy = [validation.tuned(one, plain.setting["ridge"]) for one in sal_settings(training)]
     at_input = unless_beaten(plain, noisy, speakers)
 
-    deeper = expert | {"hidden": _hidden_layer(standard, training.seed)}
-    validation = CrossValidation(represent(features, deeper), folds, training)
-    chosen = validation.tuned(at_input.setting, at_input.setting["ridge"])
-    chosen = unless_beaten(at_input, [chosen], speakers)
-    expert = expert if chosen is at_input else deeper
+    setting, ridge = at_input.setting, at_input.setting["ridge"]
+    chosen, shallow = at_input, expert
+    for units in HIDDEN_WIDTHS:
+        deeper = shallow | {"hidden": _hidden_layer(standard, units, training.seed)}
+        curved = CrossValidation(represent(features, deeper), folds, training).tuned(setting, ridge)
+        if unless_beaten(chosen, [curved], speakers) is curved:
+            chosen, expert = curved, deeper
+
+    own = chosen
+    start = None if pretrained is None else _start(pretrained, validation.centred, expert, training)
+    if start is not None:
+        both = validation.tuned(setting, ridge, validation.centred @ start)
+        chosen = unless_beaten(both, [own], speakers)
+    expert = expert if chosen is own else shallow
+    kernel, bias = _solved_head(features, expert, chosen.setting, training)
+    if chosen is not own:
+        kernel += start
+        bias -= np.average(standard, 0, training.weights) @ start
     scores[present] = chosen.scores
-    return expert | {
-        "head": _solved_head(features, expert, chosen.setting, training),
-        "setting": {"cut": "input" if chosen is at_input else "hidden", **chosen.setting},
-    }, scores
+    setting = {"cut": "hidden" if "hidden" in expert else "input", **chosen.setting}
+    if pretrained is not None:
+        setting["pretrained"] = chosen is not own
+    return expert | {"head": [kernel, bias], "setting": setting}, scores
+
+
+def _start(
+    pretrained: np.ndarray, centred: np.ndarray, expert: dict[str, Any], training: Training
+) -> np.ndarray | None:
+    """The pretrained kernel, fitted to these labels' order and scale; None if it is no guide."""
+    inverse = expert["scaling"][1]
+    kernel = np.divide(pretrained, inverse, np.zeros(len(inverse)), where=inverse > 0)
+    sentiment, weights = centred @ kernel, training.weights
+    targets = training.targets - np.average(training.targets, 0, weights)
+    slopes = (sentiment * weights) @ targets / max(sentiment**2 @ weights, 1e-30)
+    agreement = sentiment * weights * (targets @ slopes)
+    return np.outer(kernel, slopes) if clear_gain(agreement, training.speakers, 3) else None
 
 
 def _solved_head(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from keras_sal import migrations
 from keras_sal.data.labels import as_classes, as_scores
 from keras_sal.data.schema import Schema
-from keras_sal.estimators.base import Task, TextSources
+from keras_sal.estimators.base import MODEL_KIND, Task, TextSources
 from keras_sal.estimators.estimator import PRESETS, FittingEstimator
 from keras_sal.estimators.pretrained import PRETRAINED, pretrained_file
 from keras_zoo_core.encoders import restore_encoder
@@ -22,8 +22,6 @@ from keras_zoo_core.saving import (
     reading_model,
     save_state,
 )
-
-MODEL_KIND = "sentiment model"
 
 
 class SentimentEstimator(FittingEstimator):

@@ -78,17 +78,20 @@ class CrossValidation:
                 statistics = SpeakerStatistics.of(rows, own.targets, speakers[kept], own.weights)
                 self.folds.append((held_out, moments, statistics))
 
-    def tuned(self, setting: dict[str, Any], ridge: float = 1.0) -> Trial:
-        """The trial with the best ridge penalty, found by walking downhill from `ridge`."""
+    def tuned(self, setting: dict[str, Any], ridge: float = 1.0, given: Any = 0.0) -> Trial:
+        """The trial with the best ridge penalty, found by walking downhill from `ridge`.
+
+        The `given` scores are added to the head's.
+        """
         covariances = [
             moments.covariance + self._noise(statistics, setting)
             for _, moments, statistics in self.folds
         ]
         start = int(np.abs(np.log(RIDGES) - np.log(ridge)).argmin())
-        best = first = self._trial(covariances, setting | {"ridge": RIDGES[start]})
+        best = first = self._trial(covariances, setting | {"ridge": RIDGES[start]}, given)
         for path in RIDGES[start + 1 :], RIDGES[:start][::-1]:
             for penalty in path if best is first else ():
-                trial = self._trial(covariances, setting | {"ridge": penalty})
+                trial = self._trial(covariances, setting | {"ridge": penalty}, given)
                 if trial.errors.sum() >= best.errors.sum():
                     break
                 best = trial
@@ -102,12 +105,12 @@ class CrossValidation:
         covariance = noise_covariance(effects, statistics.counts, setting["noise"])
         return setting["noise_scale"] ** 2 * covariance
 
-    def _trial(self, covariances: list[np.ndarray], setting: dict[str, Any]) -> Trial:
+    def _trial(self, covariances: list[np.ndarray], setting: dict[str, Any], given: Any) -> Trial:
         targets = self.training.targets
-        scores = np.zeros(targets.shape)
+        scores = np.zeros(targets.shape) + given
         for (held_out, moments, _), covariance in zip(self.folds, covariances, strict=True):
             matrix = covariance.copy()
             matrix[np.diag_indices_from(matrix)] += setting["ridge"]
             factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-            scores[held_out] = self.centred[held_out] @ cho_solve(factor, moments.cross)
+            scores[held_out] += self.centred[held_out] @ cho_solve(factor, moments.cross)
         return Trial(setting, scores, rescaled_errors(scores, targets) * self.training.weights)

@@ -6,9 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_zoo_core.standardizing import WILD, scaling_of, standardize
-
-__all__ = ["Standardize", "scaling_of"]
+from keras_zoo_core.standardizing import WILD, standardize
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -24,6 +22,7 @@ class Standardize(keras.layers.Layer):
 
     Examples
     --------
+    >>> from keras_zoo_core.standardizing import scaling_of
     >>> layer = Standardize()
     >>> layer.build((None, 1))
     >>> layer.set_weights(scaling_of(np.array([[1.0], [3.0]])))

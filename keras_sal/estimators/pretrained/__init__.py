@@ -2,7 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from keras_sal.estimators.base import MODEL_KIND
 from keras_zoo_core.checks import require_choice
+from keras_zoo_core.encoders import TextEncoder
+from keras_zoo_core.saving import load_state
 
 PRETRAINED = ("sentiment_text",)
 
@@ -10,3 +15,15 @@ PRETRAINED = ("sentiment_text",)
 def pretrained_file(name: str, classifier: bool) -> Path:
     require_choice(name, PRETRAINED, "name")
     return Path(__file__).with_name(f"{name}_{'classifier' if classifier else 'regressor'}.keras")
+
+
+def text_kernel(encoder: TextEncoder | None) -> np.ndarray | None:
+    """The weights of "sentiment_text" on this encoder's vectors, or None if it has another."""
+    reference = encoder.reference() if encoder else {}
+    if reference.get("kind") != "transformer":
+        return None
+    state = load_state(pretrained_file("sentiment_text", classifier=False), MODEL_KIND)
+    if any(reference[key] != state["encoder"][key] for key in ("revision", "prefix")):
+        return None
+    expert = state["learned"]["experts"]["text"]
+    return expert["scaling"][1] * expert["head"][0][:, 0]
