@@ -18,7 +18,7 @@ Encode = Callable[[list[str]], np.ndarray]
 Forward = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 THREADS = int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0)))
-_TOKENS_PER_BATCH = int(os.environ.get("PEER_TOKENS_PER_BATCH", "1024"))
+_TOKENS_PER_BATCH = 1024
 
 
 def ours(model: str, exports: Path) -> Encode:
@@ -27,11 +27,20 @@ def ours(model: str, exports: Path) -> Encode:
     return load_encoder(model, precision="fast").encode
 
 
-def exact(model: str, exports: Path) -> Encode:
-    """Whichever version of the project is on the path, in float32."""
+def released(model: str, exports: Path) -> Encode:
+    """Runs with the released version's source on the path."""
     from keras_zoo_core.encoders import load_encoder
 
     return load_encoder(model).encode
+
+
+def worker(model: str, exports: Path) -> Encode:
+    """One of the workers that TF_CONFIG names."""
+    from keras_zoo_core.encoders import share_encoding
+    from keras_zoo_core.training import resolve_strategy
+
+    strategy = resolve_strategy("multi_worker")
+    return share_encoding(strategy)(ours(model, exports))
 
 
 def sentence_transformers(model: str, exports: Path) -> Encode:
@@ -181,16 +190,17 @@ def openvino(model: str, exports: Path) -> Encode:
     return _pooled(model, lambda ids, mask: compiled({"rows": table[ids], "mask": mask})[0])
 
 
-def main(runner: str, model: str, exports: str, job: str) -> None:
-    """`job` is a JSON file {name: [warm-up texts, texts]}. Results are written beside it."""
+def main(runner: str, model: str, exports: str, job: str, output: str) -> None:
+    """`job` is a JSON file {name: [warm-up texts, texts]}."""
     encode = globals()[runner](model, Path(exports))
-    results = {}
+    results: dict[str, Any] = {}
     for name, (warm_up, texts) in json.loads(Path(job).read_bytes()).items():
         encode(warm_up)
         wall, cpu = time.perf_counter(), time.process_time()
         results[f"{name} vectors"] = encode(texts)
-        results[f"{name} seconds"] = [time.perf_counter() - wall, time.process_time() - cpu]
-    np.savez(Path(job).with_name(f"{runner}.npz"), **results)
+        results[f"{name} wall"] = time.perf_counter() - wall
+        results[f"{name} cpu"] = time.process_time() - cpu
+    np.savez(output, **results)
 
 
 if __name__ == "__main__":

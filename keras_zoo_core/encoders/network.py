@@ -106,7 +106,7 @@ class FloatNetwork(Network):
         with tf.device(device):
             return function(self._placed[device, number], *inputs)
 
-    def _states(self, batch: Batch, layers: Sequence[int], device: str = "") -> list[np.ndarray]:
+    def _states(self, batch: Batch, layers: Sequence[int], device: str) -> list[np.ndarray]:
         states = [tf.constant(self._embed(batch.ids, batch.positions), self._dtype)]
         mask = tf.constant(batch.mask)
         for number in range(layers[-1]):
@@ -195,8 +195,3 @@ def load_network(checkpoint: Checkpoint, number_format: str) -> Network:
     if number_format == "int8":
         return Int8Network(checkpoint)
     return FloatNetwork(checkpoint, number_format)
-
-
-def FrozenNetwork(checkpoint: Checkpoint, depth: int) -> Any:
-    network = FloatNetwork(checkpoint, "float32")
-    return lambda batch: network._states(batch, (depth // 2, depth))

@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from keras_zoo_core.encoders import litert, load_encoder, restore_encoder, transformer
 from keras_zoo_core.encoders.block import TransformerBlock
@@ -15,6 +16,12 @@ TEXTS = [" ".join(_rng.choice(WORDS, _rng.integers(0, 12))) for _ in range(60)]
 def folder(tmp_path_factory):
     # LiteRT leaves narrower kernels in float32.
     folder = write_checkpoint(tmp_path_factory.mktemp("wide"), width=32)
+    weights = load_file(folder / "model.safetensors")
+    for name, weight in weights.items():
+        # As in a trained model, so that a token's states depend on the token more than on biases.
+        weight *= 0.5 if weight.ndim == 2 else 0.1
+        weight += name.endswith("LayerNorm.weight")
+    save_file(weights, folder / "model.safetensors")
     return write_modules(folder, Pooling={"pooling_mode": "cls"})
 
 

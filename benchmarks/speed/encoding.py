@@ -1,0 +1,196 @@
+"""Encoding beside the released version and the fastest runners of the same models.
+
+    python -m benchmarks.speed.encoding [--only runners workers accuracy] [--clock cpu]
+
+KERAS_ZOO_DATA names the folder that holds text_suite, KERAS_ZOO_RELEASED the source of 0.1.0, and
+KERAS_ZOO_PEERS an interpreter with sentence-transformers, ctranslate2, onnx, onnxruntime, openvino
+and nncf. Each runner has a process of its own, and is timed after a warm-up on other texts.
+Conversions are kept between runs; vectors are not.
+"""
+
+import argparse
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from benchmarks.common import data_folder, print_table
+from keras_zoo_core.encoders import load_encoder
+from keras_zoo_core.encoders.pooling import SentenceHead, unit_rows
+from keras_zoo_core.files import cache_folder
+from keras_zoo_core.huggingface import GRANITE, MPNET, find_model
+
+CORPORA = {"short": "sarcasm_headlines", "long": "screening_antipsychotics"}
+# How many short and long texts each model is timed on.
+MODELS = {GRANITE: {"short": 4000, "long": 100}, MPNET: {"short": 600, "long": 70}}
+PEERS = {
+    "ctranslate2": "CTranslate2 int8",
+    "onnxruntime": "ONNX Runtime int8",
+    "openvino": "OpenVINO int8",
+    "sentence_transformers": "sentence-transformers bfloat16",
+}
+_SCRIPT = Path(__file__).with_name("encoding_runners.py")
+_EXPORTS = cache_folder() / "benchmarks" / "encoding"
+
+
+def _corpus(name: str) -> pd.DataFrame:
+    table = pd.read_csv(data_folder() / "text_suite" / f"{name}.csv.gz")
+    return table.sample(frac=1, random_state=0)
+
+
+def _job(counts: dict[str, int], scale: float) -> dict[str, list[list[str]]]:
+    job = {}
+    for kind, count in counts.items():
+        texts, count = _corpus(CORPORA[kind]).text.tolist(), max(4, int(count * scale))
+        job[kind] = [texts[-max(8, count // 5) :], texts[:count]]
+    return job
+
+
+def _run(runner: str, model: str, job: Any, core: int | None = None, **variables: str) -> Any:
+    """What `encoding_runners.main` measured, optionally on one core."""
+    files, exports = find_model(model), _EXPORTS / model.replace("/", "--")
+    exports.mkdir(parents=True, exist_ok=True)
+    python = (
+        os.environ.get("KERAS_ZOO_PEERS", sys.executable) if runner in PEERS else sys.executable
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "job.json").write_text(json.dumps(job))
+        variables |= {"KERAS_ZOO_CACHE_MB": "0", "PYTHONPATH": str(_SCRIPT.parents[2])}
+        if runner == "released":
+            variables |= {"PYTHONPATH": os.environ["KERAS_ZOO_RELEASED"], "KERAS_ZOO_CACHE": folder}
+        command = [python, _SCRIPT, runner, files.folder, exports, "job.json", "out.npz"]
+        pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
+        done = subprocess.run(
+            [*pinned, *map(str, command)],
+            cwd=folder,
+            env=os.environ | variables,
+            capture_output=True,
+        )
+        if done.returncode:
+            raise SystemExit(f"{runner} failed:\n{done.stderr.decode()[-2000:]}")
+        return dict(np.load(Path(folder, "out.npz")))
+
+
+def _download(model: str) -> None:
+    from huggingface_hub import snapshot_download
+
+    patterns = ["config*.json", "modules.json", "*token*.json", "sentence*.json", "1_Pooling/*"]
+    patterns.append("model.safetensors")
+    snapshot_download(model, revision=find_model(model).commit, allow_patterns=patterns)
+
+
+def runners(scale: float, clock: str) -> None:
+    _EXPORTS.mkdir(parents=True, exist_ok=True)
+    sample = [*_corpus("stackoverflow_titles").text[:60], *_corpus("medical_abstracts").text[:6]]
+    (_EXPORTS / "calibration.json").write_text(json.dumps(sample))
+    speeds, cosines = {}, {}
+    for model, counts in MODELS.items():
+        _download(model)
+        job = _job(counts, scale)
+        names = {"ours": "ours", "released": "0.1.0"} | PEERS
+        results = {name: _run(runner, model, job) for runner, name in names.items()}
+        for kind, (_, texts) in job.items():
+            row = model.partition("/")[2], kind
+            speed = {name: len(texts) / one[f"{kind} {clock}"] for name, one in results.items()}
+            fastest = max(speed[name] for name in PEERS.values())
+            speeds[row] = {name: f"{value:,.1f}" for name, value in speed.items()} | {
+                "ours / 0.1.0": f"{speed['ours'] / speed['0.1.0']:.2f}",
+                "ours / fastest peer": f"{speed['ours'] / fastest:.2f}",
+            }
+            vectors = {name: unit_rows(one[f"{kind} vectors"]) for name, one in results.items()}
+            exact = vectors.pop("0.1.0")
+            cosines[row] = {k: f"{np.vecdot(v, exact).min():.4f}" for k, v in vectors.items()}
+    for title, rows in ("Texts a second", speeds), ("Least cosine to float32", cosines):
+        print_table(title, pd.DataFrame(rows).T.rename_axis(["model", "texts"]))
+
+
+def workers(scale: float, clock: str) -> None:
+    job = _job(MODELS[GRANITE], 3 * scale)
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    alone = _run("ours", GRANITE, job, cores[0])
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in (a, b)]}
+
+    def work(index: int) -> Any:
+        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        return _run("worker", GRANITE, job, cores[index], TF_CONFIG=config, no_proxy="127.0.0.1")
+
+    with ThreadPoolExecutor(2) as pool:
+        both = list(pool.map(work, range(2)))
+    rows = []
+    for kind, (_, texts) in job.items():
+        one, two = alone[f"{kind} {clock}"], max(result[f"{kind} {clock}"] for result in both)
+        gap = max(np.abs(r[f"{kind} vectors"] - alone[f"{kind} vectors"]).max() for r in both)
+        rows.append([kind, len(texts), float(one), float(two), f"{one / two:.2f}", f"{gap:.0e}"])
+    columns = ["texts", "count", "one worker, s", "two workers, s", "ratio", "largest difference"]
+    print_table("Workers with one core each", pd.DataFrame(rows, columns=columns))
+
+
+def _held_out_scores(fitted_on: np.ndarray, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
+    mean, scale = fitted_on.mean(0), np.sqrt(fitted_on.var(0).sum())
+    scores = np.empty(len(y))
+    for train, test in StratifiedKFold(5).split(fitted_on, y):
+        model = LogisticRegression(C=10, max_iter=500)
+        model.fit((fitted_on[train] - mean) / scale, y[train])
+        scores[test] = model.decision_function((scored[test] - mean) / scale)
+    return scores
+
+
+def _half_precision(encoder: Any, texts: list[str]) -> np.ndarray:
+    """The arithmetic of precision="fast" on a GPU, on whichever device is here."""
+    from keras_zoo_core.encoders.network import load_network
+
+    checkpoint, head = encoder.checkpoint, SentenceHead(encoder.checkpoint, encoder.settings)
+    network = load_network(checkpoint, "float16")
+    return head.finish(
+        np.stack(network.run(encoder.tokenize(texts), [checkpoint.depth], head.pool))
+    )
+
+
+def accuracy(scale: float, clock: str) -> None:
+    """Logistic regression on each corpus's two classes, cross-validated."""
+    rows = {}
+    for model, count in (GRANITE, 1500), (MPNET, 600):
+        for corpus in "sarcasm_headlines", "takeaway_reviews_zh", "tweets_offensive":
+            table = _corpus(corpus)[: max(50, int(count * scale))]
+            texts, y = table.text.tolist(), (table.label == table.label.mode()[0]).to_numpy()
+            encoder = load_encoder(model, precision="fast")
+            exact, int8 = load_encoder(model).encode(texts), encoder.encode(texts)
+            scores = {"float32": _held_out_scores(exact, exact, y)}
+            scores["int8"] = fitted = _held_out_scores(int8, int8, y)
+            moved = _held_out_scores(int8, _half_precision(encoder, texts), y) - fitted
+            rows[model.partition("/")[2], corpus] = {
+                **{f"accuracy, {k}": np.mean((v > 0) == y) for k, v in scores.items()},
+                **{f"AUROC, {k}": roc_auc_score(y, v) for k, v in scores.items()},
+                "scored in float16: RMS change / SD": np.sqrt(np.mean(moved**2)) / fitted.std(),
+                "largest change / range": np.abs(moved).max() / np.ptp(fitted),
+            }
+    table = pd.DataFrame(rows).T.rename_axis(["model", "corpus"])
+    table.loc[("mean", ""), :] = table.mean()
+    print_table("Number formats", table)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (runners, workers, accuracy)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=["runners", "workers"])
+    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of texts")
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](arguments.scale, arguments.clock)
+
+
+if __name__ == "__main__":
+    main()
