@@ -41,6 +41,7 @@ setup(
         "scikit-learn>=1.9,<2",
         "scipy>=1.15,<2",
         "setuptools<82",  # tensorflow-hub imports pkg_resources
+        "stopwords>=1.0.2,<2",
         "tensorflow>=2.22,<3",
         "tensorflow-datasets>=4.9.10,<5",
         "tensorflow-hub>=0.16.1,<1",
