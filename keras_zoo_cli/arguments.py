@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+READING_OPTIONS = ("format", "encoding", "delimiter", "quoting", "header_row", "sheet", "decimal")
+
 _LARGEST_SEED = 2**31 - 1
 _DEFAULTS = {"preset": "default", "folds": 5}
 _TRAINING_OPTIONS = ("preset", "encoder_prefix", "folds", "checkpoints")

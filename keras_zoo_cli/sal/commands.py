@@ -3,75 +3,60 @@
 import json
 import logging
 from argparse import Namespace
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from keras_zoo_cli import demos
-from keras_zoo_cli.arguments import refuse_training_options
+from keras_zoo_cli.arguments import refuse_options, refuse_training_options
 from keras_zoo_cli.inputs import open_input
-from keras_zoo_cli.outputs import Results, Stream, announce, check_paths, emit, show
-from keras_zoo_cli.running import tensorflow_session
-from keras_zoo_cli.sal.recordings import extracted, holds_recordings
+from keras_zoo_cli.outputs import announce, check_paths, emit, show
+from keras_zoo_cli.running import tensorflow_session, verbosity
+from keras_zoo_cli.sal import prediction
+from keras_zoo_cli.sal.features import described
+from keras_zoo_cli.sal.models import check_model, loaded_model, new_model
+from keras_zoo_cli.sal.recordings import extracted, holds_recordings, read_clips
 from keras_zoo_cli.sal.utterances import (
     EXTRACTOR_COLUMN,
-    Columns,
     Labelled,
-    feature_columns,
-    input_for_model,
+    label_and_speaker,
     read_labelled,
 )
 from keras_zoo_core.media import ExtractorSettings
-from keras_zoo_core.saving import load_state, peek_state
-from keras_zoo_core.tables import Table, find_column
 
 log = logging.getLogger(__name__)
 
-_MODEL_KIND = "sentiment model"
+_MODEL_OPTIONS = ("preset", "word_vectors", "fine_tune", "no_pretrained", "folds", "checkpoints")
 
-demo = demos.sentiment_demo
+demo, predict = demos.sentiment_demo, prediction.predict
 
 
 def fit(arguments: Namespace) -> None:
     check_paths(arguments)
-    data = read_labelled(arguments)
+    data = read_labelled(open_input(arguments.table, arguments), arguments)
     with tensorflow_session(arguments):
-        model = _new_model(arguments, data).fit(data.features, data.labels, data.speakers)
-        model.save(arguments.save_model)
+        model = new_model(arguments, data.is_intensity)
+        model.fit(data.features, data.labels, data.speakers).save(arguments.save_model)
+    log.info("To predict, the model needs %s.", described(model.required_columns_))
     announce(arguments.save_model)
-
-
-def predict(arguments: Namespace) -> None:
-    check_paths(arguments)
-    saved = peek_state(arguments.model, _MODEL_KIND)
-    columns: Columns = {modality: list(names) for modality, names in saved["schema"].items()}
-    table = None if holds_recordings(arguments.table) else open_input(arguments.table, arguments)
-    hidden = []
-    if table is None or _lists_clips(table, columns, arguments):
-        features = extracted(arguments, _extractor_for(saved["extractor"], columns))
-        table = Table(arguments.table, list(features), lambda: iter([features]), unit="row")
-        hidden = feature_columns(table)
-    stream = Stream(input_for_model(table, columns, arguments))
-    with tensorflow_session(arguments):
-        model = _loaded_model(arguments)
-        empty = _results(model, None)
-        chunks = stream.scored(lambda rows: _results(model, rows), empty, arguments)
-        emit(arguments.output, (chunk.drop(columns=hidden) for chunk in chunks))
 
 
 def evaluate(arguments: Namespace) -> None:
     check_paths(arguments)
+    table = open_input(arguments.table, arguments)
     if arguments.model is None:
-        data = read_labelled(arguments)
+        data = read_labelled(table, arguments)
     else:
-        refuse_training_options(arguments, "intensity", "fine_tune")
-        saved = load_state(arguments.model, _MODEL_KIND)
-        classes = [] if saved["classes"] is None else saved["classes"].tolist()
-        data = read_labelled(arguments, {k: list(v) for k, v in saved["schema"].items()}, classes)
+        refuse_training_options(arguments, "modalities", "no_pretrained")
+        check_model(arguments)
+        label_and_speaker(table, arguments)
     with tensorflow_session(arguments):
-        model = _loaded_model(arguments) if arguments.model else _new_model(arguments, data)
+        if arguments.model is None:
+            model = new_model(arguments, data.is_intensity)
+        else:
+            model = loaded_model(arguments)
+            data = read_labelled(table, arguments, model)
         evaluation = _evaluation(arguments, model, data)
         show(evaluation)
         if arguments.output:
@@ -83,17 +68,18 @@ def evaluate(arguments: Namespace) -> None:
 
 def audit(arguments: Namespace) -> None:
     check_paths(arguments)
-    data = read_labelled(arguments)
+    if not arguments.report:
+        refuse_options(arguments, _MODEL_OPTIONS, "applies to the evaluation that --report adds.")
+    data = read_labelled(open_input(arguments.table, arguments), arguments)
     with tensorflow_session(arguments):
         findings = _audit(arguments, arguments.encoder, data)
         show(findings)
         if arguments.output:
             emit(arguments.output, [findings.modalities.reset_index()])
         if arguments.report:
-            model = _new_model(arguments, data)
-            _report(
-                arguments, findings, _if_possible("evaluation", _evaluation, arguments, model, data)
-            )
+            model = new_model(arguments, data.is_intensity)
+            evaluation = _if_possible("evaluation", _evaluation, arguments, model, data)
+            _report(arguments, findings, evaluation)
 
 
 def extract(arguments: Namespace) -> None:
@@ -101,83 +87,34 @@ def extract(arguments: Namespace) -> None:
     suffix = arguments.output and arguments.output.suffix.lower()
     if arguments.sequences and suffix not in (".parquet", ".jsonl"):
         raise ValueError("--sequences needs an output that holds lists: -o features.parquet.")
+    if arguments.speech_model == "none":
+        refuse_options(arguments, ["language"], "is for transcripts, which are switched off.")
     given = {name: vars(arguments)[name] for name in ("acoustic", "visual", "speech_model")}
     chosen = {name: None if value == "none" else value for name, value in given.items() if value}
     settings = ExtractorSettings(
         language=arguments.language, sequences=arguments.sequences, **chosen
     )
-    features = extracted(arguments, settings)
+    is_list = not arguments.table.is_dir() and not holds_recordings(arguments.table)
+    clips = read_clips(open_input(arguments.table, arguments) if is_list else None, arguments)
+    uses_whisper = settings.acoustic == "whisper" or settings.speech_model
+    if not uses_whisper:
+        log.info("Using the CPU.")
+    with tensorflow_session(arguments) if uses_whisper else nullcontext():
+        features = extracted(clips, settings, arguments)
     recorded = pd.Series(json.dumps(settings.to_dict()), features.index, name=EXTRACTOR_COLUMN)
     emit(arguments.output, [pd.concat([features, recorded], axis=1)])
-
-
-def _lists_clips(table: Table, columns: Columns, arguments: Namespace) -> bool:
-    """Whether the model's inputs have yet to be extracted from the files that the table names."""
-    if feature_columns(table) or table.unit == "file":  # features, or a folder of texts
-        return False
-    if set(columns) == {"text"} and find_column(table, "text", arguments.text_column):
-        return False
-    return find_column(table, "path", arguments.path_column) is not None
-
-
-def _extractor_for(recorded: dict[str, Any] | None, columns: Columns) -> ExtractorSettings:
-    if recorded is None and set(columns) != {"text"}:
-        raise ValueError(
-            "This model's features did not come from `keras-sal extract`, so they cannot be "
-            "computed from recordings. Give a table that has them."
-        )
-    settings = ExtractorSettings.from_dict(recorded or {})
-    speech_model = settings.speech_model or ExtractorSettings.speech_model
-    return replace(
-        settings,
-        acoustic=settings.acoustic if "acoustic" in columns else None,
-        visual=settings.visual if "visual" in columns else None,
-        speech_model=speech_model if "text" in columns else None,
-    )
-
-
-def _new_model(arguments: Namespace, data: Labelled) -> Any:
-    from keras_sal import SentimentClassifier, SentimentRegressor
-
-    return (SentimentRegressor if data.is_intensity else SentimentClassifier)(
-        arguments.preset,
-        encoder=arguments.encoder,
-        word_vectors=arguments.word_vectors,
-        fine_tune=arguments.fine_tune,
-        random_state=arguments.seed,
-        strategy=arguments.strategy,
-        verbose=int(not arguments.quiet),
-    )
-
-
-def _loaded_model(arguments: Namespace) -> Any:
-    from keras_sal import load_model
-
-    return load_model(arguments.model, arguments.encoder, word_vectors=arguments.word_vectors)
-
-
-def _results(model: Any, rows: pd.DataFrame | None) -> Results:
-    """The columns to add. None stands for no rows."""
-    if not hasattr(model, "classes_"):
-        intensity = np.zeros(0) if rows is None else model.predict(rows)
-        return {"score": intensity, "prediction": intensity}
-    classes = model.classes_
-    chances = np.zeros((0, len(classes))) if rows is None else model.predict_proba(rows)
-    prediction = classes[chances.argmax(axis=1)]
-    if len(classes) == 2:
-        return {"score": chances[:, 1], "prediction": prediction}
-    each = {f"probability_{name}": chances[:, index] for index, name in enumerate(classes)}
-    return {"score": chances.max(axis=1), "prediction": prediction} | each
 
 
 def _audit(arguments: Namespace, encoder: Any, data: Labelled) -> Any:
     import keras_sal
 
+    given = {name: vars(arguments)[name] for name in ("modalities", "encoder_prefix")}
     return keras_sal.audit(
         *(data.features, data.labels, data.speakers),
         encoder=encoder,
         random_state=arguments.seed,
-        verbose=int(not arguments.quiet),
+        verbose=verbosity(arguments),
+        **{name: value for name, value in given.items() if value},
     )
 
 

@@ -3,13 +3,16 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from keras_zoo_cli import arguments as shared
 from keras_zoo_cli.running import run
 
 _PRESETS = ["default", "accurate", "paper"]
 _ROLES = ["text", "label", "speaker"]
-_LABELLED = "utterances: label, speaker, and any of text, acoustic_*, visual_*"
+_LABELLED = "utterances: label, speaker, and text or features such as acoustic_* and eeg_*"
+PRETRAINED = ("sentiment_text",)  # keras_sal has the same list, but is slow to import
+_MODEL = f"a file written by fit, or a pretrained model: {', '.join(PRETRAINED)}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,6 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
         "keras-sal",
         "Train sentiment models that carry over to new speakers.",
         """keras-sal demo
+        keras-sal predict sentiment_text --text "I loved it"
         keras-sal extract clips.csv -o features.csv
         keras-sal audit features.csv --report audit.html
         keras-sal evaluate features.csv
@@ -42,21 +46,34 @@ def build_parser() -> argparse.ArgumentParser:
     predict = shared.add_command(
         commands,
         "predict",
-        "score utterances or recordings with a saved model",
-        """keras-sal predict model.keras new.csv -o scored.csv
-        keras-sal predict model.keras video.mp4""",
+        "score texts, utterances or recordings with a saved or pretrained model",
+        """keras-sal predict sentiment_text --text "I loved it"
+        keras-sal predict sentiment_text video.mp4 --timeline --report timeline.html
+        keras-sal predict model.keras new.csv --adapt -o scored.csv""",
     )
-    predict.add_argument("model", type=Path, help="a file written by fit")
+    predict.add_argument("model", type=_model, help=_MODEL)
     predict.add_argument(
-        "table", type=Path, help="utterances, a list of clips, a recording or a folder"
+        "table", type=Path, nargs="?", help="utterances, a list of clips, a recording or a folder"
+    )
+    predict.add_argument(
+        "--text", action="append", help="score this text instead of a file; may be repeated"
     )
     shared.add_table_output(predict, "the scored rows, instead of to stdout,")
-    shared.add_shard(predict)
-    shared.add_encoder(predict)
     predict.add_argument(
-        "--word-vectors", type=Path, metavar="FILE", help="where the model's file has moved to"
+        "--adapt",
+        action="store_true",
+        help="adapt to each new speaker, from all of their rows; needs a speaker column",
     )
-    shared.add_reading(predict, ["text", "path"])
+    predict.add_argument(
+        "--intensity", action="store_true", help="with a pretrained model: a number, not a class"
+    )
+    shared.add_shard(predict)
+    shared.add_report(_add_recordings(predict))
+    moved = predict.add_argument_group("if a file that the model names has moved")
+    shared.add_encoder(moved)
+    moved.add_argument("--word-vectors", type=Path, metavar="FILE", help="its word vectors")
+    moved.add_argument("--fine-tune", metavar="NAME", help="the transformer that it fine-tuned")
+    shared.add_reading(predict, ["text", "path", "speaker"])
 
     evaluate = shared.add_command(
         commands,
@@ -65,7 +82,9 @@ def build_parser() -> argparse.ArgumentParser:
         """keras-sal evaluate utterances.csv --report report.html
         keras-sal evaluate model.keras held_out.csv""",
     )
-    evaluate.add_argument("model", type=Path, nargs="?", help="left out: cross-validate")
+    evaluate.add_argument(
+        "model", type=_model, nargs="?", help=f"{_MODEL}; left out: cross-validate"
+    )
     evaluate.add_argument("table", type=Path, help=_LABELLED)
     _add_analysis(evaluate, "the table of figures")
 
@@ -94,23 +113,16 @@ def build_parser() -> argparse.ArgumentParser:
     shared.add_table_output(extract, "the features, instead of to stdout,")
     extract.add_argument(
         "--acoustic",
-        choices=["builtin", "opensmile", "none"],
-        default="builtin",
-        help="default: builtin; openSMILE is for non-commercial use only",
+        choices=["whisper", "builtin", "opensmile", "none"],
+        help="builtin: pitch, loudness and timbre; whisper (the default) adds a speech encoder; "
+        "opensmile is for non-commercial use only",
     )
     extract.add_argument("--visual", choices=["landmarks", "none"], default="landmarks")
     extract.add_argument(
-        "--speech-model", metavar="NAME", help="a Whisper model for clips without text, or 'none'"
-    )
-    extract.add_argument("--language", metavar="CODE", help="such as pt (default: detected)")
-    extract.add_argument(
         "--sequences", action="store_true", help="keep every frame; needs .parquet or .jsonl"
     )
-    extract.add_argument(
-        "--workers", type=shared.whole_number(1), metavar="N", help="default: one for each core"
-    )
-    extract.add_argument("--no-resume", action="store_true", help="keep nothing in the cache")
-    shared.add_reading(extract, ["path", "text"])
+    _add_recordings(extract)
+    shared.add_reading(extract, ["path", "text", "speaker"])
 
     demo = shared.add_command(
         commands,
@@ -128,6 +140,26 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _model(text: str) -> Path | str:
+    return text if text in PRETRAINED and not Path(text).is_file() else Path(text)
+
+
+def _add_recordings(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("recordings")
+    group.add_argument(
+        "--timeline", action="store_true", help="split at pauses, and give each utterance a row"
+    )
+    group.add_argument(
+        "--speech-model", metavar="NAME", help="a Whisper model for clips without text, or 'none'"
+    )
+    group.add_argument("--language", metavar="CODE", help="such as pt (default: detected)")
+    group.add_argument(
+        "--workers", type=shared.whole_number(1), metavar="N", help="default: one for each core"
+    )
+    group.add_argument("--no-resume", action="store_true", help="keep nothing in the cache")
+    return group
+
+
 def _add_analysis(parser: argparse.ArgumentParser, output: str) -> None:
     shared.add_folds(parser)
     shared.add_table_output(parser, output)
@@ -137,6 +169,16 @@ def _add_analysis(parser: argparse.ArgumentParser, output: str) -> None:
 
 def _add_training(parser: argparse.ArgumentParser) -> None:
     group = shared.add_training(parser, _PRESETS)
+    group.add_argument(
+        "--modalities",
+        nargs="+",
+        type=str.lower,
+        metavar="NAME",
+        help="learn from exactly these: text, or the columns NAME_* (default: all that are found)",
+    )
+    group.add_argument(
+        "--no-pretrained", action="store_true", help="never start from the pretrained text model"
+    )
     group.add_argument(
         "--intensity",
         action="store_true",

@@ -73,7 +73,7 @@ def find_column(table: Table, role: str, given: str | None = None) -> str | None
             log.warning("%s: using column %r as the %s.", table.path, matches[0], role)
     if len(matches) > 1:
         raise TableError(
-            f"{table.path} has several columns that could be the {role}: {_listed(matches)}. "
+            f"{table.path} has several columns that could be the {role}: {listed(matches)}. "
             f"Name one with --{role}-column{', or repeat it to join them' * (role == 'text')}."
         )
     if given and not matches:
@@ -121,11 +121,11 @@ def named_columns(table: Table, names: Sequence[str]) -> dict[str, str]:
 
 def missing_column(table: Table, name: str, remedy: str) -> TableError:
     return TableError(
-        f"{table.path} has no column {name!r}. Its columns are: {_listed(table.columns)}. {remedy} "
+        f"{table.path} has no column {name!r}. Its columns are: {listed(table.columns)}. {remedy} "
         "If those are not column names, use --header-row, --delimiter or --format lines."
     )
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - 12} more" if len(names) > 12 else ""
     return ", ".join(repr(name[:40]) for name in names[:12]) + more
