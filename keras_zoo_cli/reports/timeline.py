@@ -14,7 +14,7 @@ _MOST_RECORDINGS = 20
 def timeline_report(
     source: str, clips: pd.DataFrame, results: pd.DataFrame, classes: Sequence[Any]
 ) -> Page:
-    """`results` holds the score, the prediction and, for more than two classes, each one's chance."""
+    """`results` holds the score, the prediction and any probabilities, in that order."""
     page = Page("Sentiment over time", f"keras-sal predict --timeline, on {source}")
     score, prediction = results.iloc[:, 0], results.iloc[:, 1]
     is_timed = pd.to_numeric(clips["end"], errors="coerce").notna()

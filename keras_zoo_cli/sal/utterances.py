@@ -77,8 +77,8 @@ def _check_classes(table: Table, column: str, labelled: Labelled, *, holds_out: 
     speakers = set(labelled.speakers)
     if holds_out and len(counts) == 2 and len(set(labelled.speakers[own])) == 1 < len(speakers):
         raise TableError(
-            f"{where}: only this row's speaker has the class {rarest!r:.40}, so it cannot be tested "
-            "on new speakers. Add rows of that class from other speakers."
+            f"{where}: only this row's speaker has the class {rarest!r:.40}, so it cannot be "
+            "tested on new speakers. Add rows of that class from other speakers."
         )
     listed = ", ".join(f"{label} {count:,}" for label, count in sorted(counts.items())[:10])
     log.info("%s: %s speakers; labels: %s.", table.path, len(speakers), listed)

@@ -15,6 +15,7 @@ from keras_zoo_core.tables.table import Record
 ONE_COLUMN = "\uffff"  # not a character, so it splits nothing
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
+_FENCE = re.compile("```(csv|tsv)?")  # left around a table that was copied from Markdown
 _QUOTED_CELL = re.compile(r'"([^"]|"")*+"')
 
 
@@ -43,7 +44,7 @@ class Dialect:
         line = first
         try:
             for cells in reader:
-                yield line, cells
+                yield line, [] if len(cells) == 1 and _FENCE.fullmatch(cells[0]) else cells
                 line = first + reader.line_num
         except csv.Error as error:
             raise BadQuotes(line, str(error)) from error

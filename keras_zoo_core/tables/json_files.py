@@ -20,7 +20,9 @@ def looks_like_json(source: Source) -> bool:
 def open_json(source: Source) -> Table:
     lines = [line for line in source.head if line.strip()]
     if len(lines) > 1 and lines[0].strip().startswith("{") and lines[0].strip().endswith("}"):
-        return open_json_lines(source)
+        return _open_json_lines(source)
+    if not lines:
+        raise TableError(f"{source.path} is empty. Check the export.")
     with source.open() as stream:
         content = stream.read(MAX_JSON_BYTES + 1)
     if len(content) > MAX_JSON_BYTES:
@@ -42,14 +44,14 @@ def _items(document: Any) -> list[Any]:
     return arrays[0] if len(arrays) == 1 else [document]
 
 
-def open_json_lines(source: Source) -> Table:
+def _open_json_lines(source: Source) -> Table:
     def objects() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(source.lines(), 1):
             row = _parsed(source, line.strip(), number) if line.strip() else {}
             if not isinstance(row, dict):
                 raise TableError(
                     f"{source.path}, line {number} is not a JSON object. JSON Lines has one on "
-                    'each line, such as {"text": "..."}; for one array, use --format json.'
+                    'each line, such as {"text": "..."}.'
                 )
             if not all(map(is_blank, row.values())):
                 yield number, row

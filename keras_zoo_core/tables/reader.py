@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from keras_zoo_core.tables.delimited import looks_like_a_table, open_delimited
-from keras_zoo_core.tables.json_files import looks_like_json, open_json, open_json_lines
+from keras_zoo_core.tables.json_files import looks_like_json, open_json
 from keras_zoo_core.tables.parquet import open_parquet
 from keras_zoo_core.tables.references import open_references, parser_for
 from keras_zoo_core.tables.source import STDIN, Source
@@ -22,7 +22,6 @@ _FORMATS: dict[str, tuple[Callable[[Source], Table], tuple[str, ...]]] = {
     "csv": (open_delimited, ("encoding", *_DELIMITED_OPTIONS)),
     "lines": (open_lines, ("encoding",)),
     "json": (open_json, ("encoding",)),
-    "jsonl": (open_json_lines, ("encoding",)),
     "ris": (open_references, ("encoding",)),
     "xlsx": (open_workbook, ("sheet", "header_row")),
     "parquet": (open_parquet, ()),
@@ -31,7 +30,7 @@ _OTHER_SUFFIXES = {
     **dict.fromkeys(["tsv", "tab"], "csv"),
     **dict.fromkeys(["nbib", "ciw"], "ris"),
     **dict.fromkeys(["xls", "xlsm", "xlsb", "ods"], "xlsx"),
-    "ndjson": "jsonl",
+    **dict.fromkeys(["jsonl", "ndjson"], "json"),
 }
 _SIGNATURES = {b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 

@@ -8,6 +8,7 @@ import pytest
 from keras_zoo_cli import examples
 from keras_zoo_cli.mvae import parser as mvae
 from keras_zoo_cli.sal import parser as sal
+from keras_zoo_core.tables import ReadOptions, open_table
 
 
 def in_process(main):
@@ -35,6 +36,18 @@ def keras_mvae():
 @pytest.fixture(scope="session")
 def keras_sal():
     return in_process(sal.main)
+
+
+@pytest.fixture(scope="session")
+def opened(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+
+    def write_and_open(content, suffix="csv", **options):
+        path = folder / f"sample.{suffix}"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return open_table(path, ReadOptions(**options))
+
+    return write_and_open
 
 
 @pytest.fixture(scope="session")

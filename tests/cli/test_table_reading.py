@@ -1,6 +1,7 @@
 """All the rows here are made up."""
 
 import csv
+import gzip
 import io
 import json
 import zipfile
@@ -13,12 +14,11 @@ from hypothesis import strategies as st
 
 from keras_zoo_core.tables import (
     NumberReader,
-    ReadOptions,
     TableError,
-    encodings,
     find_column,
     open_table,
     read_labels,
+    read_marks,
     read_speakers,
     read_texts,
     table,
@@ -34,6 +34,7 @@ ROWS = [
     ["0008", "Não gostei; péssimo", "Zoë", "neg", "-0.25"],
     ["0009", "NA", "Bob", "pos", "98.125"],
 ]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 MEANING = {
     "text": [row[1] for row in ROWS],
     "speaker": ["Zoë", "Zoë", "Bob"],
@@ -64,16 +65,18 @@ def workbook(*sheets):
     return stream.getvalue()
 
 
-@pytest.fixture(scope="module")
-def opened(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tables")
-
-    def write_and_open(content, suffix="csv", **options):
-        path = folder / f"sample.{suffix}"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return open_table(path, ReadOptions(**options))
-
-    return write_and_open
+def spreadsheet(rows):
+    """The least that makes an OpenDocument spreadsheet."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in rows
+    )
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="One">{body}</table:table>')
+    return stream.getvalue()
 
 
 def numbers_of(source, column, decimal=None):
@@ -121,7 +124,14 @@ VARIANTS = {
     "yes.csv": delimited(replaced("label", ["yes", "no", "Yes"])),
     "signs.csv": delimited(replaced("label", ["1", "-1", "+1"])),
     "zeros.csv": delimited(replaced("label", ["1.0", "0.0", "1"])),
-    "rows.jsonl": "\n\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
+    "backslashes.csv": delimited(escapechar="\\", doublequote=False),
+    "fenced.csv": f"```csv\n{delimited()}```\n",
+    "packed.gz": gzip.compress(delimited().encode()),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
+    "array.txt": json.dumps(RECORDS),
+    "calc.ods": spreadsheet([HEADER, *ROWS]),
+    "rows.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
     "sheets.xlsx": workbook(
         [["Notes on the export"]],
         [["A title"], [], *replaced("acoustic_pitch", MEANING["pitch"])],
@@ -183,14 +193,6 @@ def test_a_workbook_keeps_an_id_as_it_is_shown(tmp_path):
     assert open_table(tmp_path / "ids.xlsx").read()["id"].tolist() == ["0007"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("shift", range(4))
-def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encoding, shift):
-    monkeypatch.setattr(encodings, "_BLOCK_BYTES", 64)
-    text = "x" * shift + "😀é" * 40
-    assert opened(f"text\n{text}".encode(encoding)).read()["text"].tolist() == [text]
-
-
 @pytest.mark.parametrize(
     ("content", "suffix", "message"),
     [
@@ -204,7 +206,7 @@ def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encodin
         ('id,text\n1,a\n2,"b\n3,c\n', "csv", "line 3 has a stray or unclosed quote.*--quoting"),
         ("id,text\n1,a\n".encode("utf-16-le"), "csv", "--encoding"),
         ('{"text": "a"}\n[1]\n', "jsonl", "line 2 is not a JSON object"),
-        ('{"text": ["a"]}\n', "jsonl", "line 1, column 'text' holds a list"),
+        ('{"text": ["a"]}\n', "jsonl", "item 1, column 'text' holds a list"),
         ("id,text\n", "xlsx", "not a readable workbook"),
         ("id,text\n", "parquet", "not a readable Parquet"),
         ("id,text\n", "doc", "unknown format 'doc'.*--format"),
@@ -247,6 +249,9 @@ def test_ambiguous_and_dirty_numbers(opened):
     assert pd.isna(numbers).all()
     assert problems[:2] == ["", "column 'x' holds 'about 5', not a finite number"]
     assert all(problems[2:])
+    numbers, problems = numbers_of(opened("text,x\na,1e39\nb,-2e38\n"), "x")
+    assert problems == ["column 'x' holds '1e39', a number too large to compute with", ""]
+    assert numbers[1] == -2e38
 
 
 def labels_of(opened, cells, **options):
@@ -264,6 +269,9 @@ def labels_of(opened, cells, **options):
         (["fake", "Fake", "fake", "true"], {}, ["fake", "fake", "fake", "true"]),
         (["pos", "neg", "mixed"], {}, ["positive", "negative", "mixed"]),
         (["1", "0"], {"classes": ["negative", "neutral", "positive"]}, ["positive", "neutral"]),
+        (["positive", "-", "negative"], {}, ["positive", None, "negative"]),
+        (["+", "-"], {}, ["positive", "negative"]),
+        (["0.5", "-"], {"as_numbers": True}, [0.5, None]),
         (["yes", "no"], {"classes": [0, 1]}, [1, 0]),
         (["1", "0"], {"classes": [0, 1, 2]}, [1, 0]),
     ],
@@ -285,6 +293,21 @@ def test_a_label_that_does_not_fit(opened, cells, options):
         labels_of(opened, cells, **options)
 
 
+def test_words_are_no_intensities(opened):
+    with pytest.raises(TableError, match="'very good' is a word.*without --intensity"):
+        labels_of(opened, ["very good", "bad"], as_numbers=True)
+
+
+def test_marks(opened):
+    source = opened(
+        delimited([["text", "mark"], *(["a", m] for m in ["Y", "no", "1.0", "0", "", "-"])])
+    )
+    assert read_marks(source, source.read()["mark"]) == [True, False, True, False, None, None]
+    source = opened("text,mark\na,y\nb,maybe\n")
+    with pytest.raises(TableError, match="line 3, column 'mark': 'maybe' is neither"):
+        read_marks(source, source.read()["mark"])
+
+
 cells = st.text(max_size=12)
 
 
@@ -301,7 +324,7 @@ def test_any_csv_comes_back_cell_for_cell(opened, pairs, delimiter, encoding):
 
 @given(
     st.binary(max_size=60) | st.text('text,;\t"\n\r 1{}:', max_size=60).map(str.encode),
-    st.sampled_from(["csv", "tsv", "txt", "jsonl"]),
+    st.sampled_from(["csv", "tsv", "txt", "jsonl", "ris", "gz"]),
 )
 def test_any_bytes_give_a_table_or_our_error(opened, content, suffix):
     try:

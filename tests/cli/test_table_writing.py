@@ -60,6 +60,18 @@ def test_a_text_too_long_for_a_workbook_is_not_cut(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_workbook_has_at_most_16384_columns(tmp_path):
+    wide = pd.DataFrame(0, [0], [f"c{number}" for number in range(16_385)])
+    with pytest.raises(TableError, match="at most 16,384 columns, and the result has 16,385"):
+        write_table(tmp_path / "out.xlsx", [wide])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_formula_among_numbers_is_escaped(opened, folder):
+    write_table(folder / "out.csv", opened("a,b,c\n-1,-1,-1\n-2e-3,-1-2,-inf\n").chunks())
+    assert (folder / "out.csv").read_text() == "a,b,c\n-1,-1,-1\n-2e-3,'-1-2,'-inf\n"
+
+
 def test_parquet_keeps_its_types(folder):
     typed = pa.table(
         {

@@ -1,0 +1,217 @@
+"""Files as other programs export them. All the rows here are made up."""
+
+import csv
+import gzip
+import io
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_zoo_core.tables import TableError, decode_text, encodings, open_table, table
+from keras_zoo_core.tables.cells import joined_texts
+from keras_zoo_core.tables.columns import find_text_columns
+from keras_zoo_core.tables.delimited import _DelimitedFile
+
+RIS = """Provider: A made-up library
+
+TY  - JOUR
+AU  - Ito, K.
+AU  - Sousa, P.
+TI  - Sleep
+AB  - Naps help
+ a little.
+AB  - More is unknown.
+ZZ  - unlisted
+ER  -
+
+TY  - BOOK
+T1  - No end line
+N2  - Yet kept.
+TY  - JOUR
+TI  - Last
+"""
+PUBMED = """
+PMID- 1
+TI  - Sleep
+AB  - Naps help
+      a little. More is unknown.
+FAU - Ito, Ken
+AU  - Ito K
+
+PMID- 2
+TI  - No end line
+AB  - Yet kept.
+
+PMID- 3
+TI  - Last
+"""
+WEB_OF_SCIENCE = """FN Clarivate Analytics Web of Science
+VR 1.0
+PT J
+AU Ito, K
+   Sousa, P
+TI Sleep
+AB Naps help
+   a little. More is unknown.
+ER
+
+PT B
+TI No end line
+AB Yet kept.
+PT J
+TI Last
+ER
+
+EF"""
+TABBED = (
+    "PT\tTI\tAB\r\nJ\tSleep\tNaps help a little. More is unknown.\t\r\n"
+    "B\tNo end line\tYet kept.\t\r\nJ\tLast\t\t\r\n"
+)
+SCOPUS = (
+    "Title,Abstract\nSleep,Naps help a little. More is unknown.\nNo end line,Yet kept.\n"
+    "Last,[No abstract available]\n"
+)
+STUDIES = ["Sleep Naps help a little. More is unknown.", "No end line Yet kept.", "Last"]
+
+
+def texts(source, *columns):
+    return joined_texts(source, source.read()[find_text_columns(source, columns)])
+
+
+@pytest.mark.parametrize(
+    ("content", "suffix"),
+    [
+        (RIS, "ris"),
+        (RIS, "txt"),
+        (PUBMED, "nbib"),
+        (PUBMED, "txt"),
+        (WEB_OF_SCIENCE, "txt"),
+        (TABBED.encode("utf-16"), "txt"),
+        (SCOPUS, "csv"),
+        (gzip.compress(SCOPUS.encode()), "csv.gz"),
+    ],
+    ids=lambda value: value if len(value) < 9 else "",
+)
+def test_a_study_is_its_title_and_abstract(opened, content, suffix):
+    source = opened(content, suffix)
+    assert texts(source) == texts(source, "TI", "AB") == STUDIES
+    assert texts(source, "Title") == ["Sleep", "No end line", "Last"]
+
+
+def test_a_record_keeps_its_other_fields(opened):
+    first = opened(RIS, "ris").read().iloc[0]
+    assert (first["authors"], first["ZZ"]) == ("Ito, K.; Sousa, P.", "unlisted")
+
+
+@pytest.mark.parametrize("ids", ['"{""ImportId"":""_recordId""}","{""ImportId"":""QID2""}"\n', ""])
+def test_qualtrics_questions_are_not_answers(opened, ids):
+    source = opened(f"ResponseId,Q2\nResponse ID,What went wrong?\n{ids}R_1,Too slow\n")
+    assert texts(source, "Q2") == ["Too slow"]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows"),
+    [
+        (",type,message\n0,text,hi\n1,text,ho\n", ["column_1", "type", "message"], 2),
+        (",kind,words\na,text,hi\nb,text,ho\n", ["column_1", "kind", "words"], 2),
+        ("message,type,\nhi,text,late\n", ["message", "type", "column_3"], 1),
+        ("review\nNice\nGood, text\n", ["review"], 2),
+        ("Export\nid,message\n1,text\n", ["id", "message"], 1),
+        ("By,Ana\n\nid,text\n1,hi\n", ["id", "text"], 1),
+    ],
+)
+def test_a_first_row_that_can_be_the_header_is(opened, content, columns, rows):
+    source = opened(content)
+    assert (source.columns, len(source.read())) == (columns, rows)
+
+
+def test_backslashes(opened):
+    escaped = 'id,text\n1,"a \\"b\\", c"\n2,C:\\temp\n3,"end\\\\"\n'
+    assert texts(opened(escaped)) == ['a "b", c', "C:\\temp", "end\\"]
+    assert texts(opened('id,text\n1,"C:\\"\n2,"a\\\\b"\n')) == ["C:\\", "a\\\\b"]
+
+
+def test_a_file_without_a_header_or_known_names(opened):
+    assert opened("a, b;1\nc;2\nd, e, f;3\n", header_row=0).read().shape == (3, 2)
+
+
+def test_a_cut_off_archive_loses_no_row_in_silence(opened):
+    with pytest.raises(TableError, match="is damaged"):
+        opened(gzip.compress(SCOPUS.encode())[:-12], "csv.gz").read()
+
+
+@pytest.mark.parametrize(
+    "content", [SCOPUS.encode(), gzip.compress(RIS.encode())], ids=["csv", "gz"]
+)
+def test_standard_input(monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(content)))
+    source = open_table("-")
+    assert texts(source) == texts(source) == STUDIES
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café", "cp1252"),
+        ("It’s naïve", "cp1252"),
+        ("Приложение не открывается после обновления", "cp1251"),
+        ("Приложение не открывается после обновления", "koi8-r"),
+        ("更新してからアプリが開きません", "shift_jis"),
+        ("这个产品质量很好，我很喜欢", "gbk"),
+        ("é😀", "utf-8"),
+    ],
+)
+def test_the_first_foreign_letter_may_come_late(opened, text, encoding):
+    content = "id,text\n" + f"1,{'plain words ' * 100}\n" * 1000 + f"2,{text}\n"
+    assert len(content) > 2**20
+    assert texts(opened(content.encode(encoding)))[-1] == text
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("да", "cp1251"), ("良い", "shift_jis")])
+def test_too_little_of_another_script_is_never_mojibake(text, encoding):
+    try:
+        assert decode_text(text.encode(encoding), "a file") == text
+    except TableError as error:
+        assert "--encoding" in str(error)
+    assert decode_text(text.encode(encoding), "a file", encoding) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encoding, shift):
+    monkeypatch.setattr(encodings, "_BLOCK_BYTES", 64)
+    text = "x" * shift + "😀é" * 40
+    assert texts(opened(f"text\n{text}".encode(encoding))) == [text]
+
+
+def outcome(source):
+    try:
+        return source.read().reset_index().to_numpy().tolist()
+    except TableError as error:
+        return str(error)
+
+
+cells = st.text('a,"\n\r \ufeff', max_size=3)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["1", "id", ""]), cells, st.booleans()), max_size=6),
+    st.integers(1, 4),
+)
+def test_arrow_and_the_csv_module_agree_whatever_the_blocks(opened, rows, block):
+    stream = io.StringIO()
+    for first, second, is_raw in rows:
+        if is_raw:
+            stream.write(f"{first},{second}\n")
+        else:
+            csv.writer(stream).writerow([first, second])
+    source = opened(f"id,text\n{stream.getvalue()}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_DelimitedFile, "_by_arrow", lambda *_: None)
+        expected = outcome(source)
+        patch.undo()
+        patch.setattr(table, "CHUNK_ROWS", block)
+        assert outcome(source) == expected
