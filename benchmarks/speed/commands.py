@@ -1,58 +1,105 @@
-"""The commands from start to end, imports included, on a given number of rows."""
+"""The commands from start to end, imports included, at their usual size and ten times that.
 
+    python -m benchmarks.speed.commands [--scale 1] [--columns 100]
+
+Where KERAS_ZOO_RELEASED names the source folder of version 0.1.0, its `keras-sal predict` is timed
+on the same file, with a model that it trained on the same rows.
+"""
+
+import argparse
+import os
 import subprocess
 import sys
+import tempfile
 import time
-from functools import partial
+from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.speed import growth
-from benchmarks.speed.inputs import headlines, utterances
-from benchmarks.speed.timing import Timing, Work
+from benchmarks.common import print_table
+from keras_zoo_core.tables import write_table
 
-# A child starts with its parent's peak memory, so a small process in between does the counting.
-_COUNTER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+_ROOT = Path(__file__).parents[2]
+_PROGRAMS = {"keras-mvae": "keras_zoo_cli.mvae.parser", "keras-sal": "keras_zoo_cli.sal.parser"}
+_RELEASED_SAL = "keras_zoo_cli.sal_parser"
+_MEASURED = (
+    "import resource, sys; from {} import main; code = main(); "
+    "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024); sys.exit(code)"
 )
 
 
-def _run(line: str) -> Timing:
-    name, *arguments = line.split()
-    program, start = Path(sys.executable).with_name(name), time.perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", _COUNTER, program, *arguments, "-q"])
-    return Timing(time.perf_counter() - start, int(printed.split()[-1]), 0, None)
+def timed(line: str, released: str | None = None) -> dict[str, float]:
+    program, *words = line.split()
+    code = _MEASURED.format(_RELEASED_SAL if released else _PROGRAMS[program])
+    # A child starts with its parent's peak memory, unless a small process stands in between.
+    command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", code, *words, "-q"]
+    environment = os.environ | {"PYTHONPATH": released or str(_ROOT), "KERAS_ZOO_CACHE": "cache"}
+    start = time.perf_counter()
+    printed = subprocess.check_output(command, env=environment)
+    return {"seconds": round(time.perf_counter() - start, 1), "MB": int(printed.split()[-1])}
 
 
-def _write(path: str, texts: list[str]) -> None:
-    pd.DataFrame({"text": texts}).to_csv(path, index=False)
+def write_utterances(path: str, rows: int, columns: int) -> None:
+    """Made-up features of 40 speakers, each of whom shifts them."""
+    rng = np.random.default_rng(rows)
+    speakers, labels = rng.integers(40, size=rows), rng.integers(2, size=rows)
+    voices = np.random.default_rng(0).normal(size=(40, columns))
+    values = rng.normal(size=(rows, columns)) + voices[speakers] + 0.2 * labels[:, None]
+    table = pd.DataFrame(values.astype("float32")).add_prefix("acoustic_")
+    table.insert(0, "label", np.array(["negative", "positive"])[labels])
+    table.insert(0, "speaker", [f"speaker {number}" for number in speakers])
+    write_table(path, [table])
 
 
-def mvae_find(preset: str, rows: int) -> Work:
-    _write("interest.csv", headlines(100, ("war",)))
-    _write("pile.csv", headlines(rows))
-    return partial(_run, f"keras-mvae find interest.csv pile.csv --preset {preset} -o out.csv")
+def write_texts(path: str, rows: int, first_word: int = 0) -> None:
+    """Twelve made-up words each. Those from `first_word` on are used."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list("aeioudklmnrst"), 6)) for _ in range(5000)])
+    chosen = np.random.default_rng(rows).choice(words[first_word:], (rows, 12))
+    write_table(path, [pd.DataFrame({"text": [" ".join(row) for row in chosen]})])
 
 
-def mvae_predict(rows: int) -> Work:
-    growth.fit_on_pile(1000)().save("model.keras")
-    _write("pile.csv", headlines(rows))
-    return partial(_run, "keras-mvae predict model.keras pile.csv -o out.csv")
+def measurements(scale: float, columns: int) -> Iterator[dict[str, object]]:
+    def sizes(usual: int) -> list[int]:
+        return [max(100, round(usual * scale * times)) for times in (1, 10)]
+
+    def row(name: str, rows: int, line: str, released: str | None = None) -> dict[str, object]:
+        return {"Command": name, "Rows": f"{rows:,}", **timed(line, released)}
+
+    write_texts("examples.csv", 40, first_word=4500)
+    for rows in sizes(2_000):
+        write_texts("pile.csv", rows)
+        line = "keras-mvae find examples.csv pile.csv --preset fast --save-model f.keras -o out.csv"
+        yield row("`keras-mvae find --preset fast`", rows, line)
+    for rows in sizes(10_000):
+        write_texts("pile.csv", rows)
+        yield row("`keras-mvae predict`", rows, "keras-mvae predict f.keras pile.csv -o out.csv")
+    for rows in sizes(1_000):
+        write_utterances(f"train-{rows}.csv", rows, columns)
+        yield row("`keras-sal fit`", rows, f"keras-sal fit train-{rows}.csv -o {rows}.keras")
+    trained = sizes(1_000)[0]
+    predict = f"keras-sal predict {trained}.keras new.csv -o out.csv"
+    for rows in sizes(10_000):
+        write_utterances("new.csv", rows, columns)
+        yield row("`keras-sal predict`", rows, predict)
+    yield row("`keras-sal predict --adapt`", rows, f"{predict} --adapt")
+    if released := os.environ.get("KERAS_ZOO_RELEASED"):
+        timed(f"keras-sal fit train-{trained}.csv -o {trained}.keras", released)
+        yield row("`keras-sal predict`, version 0.1.0", rows, predict, released)
 
 
-def sal(action: str, rows: int) -> Work:
-    utterances(rows).to_csv("table.csv", index=False)
-    if action == "predict":
-        growth.fit_sentiment(1000)().save("model.keras")
-    files = {
-        "fit": "table.csv -o model.keras",
-        "audit": "table.csv",
-        "predict": "model.keras table.csv -o out.csv",
-    }
-    return partial(_run, f"keras-sal {action} {files[action]}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
+    parser.add_argument("--columns", type=int, default=100, help="features in each utterance")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        table = pd.DataFrame(measurements(arguments.scale, arguments.columns))
+    print_table(f"The commands, with {arguments.columns} features in each utterance", table)
 
 
-def help_page(rows: int) -> Work:
-    return partial(_run, "keras-mvae find --help")
+if __name__ == "__main__":
+    main()
