@@ -24,7 +24,7 @@ from keras_zoo_core.tables import write_table
 
 _ROOT = Path(__file__).parents[2]
 _PROGRAMS = {"keras-mvae": "keras_zoo_cli.mvae.parser", "keras-sal": "keras_zoo_cli.sal.parser"}
-_RELEASED_SAL = "keras_zoo_cli.sal_parser"
+_RELEASED_SAL = "keras_zoo_cli.sal"
 _MEASURED = (
     "import resource, sys; from {} import main; code = main(); "
     "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024); sys.exit(code)"

@@ -3,11 +3,13 @@ import re
 import shlex
 import subprocess
 import sys
+from argparse import Namespace
 
 import pytest
 
 from keras_zoo_cli.mvae import parser as mvae
 from keras_zoo_cli.sal import parser as sal
+from keras_zoo_cli.wording import in_command_terms
 from tests.helpers import run_python
 
 COMMANDS = [(mvae, name) for name in ("find", "fit", "predict", "evaluate", "demo")]
@@ -57,13 +59,37 @@ print(
     mvae.main(["predict", odd, bugs]),
     mvae.main(["evaluate", bugs]),
     sal.main(["audit", odd]),
-    sal.main(["predict", sentiment, odd]),
+    sal.main(["predict", odd, bugs]),
     sal.main(["evaluate", sentiment, odd]),
     sal.main(["extract", odd]),
     "tensorflow" in sys.modules,
 )"""
     printed = run_python(code, tmp_path / "odd.csv", reviews.bugs, reviews.model, talk.model)
     assert printed.split() == ["2"] * 9 + ["False"]
+
+
+def test_an_option_may_be_meant_for_one_of_two_files(keras_mvae, reviews, tmp_path):
+    (tmp_path / "bugs.txt").write_text("\n".join(reviews.interest_table.text))
+    pile = reviews.pile_table.rename(columns={"text": "Said"})
+    pile.to_excel(tmp_path / "pile.xlsx", sheet_name="All", index=False)
+    options = ["--sheet", "all", "--text-column", "said", "--preset", "fast"]
+    found = keras_mvae("find", tmp_path / "bugs.txt", tmp_path / "pile.xlsx", *options)
+    assert [row["score"] for row in found.rows] == [row["score"] for row in reviews.found.rows]
+
+
+def test_a_log_names_the_device_and_holds_no_progress_bar(keras_sal, talk, reviews):
+    for log in reviews.found.err, keras_sal("predict", talk.model, talk.csv).err:
+        assert re.search("^Using (the CPU|1 GPU)", log, re.M)
+        assert "\r" not in log and "%|" not in log
+
+
+def test_messages_speak_of_files_and_options():
+    arguments = Namespace(seed=0, word_vectors=None, text=None)
+    said = "`groups` and `y` differ. `word_vectors` needs preset='paper'; see `text`, `unlabeled`."
+    assert in_command_terms(said, arguments) == (
+        "The speaker column and the label column differ. --word-vectors needs --preset paper; "
+        "see `text`, the pile."
+    )
 
 
 def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
@@ -99,6 +125,11 @@ def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
         ("fit a.csv -o m.keras --preset fast", "at least 10"),
         ("fit a.csv -o m.keras --strategy multi_worker", "TF_CONFIG"),
         ("evaluate a.csv a.csv --recall 0.5", "--recall applies to training"),
+        ("fit a.csv -o m.keras --sheet One", "--sheet means nothing for a file like a.csv"),
+        ("find a.csv a.csv --sheet One", "--sheet means nothing"),
+        ("fit a.csv -o m.keras --format lines --delimiter ,", "--delimiter means nothing"),
+        ("fit a.csv -o m.keras --format lines --text-column id", "read as plain texts"),
+        ("find - -", "Only one input can be -"),
         ("predict a.csv a.csv", "not a .keras archive"),
         ("predict m.keras a.csv --shard 0/2", "from 1 to N"),
     ],

@@ -5,8 +5,13 @@ import pandas as pd
 import pytest
 
 from keras_sal import load_model
+from keras_sal.estimators.pretrained import PRETRAINED
+from keras_sal.timeline import clock_time, plot_timeline
+from keras_zoo_cli.sal import parser
 from keras_zoo_core.media import ExtractorSettings
 from tests.core.tiny_checkpoint import write_checkpoint
+
+QUICK = ["--acoustic", "builtin", "--visual", "none", "--speech-model", "none"]
 
 
 def column(result, name):
@@ -54,11 +59,90 @@ def test_rows_that_cannot_be_scored_are_kept_and_marked(talk, keras_sal, tmp_pat
 def test_other_features_than_the_models(talk, keras_sal, tmp_path):
     talk.table.drop(columns="visual_brow").to_csv(tmp_path / "fewer.csv")
     message = keras_sal("predict", talk.model, tmp_path / "fewer.csv", code=2).err
-    assert "trained on 2 visual column(s), and the table has 1" in message
+    assert "uses 2 visual column(s), and the table has 1" in message
     assert "no column 'visual_brow'" in message
     (tmp_path / "clip.mp4").touch()
     message = keras_sal("predict", talk.model, tmp_path / "clip.mp4", code=2).err
     assert "did not come from `keras-sal extract`" in message
+
+
+def test_a_number_too_large_spoils_its_own_row_only(talk, keras_sal, tmp_path):
+    rows = talk.table[:5].copy()
+    rows.loc[3, "acoustic_energy"] = 1e39
+    rows.to_csv(tmp_path / "huge.csv", index=False)
+    result = keras_sal("predict", talk.model, tmp_path / "huge.csv")
+    assert [bool(score) for score in column(result, "score")] == [True, True, True, False, True]
+    assert "'acoustic_energy' holds '1e+39', a number too large" in result.rows[3]["problem"]
+
+
+def test_adapting_gives_what_python_gives_however_it_is_split(keras_sal, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    speakers, labels = np.arange(480) % 16, rng.integers(2, size=480)
+    # Each speaker's habit lies along the sentiment itself, so only adapting can take it off.
+    mood = labels + rng.normal(0, 1, 16)[speakers] + rng.normal(0, 0.3, 480)
+    table = pd.DataFrame({"speaker": speakers, "label": labels, "acoustic_mood": mood})
+    known, new = table[speakers < 12], table[speakers >= 12]
+    known.to_csv(tmp_path / "known.csv", index=False)
+    new.rename(columns={"speaker": "Who"}).to_csv(tmp_path / "new.csv", index=False)
+    keras_sal("fit", tmp_path / "known.csv", "-o", tmp_path / "m.keras")
+    words = ["predict", tmp_path / "m.keras", tmp_path / "new.csv", "--adapt"]
+    assert "no column 'speaker'" in keras_sal(*words, code=2).err
+    monkeypatch.setattr("keras_zoo_core.tables.table.CHUNK_ROWS", 50)
+    shards = [keras_sal(*words, "--speaker-column", "who", "--shard", f"{n}/2") for n in (1, 2)]
+    scores = np.array([score for shard in shards for score in column(shard, "score")], float)
+    model = load_model(tmp_path / "m.keras")
+    np.testing.assert_allclose(scores, model.predict_proba(new, new.speaker)[:, 1], atol=1e-5)
+    assert np.abs(scores - model.predict_proba(new)[:, 1]).max() > 0.1
+
+
+def test_own_modalities_are_used_or_named_as_left_out(keras_sal, tmp_path):
+    rng = np.random.default_rng(0)
+    labels = np.arange(120) % 2
+    table = pd.DataFrame({"speaker": np.arange(120) // 20, "label": labels, "age": 30})
+    for name in ("EEG alpha", "EEG beta"):
+        table[name] = 3 * labels + rng.normal(size=120)
+    table[["verbal_count", "gaze_x", "gaze_y"]] = rng.normal(size=(120, 3))
+    table[["panel_a", "panel_b", "acoustic_flat"]] = np.c_[labels, labels, 0 * labels]
+    table.loc[7, "gaze_y"] = np.nan
+    table.to_csv(tmp_path / "all.csv", index=False)
+    words = ["fit", tmp_path / "all.csv", "-o", tmp_path / "m.keras"]
+    log = keras_sal(*words).err
+    assert {"eeg", "verbal"} <= load_model(tmp_path / "m.keras").columns_.keys()
+    assert "Leaving out the columns panel_*" in log and "Not learning from 'age'" in log
+    assert "Leaving out the columns gaze_*" in log and "line 9: column 'gaze_y' is empty" in log
+    assert "line 9" in keras_sal(*words, "--modalities", "gaze", code=2).err
+
+    table.filter(like="EEG").to_csv(tmp_path / "eeg.csv", index=False)
+    scored = keras_sal("predict", tmp_path / "m.keras", tmp_path / "eeg.csv")
+    assert np.mean((np.array(column(scored, "prediction")) == "positive") == labels) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--text hello", "either a file to score or --text"),
+        ("--report r.html", "needs --timeline"),
+        ("--intensity", "pretrained model"),
+        ("--text-column text", "does not read text"),
+        ("--speaker-column speaker", "needs --adapt"),
+        ("--language pt", "is for recordings"),
+        ("--encoder some/name", "of no use to this model"),
+    ],
+)
+def test_predict_ignores_no_option(talk, keras_sal, options, message):
+    assert message in keras_sal("predict", talk.model, talk.csv, *options.split(), code=2).err
+
+
+def test_the_parser_knows_the_pretrained_models():
+    assert parser.PRETRAINED == PRETRAINED
+
+
+def test_the_timeline_stacks_each_utterances_probabilities():
+    chances = pd.DataFrame({"negative": [0.9, 0.2], "positive": [0.1, 0.8]})
+    positive = plot_timeline([0, 5], [3, 65], chances).axes[0].collections[1]
+    corners = [path.get_extents().extents.tolist() for path in positive.get_paths()]
+    np.testing.assert_allclose(corners, [[0, 0.9, 3, 1], [5, 0.2, 65, 1]])
+    assert [clock_time(65), clock_time(3725)] == ["1:05", "1:02:05"]
 
 
 def test_evaluate_a_saved_model_on_labels_spelt_otherwise(talk, keras_sal, tmp_path):
@@ -86,6 +170,8 @@ def test_three_classes_from_text(keras_sal, tmp_path):
     model, texts = load_model(tmp_path / "m.keras"), column(result, "text")
     assert model.classes_.tolist() == ["negative", "neutral", "positive"]
     assert column(result, "prediction") == model.predict(texts).tolist()
+    typed = [word for text in texts for word in ("--text", text)]
+    assert keras_sal("predict", tmp_path / "m.keras", *typed).out == result.out
     written = np.array([column(result, f"probability_{name}") for name in model.classes_], float)
     np.testing.assert_allclose(written.T, model.predict_proba(texts), atol=1e-5)
     assert np.array(column(result, "score"), float).tolist() == written.max(axis=0).tolist()
@@ -103,7 +189,7 @@ def test_fractions_are_intensities_and_the_extractor_is_recorded(talk, keras_sal
     table.loc[0, "extractor"] = json.dumps(settings | {"acoustic": "opensmile"})
     table.to_csv(tmp_path / "mixed.csv", index=False)
     refused = keras_sal("fit", tmp_path / "mixed.csv", "-o", tmp_path / "m.keras", code=2)
-    assert "mixes rows extracted with different settings" in refused.err
+    assert "extracted with different settings" in refused.err
 
 
 @pytest.mark.parametrize(
@@ -111,7 +197,8 @@ def test_fractions_are_intensities_and_the_extractor_is_recorded(talk, keras_sal
     [
         (lambda table: table.drop(columns="speaker"), "no column 'speaker'"),
         (lambda table: table[["speaker", "label"]], "no column 'text'"),
-        (lambda table: table.assign(label=["postive", *table.label[1:]]), "label 'postive'"),
+        (lambda table: table.assign(label=["postive", *table.label[1:]]), "class 'postive' has"),
+        (lambda table: table.assign(label=[0] + [1] * (len(table) - 1)), "only this one row"),
         (lambda table: table.assign(speaker="Ana"), "speakers"),
     ],
 )
@@ -142,7 +229,7 @@ def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
         lines.append(f"{number:04d};{number}.wav;0,1;s{number // 4};{('neg', 'pos')[number % 2]}")
     (tmp_path / "clips.csv").write_text("\n".join([*lines, "0016;absent.wav;0;s0;pos"]))
     features, model = tmp_path / output[0], tmp_path / "m.keras"
-    options = ["--visual", "none", "--speech-model", "none", "-o", features, *output[1:]]
+    options = [*QUICK, "-o", features, *output[1:]]
     assert (
         "1 of 17 clips: file not found"
         in keras_sal("extract", tmp_path / "clips.csv", *options).err
@@ -158,3 +245,16 @@ def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
     assert column(listed, "ID") == column(extracted, "ID") == [f"{n:04d}" for n in range(17)]
     assert column(listed, "prediction") == column(extracted, "prediction")
     assert column(listed, "prediction") == ["negative", "positive"] * 8 + [""]
+
+    pause = np.zeros(len(vowel(110, 4)))
+    pitches = [112, 115, 245, 250]
+    long = write_wav(tmp_path / "long.wav", np.hstack([[*vowel(p, 0.8), *pause] for p in pitches]))
+    whole = keras_sal("predict", model, long)
+    assert len(whole.rows) == 1 and "lasts 19 s" in whole.err and "--timeline" in whole.err
+    options = ["--timeline", "--speech-model", "none", "--report", tmp_path / "r.html"]
+    timeline = keras_sal("predict", model, long, *options)
+    assert column(timeline, "prediction") == ["negative"] * 2 + ["positive"] * 2
+    starts = np.array(column(timeline, "start"), float)
+    np.testing.assert_allclose(starts, 4.8 * np.arange(4), atol=0.35)
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("<img") == 1 and ">0:14<" in page
