@@ -4,14 +4,44 @@ import numpy as np
 
 from keras_mvae.review.learning import Fit
 
-
-def choose(fit: Fit, unread: np.ndarray, count: int, goal: str, turn: int) -> np.ndarray:
-    """Up to `count` of the `unread` groups, in the order in which to read them."""
-    worth = fit.scores if goal == "find_all" else -np.abs(fit.scores - fit.threshold)
-    return unread[np.argsort(-worth[unread], kind="stable")[:count]]
+SPOT_CHECK_EVERY = 10
 
 
-def reason(fit: Fit, group: int, goal: str) -> str:
-    if goal == "find_all":
-        return "Of the unread texts, this is among the likeliest to match."
-    return "The model is unsure about this text, so your answer teaches it most."
+class Asker:
+    """Chooses among groups of near-copies by what the model believes, and by chance."""
+
+    def __init__(self, goal: str, sizes: np.ndarray, seed: int) -> None:
+        self._goal, self._sizes = goal, sizes
+        # Drawn once, so that asking again gives the same answer.
+        self._luck = np.random.default_rng(seed).exponential(size=len(sizes))
+        self._is_spot_check = np.zeros(len(sizes), bool)
+
+    def choose(self, fit: Fit, unread: np.ndarray, count: int, read: int) -> np.ndarray:
+        """Up to `count` of the `unread` groups in reading order, after `read` others."""
+        if self._goal == "find_all":
+            return _best(unread, fit.scores[unread], count)
+        places = read + 1 + np.arange(min(count, len(unread)))
+        is_check = places % SPOT_CHECK_EVERY == 0
+        doubt = np.minimum(fit.probabilities, 1 - fit.probabilities)
+        chosen = np.empty(len(places), np.int64)
+        chosen[~is_check] = _best(unread, (doubt * self._sizes)[unread], (~is_check).sum())
+        # Drawing in proportion to each label's standard deviation does most for the share.
+        rest = unread[~np.isin(unread, chosen[~is_check])]
+        chances = np.sqrt(doubt * (1 - doubt))
+        chosen[is_check] = _best(rest, (chances / self._luck)[rest], is_check.sum())
+        self._is_spot_check[chosen] = is_check
+        return chosen
+
+    def reason(self, fit: Fit, group: int) -> str:
+        if self._goal == "find_all":
+            return "Of the unread texts, this is among the likeliest to match."
+        if self._is_spot_check[group]:
+            return "This is a spot check, drawn by chance to see what the model may be missing."
+        if 0.25 <= fit.probabilities[group] <= 0.75:
+            return "The model is unsure about this text, so your answer teaches it most."
+        guess = "a match" if fit.probabilities[group] > 0.5 else "no match"
+        return f"The model leans towards {guess}, but a mistake here would matter most."
+
+
+def _best(groups: np.ndarray, worth: np.ndarray, count: int) -> np.ndarray:
+    return groups[np.argsort(-worth, kind="stable")[:count]]

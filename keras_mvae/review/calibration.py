@@ -1,9 +1,8 @@
-"""From held-out scores and marks to probabilities, and to the share of matches with an interval.
+"""From held-out scores and marks to probabilities, and to a count of matches with an interval.
 
-Texts are offered for their scores, never for their labels. The marks are therefore no random
-sample of the pile, but they do show without bias how often a text with a given score is a match.
-That curve is inferred here, by Bayes' rule on a grid of rising curves, and applied to the unread
-texts' scores.
+Texts are offered for their scores, never for their labels. Their marks are no random sample of the
+pile, but they do show how often a text with a given score is a match. That curve is inferred here,
+by Bayes' rule on a grid of rising curves, and applied to the unread texts' scores.
 """
 
 from dataclasses import dataclass
@@ -13,26 +12,73 @@ from typing import Self
 import numpy as np
 from scipy import special, stats
 
-# Scores are in standard deviations from the pile's mean.
-_SCORES = np.linspace(-4, 10, 113)
-_DRAWS = 4_000
-_EXAMPLES_WORTH = 10
+# Scores are in standard deviations from the pile's mean. The grid is finest where most texts lie.
+_SCORES = 3 * np.sinh(np.linspace(-1.3, 2.7, 101))
+_DRAWS = 1_000
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is believed before any mark. `benchmarks.review.design` varies each of these."""
+
+    # The part of the matches that the score cannot see at all, and the chance of each.
+    unseen: tuple[float, ...] = (0.002, 0.05, 0.2)
+    unseen_chances: tuple[float, ...] = (0.5, 0.3, 0.2)
+    # Examples may be easier than the pile's matches, so together they count as this many at most.
+    examples_worth: float = 10
+    # Standard deviations in log-odds: of the share from its first estimate, and of the real curve
+    # from the nearest one on the grid.
+    share_error: float = 1.5
+    curve_error: float = 0.2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Held-out scores. Those of marks come as a pair: the matches', then the others'."""
+
+    pile: np.ndarray
+    examples: np.ndarray
+    offered: tuple[np.ndarray, np.ndarray]
+    picked: tuple[np.ndarray, np.ndarray]  # by the reader
 
 
 @cache
-def _curves() -> tuple[np.ndarray, np.ndarray]:
-    """Logistic curves that may level off above 0, and the log of each one's prior chance."""
-    axes = np.linspace(-3, 9, 97), np.geomspace(0.5, 12, 12), [1e-4, 0.003, 0.01, 0.03]
-    middle, slope, floor = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
-    curves = floor + (0.999 - floor) * special.expit(slope * (_SCORES - middle))
-    return curves, (
-        stats.norm.logpdf(np.log(slope / 2.5), scale=0.7) - 0.5 * np.log(floor / 1e-4)
-    ).ravel()
+def _shapes() -> tuple[np.ndarray, np.ndarray]:
+    """Logistic curves and their squares, which fall off sooner, with their log prior chances."""
+    axes = _SCORES[8:-4], np.geomspace(0.6, 12, 9), [1, 2]
+    middle, slope, power = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
+    shapes = special.expit(slope * (_SCORES - middle)) ** power
+    return shapes.clip(1e-9).astype(np.float32), stats.norm.logpdf(
+        np.log(slope[:, 0] / 2.5), 0, 0.7
+    )
 
 
 def _histogram(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    places = np.interp(scores, _SCORES, np.arange(len(_SCORES))).round().astype(int)
-    return np.bincount(places, weights, len(_SCORES))
+    places = np.searchsorted((_SCORES[1:] + _SCORES[:-1]) / 2, scores)
+    return np.bincount(places, weights, len(_SCORES)).astype(np.float32)
+
+
+def _shifted(chances: np.ndarray, log_odds: float | np.ndarray) -> np.ndarray:
+    odds = chances / (1 - chances) * np.exp(log_odds, dtype=np.float32)
+    return odds / (1 + odds)
+
+
+def _log_likelihood(
+    curves: np.ndarray, marks: tuple[np.ndarray, np.ndarray], shift: float = 0
+) -> np.ndarray:
+    matches, others = map(_histogram, marks)
+    used = matches + others > 0
+    odds = curves[:, used] / (1 - curves[:, used]) * np.float32(np.exp(shift))
+    return np.log(odds) @ matches[used] - np.log1p(odds) @ (matches + others)[used]
+
+
+def _log_likelihood_of_picks(
+    curves: np.ndarray, marks: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """A reader may have picked rows blindly, or looked for one kind. That multiplies the odds."""
+    chances = {-8: 0.1, -3: 0.1, -1.25: 0.1, 0: 0.4, 1.25: 0.1, 3: 0.1, 8: 0.1}
+    each = [_log_likelihood(curves, marks, shift) + np.log(p) for shift, p in chances.items()]
+    return np.logaddexp.reduce(each)
 
 
 @dataclass(frozen=True)
@@ -42,32 +88,41 @@ class Calibration:
     curves: np.ndarray
 
     @classmethod
-    def fit(
-        cls,
-        pile: np.ndarray,
-        examples: np.ndarray,
-        marked: np.ndarray,
-        labels: np.ndarray,
-        first_share: float,
-    ) -> Self:
-        curves, log_prior = _curves()
-        shares = curves @ _histogram(pile) / len(pile)
-        belief = log_prior + stats.norm.logpdf(
-            special.logit(shares), special.logit(np.clip(first_share, 0.005, 0.95)), 1.0
-        )
-        belief += np.log(curves) @ _histogram(marked[labels])
-        belief += np.log1p(-curves) @ _histogram(marked[~labels])
-        worth = min(1, _EXAMPLES_WORTH / max(len(examples), 1))
-        belief += worth * (np.log(curves) @ _histogram(examples) - len(examples) * np.log(shares))
+    def fit(cls, evidence: Evidence, first_share: float, prior: Prior) -> Self:
+        shapes, belief = _shapes()
+        pile = _histogram(evidence.pile) / len(evidence.pile)
+        unseen = np.array(prior.unseen, np.float32)[:, None, None]
+        curves = (1 - unseen) * shapes + unseen * (shapes @ pile)[:, None]
+        curves = 0.999 * curves.reshape(-1, len(_SCORES))
+        shares = curves @ pile
+        expected = special.logit(np.clip(first_share, 0.002, 0.9))
+        belief = (np.log(prior.unseen_chances)[:, None] + belief).ravel()
+        belief -= 0.5 * ((special.logit(shares) - expected) / prior.share_error) ** 2
+        belief += _log_likelihood(curves, evidence.offered)
+        if any(map(len, evidence.picked)):
+            belief += _log_likelihood_of_picks(curves, evidence.picked)
+        if count := len(evidence.examples):
+            # An example is a match drawn from the pile, or from beyond the pile's highest score.
+            examples = _histogram(evidence.examples) / count
+            totals = shares + curves @ examples / len(evidence.pile)
+            fits = np.log(curves[:, examples > 0]) @ examples[examples > 0] - np.log(totals)
+            belief += min(count, prior.examples_worth) * fits
         steps = (np.arange(_DRAWS) + 0.5) / _DRAWS
-        return cls(curves[np.searchsorted(special.softmax(belief).cumsum(), steps)])
+        drawn = curves[np.searchsorted(special.softmax(belief).cumsum(), steps)]
+        return cls(_shifted(drawn, prior.curve_error * _normal_draws(0)[:, None]))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return np.interp(scores, _SCORES, self.curves.mean(0))
 
     def count_interval(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """A 90% interval for the matches among groups of these scores and numbers of rows."""
+        """A 90% interval for the matching rows among groups of these scores and sizes."""
         mean = self.curves @ _histogram(scores, sizes)
         variance = (self.curves * (1 - self.curves)) @ _histogram(scores, sizes**2)
-        counts = np.random.default_rng(0).normal(mean, np.sqrt(variance))
+        counts = mean + np.sqrt(variance) * _normal_draws(1)
         return np.quantile(counts, [0.05, 0.95]).round().clip(0, sizes.sum())
+
+
+@cache
+def _normal_draws(seed: int) -> np.ndarray:
+    quantiles = special.ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    return np.random.default_rng(seed).permutation(quantiles)

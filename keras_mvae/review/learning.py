@@ -1,63 +1,137 @@
-"""Learns the marks."""
+"""Learns from the examples and the marks, on the features that the first fit made."""
 
-import hashlib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_random_state
 
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.modalities.documents import read_documents
-from keras_mvae.review.calibration import Calibration
+from keras_mvae.review.calibration import Calibration, Evidence, Prior
+from keras_mvae.review.head import Blocks, Head, Penalties, take
+from keras_mvae.review.pile import Pile
 
-
-@dataclass(frozen=True)
-class Pile:
-    groups: np.ndarray
-    first_rows: np.ndarray
-    sizes: np.ndarray
-    is_blank: np.ndarray
-    fingerprint: str
+_MOST_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class Fit:
+    """One fit. `scores` and `probabilities` are each group's, as if it were unread."""
+
+    weights: dict[str, np.ndarray]
+    bias: float
     scores: np.ndarray
-    threshold: float
     probabilities: np.ndarray
+    threshold: float
     calibration: Calibration
 
 
+def cut_off(
+    scores: np.ndarray, chances: np.ndarray, sizes: np.ndarray, found: float, recall: float | None
+) -> float:
+    """The threshold with the best expected F1, or with that `recall`, beside `found` matches."""
+    order = np.flatnonzero(sizes)[np.argsort(-scores[sizes > 0])]
+    right = found + np.append(0, np.cumsum((chances * sizes)[order]))
+    accepted = found + np.append(0, np.cumsum(sizes[order]))
+    if recall is None:
+        count = np.argmax(right / np.maximum(accepted + right[-1], 1e-9))
+    else:
+        count = np.searchsorted(right, recall * right[-1])
+    edges = np.concatenate([[scores.max() + 0.1], scores[order], [scores.min() - 0.1]])
+    return float(edges[count : count + 2].mean())
+
+
+def _stacked(parts: list[Blocks]) -> Blocks:
+    return {
+        name: sparse.vstack([part[name] for part in parts], "csr")
+        if sparse.issparse(block)
+        else np.vstack([part[name] for part in parts])
+        for name, block in parts[0].items()
+    }
+
+
+def _distinct(data: Any, argument: str) -> tuple[Pile, Any]:
+    """Documents as groups of near-copies, and one document of each group."""
+    texts = read_documents(data, argument, {}).texts
+    pile = Pile.of(texts)
+    if isinstance(data, pd.DataFrame):
+        return pile, data.iloc[pile.rows]
+    return pile, [texts[row] for row in pile.rows]
+
+
+@dataclass
 class Learner:
-    def __init__(
-        self,
-        model: OneClassTextClassifier,
-        interest: Any,
-        pile: Any,
-        counter_examples: Any,
-        description: str | None,
-    ) -> None:
-        more = {"counter_examples": counter_examples, "description": description}
-        more = {name: value for name, value in more.items() if value is not None}
-        self.model = model.fit(interest, unlabeled=pile, **more)
-        documents = read_documents(pile, "pile", {})
-        keys, first, groups = np.unique(documents.keys, return_index=True, return_inverse=True)
-        sizes = np.bincount(groups, ~documents.is_blank)
-        fingerprint = hashlib.blake2b(keys.tobytes(), digest_size=4).hexdigest()
-        self.pile = Pile(groups, first, sizes, documents.is_blank, fingerprint)
+    """`features` has a row for each of the pile's groups, then one for each of `kinds`."""
+
+    model: OneClassTextClassifier
+    pile: Pile
+    features: Blocks
+    kinds: np.ndarray  # "interest", "counter_examples" or "description"
+    seed: int
+    penalties: Penalties = field(default_factory=Penalties)
+    prior: Prior = field(default_factory=Prior)
+
+    @classmethod
+    def start(
+        cls, model: OneClassTextClassifier, pile: Any, description: str | None, **given: Any
+    ) -> Self:
+        """Fit `model`, and take its features of every text."""
+        groups, documents = _distinct(pile, "pile")
+        model.fit(**given, unlabeled=pile, description=description)
+        parts, kinds = [model.features(documents)], []
+        for kind, data in given.items():
+            if data is not None and len(data):
+                own, documents = _distinct(data, kind)
+                parts.append(take(model.features(documents), np.flatnonzero(own.sizes)))
+                kinds += [kind] * np.count_nonzero(own.sizes)
+        if description:
+            parts.append(model.features(description, is_description=True))
+            kinds.append("description")
+        seed = int(check_random_state(model.random_state).randint(2**30))
+        return cls(model, groups, _stacked(parts), np.array(kinds), seed)
+
+    def __post_init__(self) -> None:
+        self._given = len(self.pile.sizes) + np.arange(len(self.kinds))
+        texts = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.pile.sizes))
+        self._head = Head(self.features, texts[: self.penalties.background_size], self.penalties)
 
     def fit(self, groups: np.ndarray, labels: np.ndarray, offered: np.ndarray) -> Fit:
-        scores, real = (
-            np.asarray(self.model.pile_scores_)[self.pile.first_rows],
-            self.pile.sizes > 0,
+        """Learn the `labels` of `groups`, of which the review `offered` some."""
+        sizes = self.pile.sizes
+        solution = self._head.fit(
+            np.concatenate([self._given, groups]),
+            np.append(self.kinds != "counter_examples", labels),
         )
-        scores = np.where(real, scores - scores[real].mean(), 0) / scores[real].std()
-        calibration = Calibration.fit(
-            scores[real],
-            scores[:0],
-            scores[groups[offered]],
-            labels[offered],
-            self.model.pile_share_,
-        )
-        chances = calibration.probabilities(scores)
-        return Fit(scores, float(scores[chances < 0.5].max(initial=-9)), chances, calibration)
+        unread, found = sizes.copy(), sizes[groups[labels]].sum()
+        unread[groups] = 0
+        share = self.model.pile_share_
+        # The average text's target is 0, so the others' depends on the share, and that on the fit.
+        for target in 0.0, None:
+            odds = min(share, _MOST_SHARE) / (1 - min(share, _MOST_SHARE))
+            targets = np.array([1, -odds if target is None else target])
+            scores = solution.scores @ targets
+            of_pile = scores[: len(sizes)][sizes > 0]
+            mean, spread = of_pile.mean(), max(of_pile.std(), 1e-9)
+            scores = (scores - mean) / spread
+            marked = scores[groups]
+            evidence = Evidence(
+                pile=(of_pile - mean) / spread,
+                examples=scores[self._given[self.kinds == "interest"]],
+                offered=(marked[offered & labels], marked[offered & ~labels]),
+                picked=(marked[~offered & labels], marked[~offered & ~labels]),
+            )
+            calibration = Calibration.fit(evidence, self.model.pile_share_, self.prior)
+            scores = scores[: len(sizes)]
+            chances = calibration.probabilities(scores)
+            share = (found + chances @ unread) / sizes.sum()
+            if labels.all() and "counter_examples" not in self.kinds:
+                break
+        weights = {
+            n: (w @ targets / spread).astype(np.float32) for n, w in solution.weights.items()
+        }
+        bias = float((solution.bias @ targets - mean) / spread)
+        threshold = cut_off(scores, chances, unread, found, self.model.recall)
+        return Fit(weights, bias, scores, chances, threshold, calibration)

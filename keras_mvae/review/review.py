@@ -1,6 +1,5 @@
 """The review loop: offer texts, take marks, learn from them."""
 
-import copy
 import threading
 from typing import Any
 
@@ -9,10 +8,11 @@ import pandas as pd
 
 from keras_mvae.arguments import as_rows, as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
-from keras_mvae.review import asking
+from keras_mvae.review.asking import Asker
 from keras_mvae.review.learning import Fit, Learner
 from keras_mvae.review.marks import Marks, Ticket
 from keras_mvae.review.refitting import Refitter
+from keras_mvae.review.results import Results
 from keras_mvae.review.stopping import Stopping, decide
 from keras_zoo_core.checks import require_choice, require_same_length
 
@@ -65,11 +65,15 @@ class Review:
         **options: Any,
     ) -> None:
         require_choice(goal, GOALS, "goal")
-        self.goal = goal
         model = OneClassTextClassifier(preset, random_state=random_state, **options)
-        self._learner = Learner(model, interest, pile, counter_examples, description)
+        given = {"interest": interest, "counter_examples": counter_examples}
+        self._begin(Learner.start(model, pile, description, **given), goal, background)
+
+    def _begin(self, learner: Learner, goal: str, background: bool) -> None:
+        self.goal, self._learner = goal, learner
         self._pile = self._learner.pile
         self._marks = Marks(self._pile.groups, self._pile.fingerprint)
+        self._asker = Asker(goal, self._pile.sizes, self._learner.seed)
         self._lock = threading.RLock()
         self._refitter = Refitter(self._learn, background)
 
@@ -78,7 +82,7 @@ class Review:
             labels = self._marks.of_groups.copy()
             read = np.array(self._marks.in_reading_order(), int)
             offered = np.isin(read, list(self._marks.tickets))
-        marked = ~np.isnan(labels[read])
+        marked = ~np.isnan(labels[read]) & (self._pile.sizes[read] > 0)
         return self._learner.fit(read[marked], labels[read[marked]] > 0, offered[marked])
 
     @property
@@ -103,15 +107,15 @@ class Review:
             again = again[unread[again]]
             turn = int((~np.isnan(marks.of_groups)).sum()) + len(again)
             unread[again] = False
-            chosen = asking.choose(fit, np.flatnonzero(unread), n, self.goal, turn)
+            chosen = self._asker.choose(fit, np.flatnonzero(unread), n, turn)
             groups = np.concatenate([again, chosen])[:n]
             marks.offer(groups, self.goal)
-        return self._pile.first_rows[groups]
+        return self._pile.rows[groups]
 
     def reason(self, row: int) -> str:
         """Why a row is worth reading, in one sentence."""
         fit, group = self._refitter.latest(), self._pile.groups[self._rows(row).item()]
-        return asking.reason(fit, group, self.goal)
+        return self._asker.reason(fit, group)
 
     def mark(self, rows: Any, labels: Any) -> None:
         """Say of each row whether it is a match. Marking a row again corrects it."""
@@ -188,16 +192,13 @@ class Review:
             labels = self._marks.of_groups[self._marks.in_reading_order()]
         return np.cumsum(labels[~np.isnan(labels)] > 0)
 
+    def _results(self) -> Results:
+        return Results(self._learner, self._refitter.latest(), self.labels)
+
     @property
     def scores(self) -> np.ndarray:
         """For every row: higher is likelier, and above 0 is a match. Marked rows lie outermost."""
-        return self._scores(self._refitter.latest(), self.labels)
-
-    def _scores(self, fit: Fit, labels: np.ndarray) -> np.ndarray:
-        scores = (fit.scores - fit.threshold)[self._pile.groups]
-        beyond = np.ceil(np.abs(scores).max()) + 1
-        scores[self._pile.is_blank] = -beyond
-        return np.where(np.isnan(labels), scores, np.where(labels > 0, beyond, -beyond))
+        return self._results().scores
 
     @property
     def matches(self) -> np.ndarray:
@@ -207,40 +208,22 @@ class Review:
     @property
     def probabilities(self) -> np.ndarray:
         """For every row, the chance that it is a match. It is 1 or 0 for a marked row."""
-        return self._probabilities(self._refitter.latest(), self.labels)
-
-    def _probabilities(self, fit: Fit, labels: np.ndarray) -> np.ndarray:
-        guesses = np.where(self._pile.is_blank, 0, fit.probabilities[self._pile.groups])
-        return np.where(np.isnan(labels), guesses, labels)
+        return self._results().probabilities
 
     @property
     def share(self) -> float:
         """The estimated share of matches among the rows that are not blank."""
-        return self._share(self._refitter.latest(), self.labels)[0]
+        return self._results().share
 
     @property
     def share_interval(self) -> tuple[float, float]:
-        """A 90% interval for `share`, which allows for how the texts were chosen."""
-        return self._share(self._refitter.latest(), self.labels)[1]
-
-    def _share(self, fit: Fit, labels: np.ndarray) -> tuple[float, tuple[float, float]]:
-        counted = ~self._pile.is_blank
-        unread = np.bincount(self._pile.groups, counted & np.isnan(labels))
-        counts = labels[counted & (labels > 0)].sum() + fit.calibration.count_interval(
-            fit.scores, unread
-        )
-        share = float(self._probabilities(fit, labels)[counted].mean())
-        low, high = (counts / counted.sum()).tolist()
-        return share, (min(low, share), max(high, share))
+        """A 90% interval for `share`, which allows for how the marked texts were chosen."""
+        return self._results().share_interval
 
     @property
     def verdict(self) -> str:
-        """What is known so far, in plain words."""
-        return self._verdict(self._refitter.latest(), self.labels)
-
-    def _verdict(self, fit: Fit, labels: np.ndarray) -> str:
-        low, high = self._share(fit, labels)[1]
-        return f"Between {low:.1%} and {high:.1%} of the pile matches."
+        """How far `matches` can be trusted, in plain words."""
+        return self._results().verdict
 
     def can_stop(self, recall: float = 0.95) -> bool:
         """Whether that share of the matches has been marked, at 95% confidence."""
@@ -264,4 +247,4 @@ class Review:
     @property
     def classifier(self) -> OneClassTextClassifier:
         """A classifier that has learned the marks, to save or to use on new texts."""
-        return copy.copy(self._learner.model)
+        return self._results().classifier

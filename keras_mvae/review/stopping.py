@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 LEVEL = 0.05
-_STRETCHES = 40
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,10 @@ def smallest_p_value(labels: np.ndarray, unread: int, missed: int) -> float:
         return 0.0
     # Of the latest stretches with equally many matches, the longest says most.
     starts = np.append(0, np.flatnonzero(labels) + 1)[::-1]
-    matches = np.unique(np.geomspace(1, len(starts), _STRETCHES).round().astype(int)) - 1
-    lengths = len(labels) - starts[matches]
-    return float(stats.hypergeom.cdf(matches, unread + lengths, missed + matches, lengths).min())
+    matches, lengths = np.arange(len(starts)), len(labels) - starts
+    # The hypergeometric tail is slow, so its binomial approximation picks the stretch.
+    best = special.bdtr(matches, missed + matches, lengths / (unread + lengths)).argmin()
+    return float(stats.hypergeom.cdf(best, unread + lengths[best], missed + best, lengths[best]))
 
 
 def allowance_for_looks(missed: int) -> float:

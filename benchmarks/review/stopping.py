@@ -1,0 +1,37 @@
+"""How often stopping errs when the model is of no use: python -m benchmarks.review.stopping
+
+Texts come in random order, and the test is asked after every one.
+"""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import print_table
+from keras_mvae.review.stopping import LEVEL, allowance_for_looks, fewest_missed, smallest_p_value
+
+_PILE, _RUNS = 2_000, 1_000
+
+
+def early_stops(matches: int, recall: float, runs: int) -> tuple[float, float]:
+    """The share of runs that stop short of `recall`: by the published test, and by ours."""
+    rng = np.random.default_rng(0)
+    short = [found for found in range(matches) if found < recall * matches]
+    stops = []
+    for _ in range(runs):
+        labels = rng.permutation(_PILE) < matches
+        # Between two matches the p-value only falls, so the look before each match stands for all.
+        places = np.flatnonzero(labels)
+        looks = [(places[found], fewest_missed(found, recall)) for found in short]
+        p_values = np.array([smallest_p_value(labels[:n], _PILE - n, m) for n, m in looks])
+        allowances = [allowance_for_looks(missed) for _, missed in looks]
+        stops.append([p_values.min() < LEVEL, (p_values * allowances).min() < LEVEL])
+    return tuple(np.mean(stops, 0))
+
+
+if __name__ == "__main__":
+    cases = [(0.95, 10), (0.95, 61), (0.95, 201), (0.8, 101), (0.5, 101)]
+    table = pd.DataFrame(
+        [(*case, *early_stops(case[1], case[0], _RUNS)) for case in cases],
+        columns=["Recall asked for", "Matches", "Published test", "With the allowance"],
+    )
+    print_table(f"Early stops in {_RUNS:,} random orders of {_PILE:,} texts", table)

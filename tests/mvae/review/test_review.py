@@ -1,0 +1,215 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+from benchmarks.review.simulation import SharedStart, read
+from keras_mvae import OneClassTextClassifier, Review
+from keras_mvae.review.learning import Learner
+from tests.mvae.corpus import others, texts
+
+# Topic 1 is wanted too, but no example shows it.
+EXAMPLES = texts(0, 12)
+PILE = [*texts(0, 40, 1), *others(300)]
+PILE += [f"RT @ann: {PILE[0]}", f"{PILE[0]} (ticket 4411)", "", " "]
+TRUTH = np.isin(np.arange(len(PILE)), [*range(100), 340, 341])
+COPIES, BLANKS = [0, 340, 341], [342, 343]
+
+
+def start(pile):
+    return Learner.start(OneClassTextClassifier("fast"), pile, None, interest=EXAMPLES)
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return start(PILE)
+
+
+@pytest.fixture
+def review(learner):
+    return SharedStart(learner, "classify")
+
+
+@pytest.fixture
+def search(learner):
+    return SharedStart(learner, "find_all")
+
+
+@pytest.fixture(scope="module")
+def taught(learner):
+    review = SharedStart(learner, "classify")
+    for _ in range(10):
+        read(review, TRUTH, 10)
+    return review
+
+
+def read_until_stop(review, truth):
+    while not review.can_stop():
+        read(review, truth, 10)
+
+
+def test_marks_teach_what_the_examples_left_out(review, taught):
+    unread = np.isnan(taught.labels)
+    assert f1_score(TRUTH[unread], review.matches[unread]) < 0.75
+    assert f1_score(TRUTH[unread], taught.matches[unread]) > 0.9
+    low, high = taught.share_interval
+    assert low <= TRUTH.sum() / 342 <= high < 1.4 * low
+    assert taught.share == pytest.approx(np.delete(taught.probabilities, BLANKS).mean())
+    assert "In this pile" in taught.verdict
+
+
+def test_before_any_mark_the_answers_are_the_classifiers(review, learner):
+    assert review.scores == pytest.approx(learner.model.pile_scores_)
+    assert review.share_interval == learner.model.pile_share_interval_
+    assert review.history.empty and not review.can_stop()
+
+
+def test_the_classifier_has_learned_the_marks_and_reloads(taught, learner, tmp_path):
+    new, truth = [*texts(1, 20, 7), *texts(2, 20, 7)], np.repeat([1, -1], 20)
+    classifier = taught.classifier
+    assert (learner.model.predict(new) == truth).mean() < 0.7
+    assert (classifier.predict(new) == truth).mean() >= 0.9
+    assert classifier.pile_share_interval_ == taught.share_interval
+    classifier.save(tmp_path / "m.keras")
+    program = (
+        "import sys, keras_mvae; model = keras_mvae.OneClassTextClassifier.load(sys.argv[1]); "
+        "print(*model.decision_function(sys.argv[2:]))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "m.keras", *new])
+    assert np.array(printed.split(), float) == pytest.approx(classifier.decision_function(new))
+
+
+def test_a_mark_wins_over_the_model_and_can_be_corrected_or_taken_back(review):
+    best, worst = np.argsort(review.scores[:340])[[-1, 0]]
+    review.mark([best, worst], [False, True])
+    assert (review.scores.argmax(), review.scores[best]) == (worst, review.scores.min())
+    assert review.probabilities[[best, worst]].tolist() == [0, 1]
+    review.mark(best, True)
+    assert review.matches[best] and review.curve.tolist() == [1, 2]
+    review.unmark([worst])
+    assert not review.matches[worst] and review.next(2)[0] == worst
+
+
+def test_near_copies_are_asked_about_once_and_blanks_never(review):
+    offered = review.next(1_000)
+    assert len(set(offered)) == len(offered) == 340
+    assert np.isin(COPIES + BLANKS, offered).sum() == 1
+    assert review.copies(340).tolist() == COPIES
+    review.mark(340, False)
+    assert review.labels[COPIES].tolist() == [0, 0, 0]
+    assert not np.isin(COPIES, review.next(1_000)).any()
+    review.mark(341, True)
+    assert review.matches[COPIES].tolist() == [True, False, True]
+
+
+def test_asking_again_gives_the_same_rows_with_their_reasons(review):
+    rows = review.next(10)
+    assert review.next(10).tolist() == rows.tolist()
+    assert ["spot check" in review.reason(row) for row in rows] == [False] * 9 + [True]
+
+
+def test_reading_everything_leaves_no_doubt(review):
+    read(review, TRUTH, 1_000)
+    assert len(review.next(5)) == 0 and review.can_stop(recall=1)
+    assert review.matches.tolist() == TRUTH.tolist()
+    assert review.share_interval == pytest.approx((102 / 342, 102 / 342))
+
+
+def test_a_search_stops_early_and_a_correction_or_skip_reopens_it(search):
+    read_until_stop(search, TRUTH)
+    assert (search.labels == 1).sum() >= 0.95 * TRUTH.sum()
+    assert len(search.curve) < 300
+    last = search.history["row"].to_numpy()[-10:]
+    search.mark(last, [True] * 10)
+    assert not search.can_stop()
+    search.mark(last, TRUTH[last])
+    assert search.can_stop()
+    skipped = search.next(6)
+    search.skip(skipped)
+    assert not search.can_stop() and search.skipped.tolist() == skipped.tolist()
+    assert not np.isin(skipped, search.next(1_000)).any()
+
+
+@pytest.mark.parametrize("offered", [False, True])
+def test_reading_only_the_unlikely_texts_never_allows_stopping(search, offered):
+    ranking = search.next(1_000) if offered else np.argsort(-search.scores)
+    search.mark(ranking[~TRUTH[ranking]], np.zeros((~TRUTH[ranking]).sum()))
+    search.mark(np.arange(80), np.ones(80))
+    assert not search.can_stop()
+
+
+def test_stored_marks_go_on_in_any_order_but_prove_nothing_about_new_rows(search):
+    read_until_stop(search, TRUTH)
+    stored = search.history.sort_values("label", ascending=False)
+    turned = SharedStart(start(PILE[::-1]), "find_all")
+    turned.restore(len(PILE) - 1 - stored["row"], stored["label"], stored["ticket"])
+    assert turned.stopping() == search.stopping()
+    assert turned.curve.tolist() == search.curve.tolist()
+
+    grown = SharedStart(start(PILE + texts(1, 10, 5)), "find_all")
+    grown.restore(stored["row"], stored["label"], stored["ticket"])
+    assert not grown.can_stop()
+    assert set(grown.next(12)) >= set(range(344, 354))
+
+
+def test_reading_the_best_texts_does_not_lose_the_other_matches(search):
+    truth = np.isin(np.arange(len(PILE)), [*range(40), 340, 341])
+    read(search, truth, 32)
+    left = truth & np.isnan(search.labels)
+    assert left.sum() >= 8 and search.matches[left].mean() >= 0.85
+
+
+def test_a_description_a_table_and_a_thread_give_the_same_loop():
+    table = pd.DataFrame({"text": PILE}, index=np.arange(len(PILE))[::-1] + 5)
+    review = Review(
+        None,
+        table,
+        "find_all",
+        "fast",
+        description=" ".join(EXAMPLES[:2]),
+        counter_examples=texts(2, 3, 9),
+        background=True,
+    )
+    for _ in range(25):
+        assert len(read(review, TRUTH, 1)) == 1
+    review.wait()
+    assert not review.refitting and len(review.curve) == 25 and review.curve[-1] >= 20
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        ([1, 344], [1, 1], "from 0 to 343"),
+        ([1, -1], [1, 1], "from 0 to 343"),
+        ([True, False], [1, 1], "flatnonzero"),
+        ([1, 2], [1], "same number"),
+        ([1, 2], [True, "no"], "Received: 'no'"),
+        ([1, 2], [1, np.nan], "Received: nan"),
+        ([1, 2], [1, 0.7], "Received: 0.7"),
+    ],
+)
+def test_bad_marks_are_refused_whole(review, rows, labels, message):
+    with pytest.raises(ValueError, match=message):
+        review.mark(rows, labels)
+    assert review.history.empty
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(ValueError, match="`goal` must be one of"):
+        Review(EXAMPLES, PILE, goal="find")
+    with pytest.raises(TypeError, match="`pile` must be a list"):
+        Review(EXAMPLES, "one text")
+
+
+def test_a_review_keeps_the_matches_left_after_the_top_was_read(real_data):
+    folder = real_data / "hard_cases" / "finder"
+    examples, pile = (pd.read_csv(folder / f"bank_{name}.csv") for name in ("ex", "pile"))
+    truth = pile["label"].to_numpy() == 1
+    review = Review(examples[["text"]], pile[["text"]], goal="find_all")
+    read(review, truth, 40)
+    left = truth & np.isnan(review.labels)
+    assert left.sum() >= 5 and review.matches[left].mean() >= 0.8
+    assert left[review.next(40)].sum() == left.sum()
