@@ -104,7 +104,7 @@ def _linear_probe(known: pd.DataFrame, test: pd.DataFrame) -> float:
         scoring="neg_log_loss",
         use_legacy_attributes=False,
     )
-    return probe.fit(x, known.label).score(x_test, test.label)
+    return float((probe.fit(x, known.label).predict(x_test) == test.label).mean())
 
 
 def main() -> None:
