@@ -2,7 +2,6 @@
 
 import importlib
 import shlex
-import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
@@ -14,6 +13,7 @@ from keras_zoo_cli import examples
 from keras_zoo_cli.mvae import parser as mvae
 from keras_zoo_cli.outputs import check_paths
 from keras_zoo_cli.sal import parser as sal
+from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.tables import write_table
 
 
@@ -33,6 +33,12 @@ def finder_demo(arguments: Namespace) -> None:
         f"\n{found.sum()} matches, of which {(found & wanted).sum()} are among the pile's "
         f"{wanted.sum()} bug reports."
     )
+    folder = arguments.folder or Path("demo")
+    steps = [] if arguments.folder else [["demo", "--folder", str(folder)]]
+    steps.append(["review", *(str(folder / name) for name in files), "--preset", arguments.preset])
+    print("\nNext, mark some reviews yourself in a browser, and watch the model learn from you:")
+    for step in steps:
+        print(f"  keras-mvae {shlex.join(step)}")
 
 
 def sentiment_demo(arguments: Namespace) -> None:
@@ -78,7 +84,7 @@ def _demo(
         step.quiet, step.debug = arguments.quiet, arguments.debug
         getattr(importlib.import_module(f"keras_zoo_cli.{module}"), step.command)(step)
 
-    with tempfile.TemporaryDirectory() as scratch, chdir(arguments.folder or scratch):
+    with scratch_folder() as scratch, chdir(arguments.folder or scratch):
         for name, table in files.items():
             write_table(Path(name), [table])
         yield run, report

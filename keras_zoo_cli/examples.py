@@ -58,7 +58,7 @@ def app_reviews() -> tuple[pd.DataFrame, pd.DataFrame]:
 
     bugs = reviews("bug report", 180)
     others = [reviews("praise", 240), reviews("wish", 120), reviews("price", 120)]
-    pile = pd.concat([bugs[60:], *others]).sample(frac=1, random_state=0)
+    pile = pd.concat([bugs[60:], *others]).sample(frac=1, random_state=0, ignore_index=True)
     pile.insert(0, "id", [f"{number:04d}" for number in range(1, len(pile) + 1)])
     return bugs[:60][["text"]], pile
 

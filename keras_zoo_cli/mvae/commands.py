@@ -2,117 +2,149 @@
 
 import logging
 from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from keras_zoo_cli import demos
-from keras_zoo_cli.arguments import for_file, refuse_training_options
-from keras_zoo_cli.inputs import ModelInput
-from keras_zoo_cli.mvae.documents import LOCATION, interest_labels, open_documents
-from keras_zoo_cli.outputs import (
-    Results,
-    Stream,
-    announce,
-    check_paths,
-    emit,
-    show,
-    warn_of_unscored,
-    with_results,
-)
-from keras_zoo_cli.running import tensorflow_session
-from keras_zoo_core.saving import peek_state
+from keras_zoo_cli.arguments import refuse_options, refuse_training_options
+from keras_zoo_cli.inputs import ModelInput, open_input, text_columns
+from keras_zoo_cli.mvae.documents import LOCATION, interest_labels, model_input
+from keras_zoo_cli.mvae.findings import Findings, decisions
+from keras_zoo_cli.mvae.search import Search, read_search
+from keras_zoo_cli.mvae.wording import counted
+from keras_zoo_cli.outputs import Stream, announce, check_paths, emit, show, warn_of_unscored
+from keras_zoo_cli.review.sheet import sheet_to_read
+from keras_zoo_cli.running import tensorflow_session, verbosity
+from keras_zoo_core.saving import format_version
+from keras_zoo_core.tables import Table, write_table
 
 log = logging.getLogger(__name__)
 
-_MODEL_KIND = "OneClassTextClassifier"
+_TEXTS_TO_READ = 20
+_RECALL_TO_STOP = 0.95
+_EXAMPLES_IN_A_FOLD = 100
 
 demo = demos.finder_demo
 
 
-@dataclass(frozen=True)
-class _Pile:
-    rows: pd.DataFrame
-    documents: pd.DataFrame  # of the rows that have no problem
-    problems: np.ndarray
-
-
 def find(arguments: Namespace) -> None:
-    check_paths(arguments)
-    interest, pile = _read_training(arguments)
-    assert pile is not None
+    if arguments.to_read is None:
+        refuse_options(arguments, ["count"], "needs --to-read.")
+    search = read_search(arguments)
+    if arguments.to_read is None and not search.marks_in_pile:
+        refuse_options(arguments, ["goal"], "needs --to-read, or marks.")
     with tensorflow_session(arguments):
-        model = _new_model(arguments).fit(interest, unlabeled=pile.documents)
-        scores = np.asarray(model.pile_scores_)
-        log.info(
-            "%s of %s texts match; an estimated %s of the pile is of interest.",
-            *(f"{(scores > 0).sum():,}", f"{len(scores):,}", f"{model.pile_share_:.1%}"),
-        )
-        usable = pile.problems == ""
-        order = [
-            *np.flatnonzero(usable)[np.argsort(-scores, kind="stable")],
-            *np.flatnonzero(~usable),
-        ]
-        ranked = with_results(pile.rows, _results(scores), pile.problems, explain=not usable.all())
+        if arguments.to_read or search.marks_in_pile:
+            review = _start_review(search, arguments)
+            found = Findings.of_review(search.pile, review)
+        else:
+            found = Findings.of_model(search.pile, _fitted_model(search, arguments))
+        _say(found)
+        if found.review is not None and found.review.goal == "find_all":
+            log.info("%s", found.review.stopping(arguments.recall or _RECALL_TO_STOP).message)
         if arguments.save_model:
-            model.save(arguments.save_model)
+            found.model.save(arguments.save_model)
             announce(arguments.save_model)
-        warn_of_unscored(int((~usable).sum()))
-        emit(arguments.output, [ranked.iloc[order]])
+        if arguments.output or not arguments.to_read:
+            warn_of_unscored(int((found.pile.problems != "").sum()))
+            emit(arguments.output, [found.ranked()])
         if arguments.report:
-            from keras_zoo_cli.reports.finder import find_report
+            _report(search, found).write(arguments.report)
+        if arguments.to_read:
+            _write_next_texts(review, found, arguments)
 
-            names = arguments.interest.name, arguments.pile.name
-            find_report(model, interest, pile.documents, *names).write(arguments.report)
+
+def _write_next_texts(review: Any, found: Findings, arguments: Namespace) -> None:
+    rows = review.next(arguments.count or _TEXTS_TO_READ)
+    if not len(rows):
+        log.warning("There is nothing left to read, so %s was not written.", arguments.to_read)
+        return
+    emit(arguments.to_read, [sheet_to_read(found.pile, rows, review.tickets(rows))])
+    log.info(
+        "Put y or n in the mark column of its %s, and save it. Then run this command with "
+        "--marked %s, and a new name for --to-read.",
+        *(counted(len(rows), "row"), arguments.to_read),
+    )
+
+
+def review(arguments: Namespace) -> None:
+    from keras_zoo_cli.review.server import listen, serve
+    from keras_zoo_cli.review.session import Session
+
+    if arguments.strategy == "multi_worker":
+        raise ValueError("The review page runs on one machine. Leave --strategy multi_worker out.")
+    search = read_search(arguments)
+    _warn_of_unusable_rows(search)
+    with listen(arguments.port) as listener, tensorflow_session(arguments):
+        started = _start_review(search, arguments, background=True)
+
+        def findings() -> Findings:
+            return Findings.of_review(search.pile, started)
+
+        downloads: dict[str, Callable[[Path], None]] = {
+            "ranked.csv": lambda path: write_table(path, [findings().ranked()]),
+            "ranked.xlsx": lambda path: write_table(path, [findings().ranked()]),
+            "report.html": lambda path: _report(search, findings()).save(path),
+            "finder.keras": lambda path: findings().model.save(path),
+        }
+        serve(Session(search, started, arguments.recall or _RECALL_TO_STOP), downloads, listener)
 
 
 def fit(arguments: Namespace) -> None:
-    check_paths(arguments)
-    interest, pile = _read_training(arguments)
-    if pile is not None and (unusable := int((pile.problems != "").sum())):
-        first = pile.problems[pile.problems != ""][0]
-        log.warning("%s: skipping %s row(s); the first: %s.", arguments.pile, unusable, first)
+    search = read_search(arguments)
+    _warn_of_unusable_rows(search)
     with tensorflow_session(arguments):
-        model = _new_model(arguments).fit(interest, unlabeled=pile.documents if pile else None)
+        if search.marks_in_pile:
+            model = _start_review(search, arguments).classifier
+        else:
+            model = _fitted_model(search, arguments)
+        if search.pile is None:
+            log.info("%s", model.verdict_)
+        else:
+            _say(Findings.of_model(search.pile, model))
         model.save(arguments.save_model)
     announce(arguments.save_model)
 
 
 def predict(arguments: Namespace) -> None:
-    check_paths(arguments)
-    stream = Stream(_input_for_saved_model(arguments))
+    table = _open_texts(arguments)
     with tensorflow_session(arguments):
         model = _loaded_model(arguments)
-        chunks = stream.scored(
-            lambda rows: _results(model.decision_function(rows)), _results(np.zeros(0)), arguments
+        chunks = Stream(_input_for(model, table, arguments)).scored(
+            lambda rows: decisions(model.decision_function(rows)), decisions(np.zeros(0)), arguments
         )
         emit(arguments.output, chunks)
 
 
 def evaluate(arguments: Namespace) -> None:
-    check_paths(arguments)
     if arguments.model:
-        refuse_training_options(arguments, "recall", "numeric_columns", "liwc", "no_location")
-        source = _input_for_saved_model(arguments)
-    else:
-        source = _input_for_training(arguments.table, arguments)
-    rows = source.table.read()
-    labels = interest_labels(source.table, rows, arguments)
-    frame, keep = source.training_rows(rows, {"label": labels})
-    documents, truth = frame[keep], np.array(labels, object)[keep].astype(bool)
-    from keras_zoo_cli.mvae import finder_evaluation as method
-
-    if not arguments.model:
-        folds = method.split_folds(documents["text"], truth, arguments.folds, arguments.seed)
+        names = ["recall", "numeric_columns", "liwc", "no_location", "examples", "strategy"]
+        refuse_training_options(arguments, *names, *(["seed"] if arguments.seed else []))
+    table = _open_texts(arguments)
+    rows = table.read()
+    labels = interest_labels(table, rows, arguments)
     with tensorflow_session(arguments):
+        import keras_mvae
+
         if arguments.model:
-            result = method.evaluate_saved(_loaded_model(arguments), documents, truth)
+            model = _loaded_model(arguments)
+            source = _input_for(model, table, arguments)
         else:
-            model = _new_model(arguments)
-            result = method.cross_validate(model, documents, truth, folds, arguments.examples)
+            model = keras_mvae.OneClassTextClassifier(**_model_options(arguments))
+            location = False if arguments.no_location else None
+            source = model_input(table, arguments, arguments.numeric_columns, location=location)
+        frame, keep = source.training_rows(rows, {"label": labels})
+        result = keras_mvae.evaluate(
+            frame[keep],
+            np.array(labels, object)[keep].astype(bool),
+            model=model,
+            folds=arguments.folds,
+            examples=arguments.examples or _EXAMPLES_IN_A_FOLD,
+            random_state=arguments.seed,
+        )
         show(
             f"{result.verdict}\n\n{result.readable_table.to_string(index=False)}\n\n{result.method}"
         )
@@ -124,61 +156,83 @@ def evaluate(arguments: Namespace) -> None:
             evaluation_report(result, arguments.table.name).write(arguments.report)
 
 
-def _input_for_training(path: Path, arguments: Namespace) -> ModelInput:
-    location = False if arguments.no_location else None
-    return open_documents(path, arguments, arguments.numeric_columns, location=location)
+def _say(found: Findings) -> None:
+    """Doubt is a warning, so that --quiet does not hide it."""
+    log.log(logging.INFO if found.model.trust_ == "clear" else logging.WARNING, "%s", found.summary)
 
 
-def _input_for_saved_model(arguments: Namespace) -> ModelInput:
-    columns = peek_state(arguments.model, _MODEL_KIND)["columns"]
-    numeric = [
-        name for modality, names in columns.items() if modality != "geolocation" for name in names
-    ]
-    return open_documents(arguments.table, arguments, numeric, location="geolocation" in columns)
+def _open_texts(arguments: Namespace) -> Table:
+    """The table to score. A wrong model file or column is reported before TensorFlow loads."""
+    check_paths(arguments)
+    if arguments.model:
+        format_version(arguments.model, "OneClassTextClassifier")
+    table = open_input(arguments.table, arguments)
+    text_columns(table, arguments)
+    return table
 
 
-def _read_training(arguments: Namespace) -> tuple[pd.DataFrame, _Pile | None]:
-    examples = _input_for_training(arguments.interest, for_file(arguments, "interest"))
-    frame, keep = examples.training_rows(examples.table.read())
-    interest = frame[keep]
-    if arguments.pile is None:
-        return interest, None
-    source = open_documents(
-        arguments.pile,
-        for_file(arguments, "pile"),
-        arguments.numeric_columns,
-        location=LOCATION[0] in interest,
-    )
-    rows = source.table.read()
-    frame, problems = source.of_all(rows)
-    if (problems != "").all():
-        raise ValueError(f"{arguments.pile} has no usable row: {problems[0]}. Check its columns.")
-    if source.blank:  # Having a location at all would tell the examples from the pile.
-        interest, frame = (table.drop(columns=list(LOCATION)) for table in (interest, frame))
-    return interest, _Pile(rows, frame[problems == ""], problems)
+def _input_for(model: Any, table: Table, arguments: Namespace) -> ModelInput:
+    columns = [name for names in model.columns_.values() for name in names]
+    numeric = [name for name in columns if name not in LOCATION]
+    return model_input(table, arguments, numeric, location=len(numeric) < len(columns))
 
 
-def _new_model(arguments: Namespace) -> Any:
+def _warn_of_unusable_rows(search: Search) -> None:
+    if search.pile is not None and len(bad := search.pile.problems[search.pile.problems != ""]):
+        log.warning("%s: skipping %s row(s); the first: %s.", search.pile.name, len(bad), bad[0])
+
+
+def _model_options(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "preset": arguments.preset,
+        "encoder": arguments.encoder,
+        "encoder_prefix": arguments.encoder_prefix,
+        "recall": arguments.recall,
+        "numeric_columns": arguments.numeric_columns or None,
+        "liwc": arguments.liwc,
+        "random_state": arguments.seed,
+        "strategy": arguments.strategy,
+        "verbose": verbosity(arguments),
+    }
+
+
+def _fitted_model(search: Search, arguments: Namespace) -> Any:
     from keras_mvae import OneClassTextClassifier
 
-    return OneClassTextClassifier(
-        preset=arguments.preset,
-        encoder=arguments.encoder,
-        recall=arguments.recall,
-        numeric_columns=arguments.numeric_columns or None,
-        liwc=arguments.liwc,
-        random_state=arguments.seed,
-        strategy=arguments.strategy,
-        verbose=int(not arguments.quiet),
+    return OneClassTextClassifier(**_model_options(arguments)).fit(
+        search.examples,
+        unlabeled=search.pile and search.pile.documents,
+        counter_examples=search.counter_examples,
+        description=search.description,
     )
+
+
+def _start_review(search: Search, arguments: Namespace, *, background: bool = False) -> Any:
+    from keras_mvae import Review
+
+    assert search.pile is not None
+    started = Review(
+        search.examples,
+        search.pile.documents,
+        goal=getattr(arguments, "goal", None) or "classify",
+        counter_examples=search.counter_examples,
+        description=search.description,
+        background=background,
+        **_model_options(arguments),
+    )
+    search.restore(started, search.marks_in_pile)
+    started.wait()
+    return started
 
 
 def _loaded_model(arguments: Namespace) -> Any:
     from keras_mvae import OneClassTextClassifier
 
     model = OneClassTextClassifier.load(arguments.model, encoder=arguments.encoder)
-    return model.set_params(verbose=int(arguments.command != "predict" and not arguments.quiet))
+    return model.set_params(verbose=verbosity(arguments) if arguments.command != "predict" else 0)
 
 
-def _results(scores: np.ndarray) -> Results:
-    return {"score": scores, "prediction": np.where(scores > 0, 1, -1)}
+def _report(search: Search, found: Findings) -> Any:
+    from keras_zoo_cli.reports.finder import find_report
+
+    return find_report(search, found)

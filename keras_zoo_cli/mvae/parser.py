@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from keras_zoo_cli import arguments as shared
 from keras_zoo_cli.running import run
@@ -10,6 +11,7 @@ from keras_zoo_cli.running import run
 _PRESETS = ["default", "fast", "paper"]
 _ROLES = ["text", "latitude", "longitude"]
 _INTEREST = "examples of what you want: a table, one text a line, or a folder of text files"
+_GOALS = ["classify", "find_all"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,29 +21,78 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> argparse.ArgumentParser:
     parser, commands = shared.new_program(
         "keras-mvae",
-        "Find more texts like the ones you have, with no counter-examples.",
+        "Find more texts like a few examples, or like a description.",
         """keras-mvae demo
         keras-mvae find interest.csv pile.csv -o ranked.csv --report report.html
+        keras-mvae review interest.csv pile.csv
         keras-mvae fit interest.csv --pile pile.csv -o finder.keras
         keras-mvae predict finder.keras new.csv -o scored.csv
         keras-mvae evaluate finder.keras labelled.csv""",
     )
 
+    for add in (_add_find, _add_review, _add_fit, _add_predict, _add_evaluate, _add_demo):
+        add(commands)
+    return parser
+
+
+def _add_find(commands: Any) -> None:
     find = shared.add_command(
         commands,
         "find",
         "rank a pile of texts by how like your examples they are",
         """keras-mvae find interest.csv pile.csv -o ranked.csv --report report.html
-        keras-mvae find examples/ reviews.xlsx --text-column Comment --preset fast --recall 0.95""",
+        keras-mvae find --describe "a card that has not arrived" pile.csv -o ranked.csv
+        keras-mvae find examples/ reviews.xlsx --text-column Comment --preset fast --recall 0.95
+        keras-mvae find interest.csv pile.csv --to-read round1.xlsx
+        keras-mvae find interest.csv pile.csv --marked round1.xlsx --to-read round2.xlsx""",
     )
-    find.add_argument("interest", type=Path, help=_INTEREST)
-    find.add_argument("pile", type=Path, help="the texts to search")
+    _add_both_files(find)
     shared.add_table_output(find, "the ranked pile, instead of to stdout,")
     shared.add_report(find)
     find.add_argument("--save-model", type=Path, metavar="MODEL.keras", help="keep the model too")
-    _add_training(find)
-    shared.add_reading(find, _ROLES, ["interest", "pile"])
+    sheets = find.add_argument_group("reviewing in a spreadsheet")
+    sheets.add_argument(
+        "--to-read",
+        type=Path,
+        metavar="FILE",
+        help="write the next texts to read here, with an empty column for y or n",
+    )
+    sheets.add_argument(
+        "--count", type=shared.whole_number(1), metavar="N", help="how many texts (default: 20)"
+    )
+    _add_goal(sheets)
+    sheets.add_argument(
+        "--marked",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="take in such a file after you have marked it; may be repeated",
+    )
+    _add_search(find)
 
+
+def _add_review(commands: Any) -> None:
+    review = shared.add_command(
+        commands,
+        "review",
+        "read and mark texts in a browser, while the model learns from the marks",
+        """keras-mvae review interest.csv pile.csv
+        keras-mvae review included.ris search.ris --goal find_all --recall 0.95""",
+    )
+    _add_both_files(review)
+    _add_goal(review)
+    review.add_argument(
+        "--port",
+        type=shared.whole_number(1, 65_535),
+        default=0,
+        metavar="N",
+        help="the page's port on this machine (default: any free one)",
+    )
+    _add_search(review)
+
+
+def _add_fit(commands: Any) -> None:
     fit = shared.add_command(
         commands,
         "fit",
@@ -49,7 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
         """keras-mvae fit interest.csv -o finder.keras
         keras-mvae fit interest.csv --pile pile.csv -o finder.keras""",
     )
-    fit.add_argument("interest", type=Path, help=_INTEREST)
+    fit.add_argument("interest", type=Path, nargs="?", help=_INTEREST)
     fit.add_argument(
         "--pile",
         "--unlabeled",
@@ -58,9 +109,10 @@ def build_parser() -> argparse.ArgumentParser:
         help="unmarked texts of both kinds; makes a much better model",
     )
     shared.add_model_output(fit)
-    _add_training(fit)
-    shared.add_reading(fit, _ROLES, ["interest", "pile"])
+    _add_search(fit)
 
+
+def _add_predict(commands: Any) -> None:
     predict = shared.add_command(
         commands,
         "predict",
@@ -75,6 +127,8 @@ def build_parser() -> argparse.ArgumentParser:
     shared.add_encoder(predict)
     shared.add_reading(predict, _ROLES)
 
+
+def _add_evaluate(commands: Any) -> None:
     evaluate = shared.add_command(
         commands,
         "evaluate",
@@ -90,9 +144,8 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--examples",
         type=shared.whole_number(1),
-        default=100,
         metavar="N",
-        help="most interest texts that each fold trains on (default: 100)",
+        help="most examples that each fold trains on (default: 100)",
     )
     shared.add_folds(evaluate)
     shared.add_table_output(evaluate, "the table of figures")
@@ -100,6 +153,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_training(evaluate)
     shared.add_reading(evaluate, [*_ROLES, "label"])
 
+
+def _add_demo(commands: Any) -> None:
     demo = shared.add_command(
         commands,
         "demo",
@@ -112,7 +167,49 @@ def build_parser() -> argparse.ArgumentParser:
         "--preset", choices=_PRESETS, default="fast", help="default: fast, which downloads nothing"
     )
     shared.add_report(demo)
-    return parser
+
+
+def _add_both_files(parser: argparse.ArgumentParser) -> None:
+    parser.usage = (
+        "%(prog)s interest pile [options]\n       %(prog)s --describe TEXT pile [options]"
+    )
+    parser.add_argument("interest", type=Path, help=_INTEREST)
+    # With nargs="?" on either file, argparse would refuse options between the two.
+    parser.add_argument("pile", type=Path, help="the texts to search").required = False
+
+
+def _add_goal(parser: Any) -> None:
+    parser.add_argument(
+        "--goal",
+        choices=_GOALS,
+        help="classify (default): ask about the texts that teach the model most; "
+        "find_all: offer the likeliest matches, until --recall of them (default: 0.95) are found",
+    )
+
+
+def _add_search(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to find")
+    group.add_argument(
+        "--describe", metavar="TEXT", help="say it in words, beside the examples or instead of them"
+    )
+    group.add_argument(
+        "--label-column",
+        metavar="NAME",
+        help="the column of the examples in which 0 or no marks a counter-example (default: label)",
+    )
+    group.add_argument(
+        "--interest-label",
+        metavar="VALUE",
+        help="the label of the examples; rows with other labels are counter-examples",
+    )
+    group.add_argument(
+        "--marks",
+        type=Path,
+        metavar="FILE.jsonl",
+        help="where a review keeps your marks (default: beside the examples, as NAME.marks.jsonl)",
+    )
+    _add_training(parser)
+    shared.add_reading(parser, _ROLES, ["interest", "pile"])
 
 
 def _add_training(parser: argparse.ArgumentParser) -> None:
@@ -121,7 +218,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         "--recall",
         type=shared.share,
         metavar="SHARE",
-        help="the share of interest texts to catch (default: best F1 with a pile, else 0.9)",
+        help="the share of the matches to catch (default: best F1 with a pile, else 0.9)",
     )
     group.add_argument(
         "--numeric-columns",

@@ -1,93 +1,105 @@
 """The pages of `keras-mvae find` and `keras-mvae evaluate`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from keras_mvae import plots
-from keras_zoo_cli.mvae.finder_evaluation import FinderEvaluation
+from keras_mvae.evaluation import Evaluation
+from keras_zoo_cli.mvae import wording
+from keras_zoo_cli.mvae.findings import Findings
+from keras_zoo_cli.mvae.search import Search
 from keras_zoo_cli.reports.page import Page
 from keras_zoo_core.plots import evenly_spaced
 
 _LISTED = 10
-_EXCERPT = 280
 
 
-def find_report(
-    model: Any, interest: pd.DataFrame, pile: pd.DataFrame, interest_name: str, pile_name: str
-) -> Page:
-    """`model` was fitted on `interest` and `pile`, whose index says where each row stands."""
-    scores = np.asarray(model.pile_scores_)
-    matches = int((scores > 0).sum())
-    page = Page("Texts like your examples", f"keras-mvae find, on {interest_name} and {pile_name}")
-    page.verdict(
-        f"{matches:,} of the {len(pile):,} texts match your {len(interest):,} examples. "
-        f"An estimated {model.pile_share_:.1%} of the pile, about "
-        f"{model.pile_share_ * len(pile):,.0f} texts, is of their kind."
-    )
-    page.key_figures(
-        {
-            "Matches": f"{matches:,}",
-            "Estimated share": f"{model.pile_share_:.1%}",
-            "Texts searched": f"{len(pile):,}",
-            "Examples": f"{len(interest):,}",
-        }
-    )
-    drawn, examples = (evenly_spaced(len(table), plots.MOST_POINTS) for table in (pile, interest))
-    latent_map = plots.latent_map(
-        model.transform(pile.iloc[drawn]), scores[drawn], model.transform(interest.iloc[examples])
-    )
-    page.figures(
-        {
-            "Histogram of the scores, with the threshold": plots.score_distribution(scores),
-            "Map of the texts and examples in the latent space": latent_map,
-        }
-    )
-    best_first = np.argsort(-scores, kind="stable")
+def find_report(search: Search, found: Findings) -> Page:
+    scores, review = found.scores, found.review
+    is_unread = np.ones(len(scores), bool) if review is None else np.isnan(review.labels)
+    page = Page(f"Matches in {found.pile.name}", _origin(search))
+    page.verdict(found.summary)
+    figures = {
+        "Share that matches": wording.share_range(found.interval),
+        "Texts accepted": f"{(scores > 0).sum():,}",
+        "Texts searched": f"{len(scores):,}",
+    }
+    page.key_figures(figures | ({} if review is None else {"Texts read": f"{len(review.curve):,}"}))
+    _add_map(page, search, found)
+    if review is not None:
+        page.section("Your reading", "The line rises by one for each text that you marked yes.")
+        page.figures({"Matches found against texts read": plots.matches_found(review.curve)})
+    if not is_unread.any():
+        return page
+    which = "texts" if review is None else "unread texts"
     page.section(
-        "Top of the ranking",
-        "The reasons are each modality's part in the score, and the words that weighed most.",
+        f"Scores of the {which}",
+        "Texts that score above the threshold are accepted. A gap at the threshold means a clear "
+        "split. Without one, the order is more reliable than the yes or no.",
     )
-    page.table(_documents(model, interest, pile, best_first[:_LISTED]))
+    histogram = plots.score_distribution(scores[is_unread])
+    histogram.set_figwidth(8.4)
+    page.figures({"Histogram of the scores, with the threshold": histogram})
+    best_first = np.flatnonzero(is_unread)[np.argsort(-scores[is_unread], kind="stable")]
+    page.section("Top of the ranking", f"The {which} with the highest scores, and the reasons.")
+    page.table(_listing(search, found, best_first[:_LISTED]))
     page.section(
         "Borderline",
-        "The texts on either side of the threshold, which is 0. If those below it are what you "
-        "want too, run again with a higher --recall.",
+        f"The {which} on either side of the threshold, which is 0. If you disagree with some of "
+        "them, mark texts with keras-mvae review: the model learns from each mark.",
     )
-    around = best_first[max(0, matches - _LISTED // 2) : matches + _LISTED // 2]
-    page.table(_documents(model, interest, pile, around))
+    accepted = int((scores[is_unread] > 0).sum())
+    around = best_first[max(0, accepted - _LISTED // 2) : accepted + _LISTED // 2]
+    page.table(_listing(search, found, around))
     return page
 
 
-def _documents(model: Any, interest: pd.DataFrame, pile: pd.DataFrame, rows: Any) -> pd.DataFrame:
-    chosen = pile.iloc[rows].reset_index(drop=True)
-    reasons = model.explain(chosen)
-    parts = reasons.drop(columns=["nearest_example", "words", "baseline"])
-    return pd.DataFrame(
-        {
-            "Row": pile.index[rows],
-            "Score": np.asarray(model.pile_scores_, float)[rows],
-            "Text": chosen["text"].map(_excerpt),
-            "Modalities": [_largest(row) for _, row in parts.iterrows()],
-            "Words": reasons["words"],
-            "Nearest example": [
-                _excerpt(interest["text"].iloc[n]) for n in reasons.nearest_example
-            ],
-        }
+def _origin(search: Search) -> str:
+    given = {"example": search.examples, "counter-example": search.counter_examples}
+    counts = [wording.counted(len(v), noun) for noun, v in given.items() if v is not None]
+    parts = [f"{' and '.join(counts)} from {search.examples_name or 'marks'}"] if counts else []
+    if search.description:
+        parts.append(f"the description “{wording.excerpt(search.description)}”")
+    return f"Found by keras-mvae, given {', and '.join(parts)}"
+
+
+def _add_map(page: Page, search: Search, found: Findings) -> None:
+    drawn = evenly_spaced(len(found.scores), plots.MOST_POINTS)
+    documents, examples = found.pile.documents.iloc[drawn], search.examples
+    figure = plots.latent_map(
+        found.model.transform(documents),
+        found.scores[drawn],
+        None if examples is None else found.model.transform(examples),
+        texts=documents["text"].tolist(),
     )
+    sample = "" if len(drawn) == len(found.scores) else f", from a sample of {len(drawn):,}"
+    page.section(
+        "What is in the pile",
+        f"Each dot is a text{sample}. Similar texts form a group, which is named by the words "
+        "that set it apart.",
+    )
+    page.figures({"Map of the pile's groups of similar texts, with the matches in each": figure})
 
 
-def _largest(parts: pd.Series) -> str:
-    ranked = parts.dropna().sort_values(key=abs, ascending=False)[:3]
-    return ", ".join(f"{name}\xa0{part:+.2f}" for name, part in ranked.items())
+def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
+    chosen = found.pile.documents.iloc[rows]
+    reasons = found.model.explain(chosen.reset_index(drop=True))
+    columns = {
+        found.pile.unit.capitalize(): chosen.index,
+        "Score": found.scores[rows].astype(float),
+        "Text": list(map(wording.excerpt, chosen["text"])),
+        "Words that counted": reasons["words"],
+    }
+    for part, names in found.model.columns_.items():
+        sides = np.sign(reasons[part]).map({1: "for", -1: "against"})
+        columns[", ".join(names)] = sides.fillna("")
+    if search.examples is not None:
+        nearest = map(search.example, reasons["nearest_example"])
+        columns["Most similar example"] = list(map(wording.excerpt, nearest))
+    return pd.DataFrame(columns)
 
 
-def _excerpt(text: str) -> str:
-    return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…"
-
-
-def evaluation_report(result: FinderEvaluation, source: str) -> Page:
+def evaluation_report(result: Evaluation, source: str) -> Page:
     page = Page("How well are the texts of interest found?", f"keras-mvae evaluate, on {source}")
     page.verdict(result.verdict)
     page.section("Scores", result.method)

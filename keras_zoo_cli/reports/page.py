@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Mapping
 from html import escape
@@ -11,11 +12,14 @@ from string import Template
 from typing import Any
 
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from keras_zoo_cli.outputs import announce
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.files import atomic_output
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Page:
@@ -48,14 +52,17 @@ class Page:
         body = "".join(f"<tr>{row}</tr>" for row in rows)
         self.parts.append(f'<div class="scroll"><table><tr>{head}</tr>{body}</table></div>')
 
-    def write(self, path: Path) -> None:
-        if not is_chief():
-            return
+    def save(self, path: Path) -> None:
         template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
         html = template.substitute(title=escape(self.title), body="\n".join(self.parts))
         with atomic_output(path) as temporary:
             temporary.write_text(html, encoding="utf-8", errors="replace")
-        announce(path)
+
+    def write(self, path: Path) -> None:
+        """As a command's result: by the chief worker alone, who says so."""
+        if is_chief():
+            self.save(path)
+            announce(path)
 
 
 def _element(tag: str, text: Any, kind: str = "") -> str:
@@ -70,8 +77,10 @@ def _shown(value: Any) -> Any:
 
 
 def _embedded(figure: Figure) -> str:
-    picture = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # names in scripts the font lacks
-        figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    """As SVG with real text, because a browser has fonts for far more scripts than Matplotlib."""
+    picture = io.StringIO()
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none", "svg.hashsalt": "page"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(picture, format="svg", metadata={"Creator": None, "Date": None})
+    drawing = _NOT_IN_XML.sub("\ufffd", picture.getvalue()).encode()
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawing).decode()}"

@@ -4,11 +4,10 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from keras_mvae import OneClassTextClassifier
 from keras_zoo_cli import examples
-from keras_zoo_cli.mvae.finder_evaluation import split_folds
 from keras_zoo_core.tables import open_table, table
 from tests.helpers import word_encoder
 from tests.workers import output_of, two_workers
@@ -132,6 +131,8 @@ def test_evaluate_a_saved_model(reviews, keras_mvae, tmp_path):
     figures = pd.read_csv(tmp_path / "figures.csv", index_col="method")
     scores = OneClassTextClassifier.load(reviews.model).decision_function(labelled)
     assert figures.auroc["model"] == pytest.approx(roc_auc_score(truth, scores))
+    precision = average_precision_score(truth, scores)
+    assert figures.average_precision["model"] == pytest.approx(precision)
     assert figures.f1["model"] == pytest.approx(f1_score(truth, scores > 0))
     assert figures.f1["accept everything"] == pytest.approx(2 / (1 + 1 / truth.mean()))
     unclear = keras_mvae("evaluate", reviews.model, reviews.pile, "--label-column", "kind", code=2)
@@ -155,10 +156,6 @@ def test_cross_validation_never_trains_on_a_held_out_text(reviews, keras_mvae, m
         "evaluate", reviews.pile, "--label-column", "kind", "--interest-label", "Bug Report"
     )
     assert result.out.startswith("With a pile, the model catches 100%")
-
-    texts = pd.Series([f"Text {n}" for n in range(20)] + [f"text  {n}" for n in range(20)])
-    for held_out in split_folds(texts, np.arange(40) % 2 == 0, 2, 0):
-        assert set(held_out[held_out < 20]) == set(held_out[held_out >= 20] - 20)
 
 
 def test_a_model_cannot_be_mistaken_for_another(reviews, talk, keras_mvae, keras_sal):

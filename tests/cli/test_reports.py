@@ -5,10 +5,7 @@ import shutil
 import subprocess
 from html import unescape
 
-import numpy as np
 import pytest
-
-from keras_mvae import plots
 
 # Lifts the page's own ban on scripts, so that markup which got through would run.
 PROBE = """<script>addEventListener("load", () => { document.body.textContent = JSON.stringify({
@@ -55,7 +52,10 @@ def rendered(tmp_path):
 def test_find_report(reviews, rendered):
     page = rendered(reviews.report)
     matches = sum(row["prediction"] == "1" for row in reviews.found.rows)
-    assert f"{matches} of the 199 texts match your 60 examples" in page["text"]
+    verdict, share, accepted = reviews.found.err.splitlines()[1:4]
+    assert page["text"].index(verdict) < page["text"].index(share) < page["text"].index("Each dot")
+    assert " of the pile" in share and accepted == f"The model accepts {matches} texts."
+    assert not re.search("modalit|latent", page["text"], re.IGNORECASE)
     assert "<b>bugs.csv" in page["text"] and "<script>" in page["text"]
     assert reviews.found.rows[0]["text"] in page["text"]
     assert reviews.found.rows[matches]["text"].lstrip("'") in page["text"].split("Borderline")[1]
@@ -83,19 +83,3 @@ def test_audit_report(talk, keras_sal, rendered, tmp_path):
     for heading in ("Label by speaker", "gives the speaker away", "h(Z)", "after SAL", "ROC"):
         assert heading in page["text"]
     assert len(page["widths"]) == 6
-
-
-def test_the_histogram_counts_every_text_on_its_side_of_the_threshold():
-    scores = np.array([-100.0, *np.linspace(-3, -0.01, 300), 0.01, 0.02, 2.0])
-    matches, others = plots.score_distribution(scores).axes[0].containers
-    assert [sum(bar.get_height() for bar in bars) for bars in (matches, others)] == [3, 301]
-    assert all(bar.get_x() >= 0 for bar in matches if bar.get_height())
-    assert all(bar.get_x() < 0 for bar in others if bar.get_height())
-
-
-def test_the_map_keeps_distances_in_a_plane():
-    latent = np.array([[0, 0, 7], [3, 0, 7], [0, 4, 7]], float)
-    drawn = plots.latent_map(latent[:2], [-1, 1], latent[2:]).axes[0].collections
-    other, match, example = (points.get_offsets()[0] for points in drawn)
-    assert np.linalg.norm(match - other) == pytest.approx(3)
-    assert np.linalg.norm(match - example) == pytest.approx(5)

@@ -1,0 +1,48 @@
+"""Numbers and texts as people read them. A share gets only the digits that its interval supports."""
+
+import math
+
+Interval = tuple[float, float]
+
+_EXCERPT = 280
+_MOST_DECIMALS = 3
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def excerpt(text: str, most: int = _EXCERPT) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def share(value: float, interval: Interval) -> str:
+    decimals = _decimals(interval)
+    if value > 0 and not round(100 * value, decimals):
+        return f"under {10**-decimals:.{decimals}f}%"
+    return f"{value:.{decimals}%}"
+
+
+def share_range(interval: Interval) -> str:
+    decimals = _decimals(interval)
+    ends = _widened(interval, 10 ** -(decimals + 2))
+    return " to ".join(dict.fromkeys(f"{end:.{decimals}%}" if end else "0%" for end in ends))
+
+
+def count_range(interval: Interval, total: int) -> str:
+    low, high = (end * total for end in interval)
+    step = 10 ** math.floor(math.log10(max((high - low) / 5, 1)))
+    return " to ".join(dict.fromkeys(f"{min(n, total):,.0f}" for n in _widened((low, high), step)))
+
+
+def _decimals(interval: Interval) -> int:
+    """Those of a percentage: one more for each tenfold that the interval is narrower than 3%."""
+    low, high = interval
+    width = max(high - low, high / 10, 1e-12) if high else 1
+    return min(max(math.ceil(math.log10(0.03 / width)), 0), _MOST_DECIMALS)
+
+
+def _widened(interval: Interval, step: float) -> Interval:
+    """Rounded outwards, so that rounding never claims more than is known."""
+    low, high = (round(end / step, 6) for end in interval)
+    return math.floor(low) * step, math.ceil(high) * step

@@ -1,0 +1,1 @@
+"""Reviewing a pile: the file of marks, the spreadsheet loop and the local page."""

@@ -1,0 +1,137 @@
+"""The web server of the review page. Only the holder of its address, on this machine, gets in."""
+
+import io
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import flask
+import waitress
+from werkzeug.exceptions import HTTPException
+
+from keras_zoo_cli.review.marks import ANSWERS
+from keras_zoo_cli.review.session import Session
+from keras_zoo_core.files import scratch_folder
+
+log = logging.getLogger(__name__)
+
+Downloads = Mapping[str, Callable[[Path], None]]  # for each file name, what writes that file
+
+LOOPBACK = "127.0.0.1"
+_LARGEST_REQUEST = 10_000
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(session: Session, downloads: Downloads, secret: str) -> flask.Flask:
+    # The secret is in the path, not in a cookie: browsers send cookies to every port of a host,
+    # and so to other users' servers.
+    app = flask.Flask(__name__, static_url_path=f"/{secret}")
+    app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=_LARGEST_REQUEST)
+    request = flask.request
+    preparing = threading.Lock()  # Matplotlib draws one figure at a time.
+
+    @app.before_request
+    def admit() -> None:
+        is_own_page = request.origin in (None, f"http://{request.host}")
+        given = request.path.split("/")[1]
+        if not (secrets.compare_digest(given.encode(), secret.encode()) and is_own_page):
+            flask.abort(403, "Open the whole address that keras-mvae review printed this time.")
+
+    @app.after_request
+    def protect(response: flask.Response) -> flask.Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(Exception)
+    def explain(error: Exception) -> flask.Response:
+        if isinstance(error, HTTPException):
+            return flask.Response(error.description, error.code, mimetype="text/plain")
+        log.error("The page's request failed: %s", error)
+        return flask.Response(str(error), 500, mimetype="text/plain")
+
+    @app.get(f"/{secret}/")
+    def page() -> flask.Response:
+        return app.send_static_file("index.html")
+
+    @app.get(f"/{secret}/progress")
+    def progress() -> dict[str, Any]:
+        return {"progress": session.progress()}
+
+    @app.get(f"/{secret}/texts/next")
+    def next_text() -> dict[str, Any]:
+        return {"card": session.next_card(), **progress()}
+
+    @app.get(f"/{secret}/texts/<key>")
+    def text(key: str) -> dict[str, Any]:
+        return {"card": session.card(known(key)), **progress()}
+
+    @app.post(f"/{secret}/texts/<key>")
+    def mark(key: str) -> dict[str, Any]:
+        match request.get_json():
+            case {"mark": answer, "was": seen} if answer in ANSWERS and seen in ANSWERS:
+                return {"stands": session.mark(known(key), answer, seen)}
+        flask.abort(400, 'Send "mark" and "was", each "yes", "no", "skip" or null.')
+
+    @app.post(f"/{secret}/unskip")
+    def unskip() -> dict[str, Any]:
+        session.unskip()
+        return progress()
+
+    @app.get(f"/{secret}/downloads/<name>")
+    def download(name: str) -> flask.Response:
+        if name not in downloads:
+            flask.abort(404, "There is no such download.")
+        session.catch_up()
+        with preparing, scratch_folder() as folder:
+            downloads[name](folder / name)
+            content = io.BytesIO((folder / name).read_bytes())
+        return flask.send_file(content, as_attachment=True, download_name=name)
+
+    def known(key: str) -> str:
+        return key if key in session else flask.abort(404, "That text is not in the pile.")
+
+    return app
+
+
+def listen(port: int) -> socket.socket:
+    """Take a port, or with 0 any free one, before the slow work begins."""
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise ValueError(
+            f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        ) from error
+
+
+def serve(session: Session, downloads: Downloads, listener: socket.socket) -> None:
+    """Print the address, and answer until interrupted."""
+    secret = secrets.token_hex(16)
+    server = waitress.create_server(
+        create_app(session, downloads, secret),
+        sockets=[listener],
+        max_request_body_size=_LARGEST_REQUEST,
+    )
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is no news.
+    log.info(
+        "Open this address in a browser. Each mark is saved at once in %s. Ctrl-C here stops.",
+        session.marks.path,
+    )
+    print(f"http://{LOOPBACK}:{listener.getsockname()[1]}/{secret}/", flush=True)
+    server.run()
+    log.info("Stopped. The same command goes on with your %s mark(s).", len(session.marks.current))
