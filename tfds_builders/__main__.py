@@ -6,8 +6,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import tensorflow_datasets as tfds
-
 from tfds_builders.catalog import BUILDERS
 from tfds_builders.common.builder import TableBuilder
 from tfds_builders.loading import prepare
@@ -27,8 +25,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("\n".join(_listing()))
         return 0
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if not sys.stderr.isatty():
-        tfds.disable_progress_bar()
     options = {"topics": given.topics} if given.topics else {}
     try:
         builder = prepare(

@@ -8,6 +8,7 @@ from tfds_builders.gdelt_events import gdelt_events_dataset_builder
 from tfds_builders.mosei_utterances import mosei_utterances_dataset_builder
 from tfds_builders.mosi_utterances import mosi_utterances_dataset_builder
 from tfds_builders.moud_utterances import moud_utterances_dataset_builder
+from tfds_builders.ravdess import ravdess_dataset_builder
 from tfds_builders.relevant_reviews import relevant_reviews_dataset_builder
 from tfds_builders.youtube_opinions import youtube_opinions_dataset_builder
 
@@ -18,6 +19,7 @@ BUILDERS: dict[str, type[TableBuilder]] = {
         youtube_opinions_dataset_builder,
         moud_utterances_dataset_builder,
         mosei_utterances_dataset_builder,
+        ravdess_dataset_builder,
         fake_br_dataset_builder,
         fact_checked_news_dataset_builder,
         fake_news_net_dataset_builder,

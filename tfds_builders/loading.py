@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -25,6 +26,8 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def _quiet_tfds() -> Iterator[None]:
     """TFDS announces a download where there is none, and warns about its own deprecated calls."""
+    if not sys.stderr.isatty():
+        tfds.disable_progress_bar()
     logger = logging.getLogger("absl")
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -28,7 +28,8 @@ def test_sentiment_datasets_have_a_speaker_and_call_it_a_proxy():
         card = builder.get_metadata()
         sentiment = "ml.task.sentiment-analysis" in card.tags
         assert ("`speaker` is the video, a proxy" in card.description) == sentiment
-        assert {"speaker" in config.fields for config in builder.BUILDER_CONFIGS} == {sentiment}
+        speakers = sentiment or builder.name == "ravdess"  # whose actors are known
+        assert {"speaker" in config.fields for config in builder.BUILDER_CONFIGS} == {speakers}
 
 
 def test_no_plain_column_looks_like_a_feature():

@@ -16,6 +16,7 @@ CASES = [
     ("mosei_utterances", "text", STANDARD),
     ("youtube_opinions", "features raw raw_frames", {"train": 3}),
     ("moud_utterances", "spanish english features raw raw_frames", {"train": 3}),
+    ("ravdess", "sound sound_frames video video_frames", {"train": 3}),
     ("fake_br", "size_normalized full", {"train": 4}),
     ("fake_br", "paper", {"train": 3}),
     ("fact_checked_news", "tsv paper", {"train": 3}),

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import tensorflow_datasets as tfds
 
+from keras_zoo_core.files import scratch_folder
 from tfds_builders.common.errors import SourceError
 from tfds_builders.common.sources import Source
 from tfds_builders.common.vectors import Vectors
@@ -35,6 +36,8 @@ class TableConfig(tfds.core.BuilderConfig):
         Each vector's width; None where the user's files decide it.
     sequences : bool
         The cells of the vectors' columns are frame sequences.
+    unpacks : bool
+        `read` also takes `scratch`, an empty folder that is removed afterwards.
     options : mapping
         Further keywords of `read` that users may set, with their defaults.
     """
@@ -46,6 +49,7 @@ class TableConfig(tfds.core.BuilderConfig):
     fields: Mapping[str, type]
     vectors: Mapping[str, int | None] = field(default_factory=dict)
     sequences: bool = False
+    unpacks: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -186,7 +190,10 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                 remedy = " Get it again, or use it as it is with --no-verify (verify=False)."
                 source.verify(path, str(path), remedy)
             arguments[key] = paths if source.many else next(iter(paths), None)
-        table = self.builder_config.read(**arguments, **self.options)
+        # Not the system's temporary folder, which may be in memory: archives unpack to gigabytes.
+        with scratch_folder(Path(self.data_dir_root)) as scratch:
+            unpacking = {"scratch": scratch} if self.builder_config.unpacks else {}
+            table = self.builder_config.read(**arguments, **unpacking, **self.options)
         if table.empty:
             files = [str(path) for paths in self._located.values() for path in paths]
             raise SourceError(
