@@ -1,11 +1,25 @@
 """The speech corpora as tables of features, which the extractor's own cache keeps."""
 
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 
 from benchmarks.common import data_folder
 from keras_zoo_core.media import ExtractorSettings, VoiceChange, extract_features
+from keras_zoo_core.media.clips import Clip
+from keras_zoo_core.media.decoding import read_sound
 
 SOUND_ONLY = ExtractorSettings(visual=None, speech_model=None)
+
+
+def sound_of(path: Path) -> np.ndarray:
+    return read_sound(Clip(path), [])
+
+
+def emodb_clips() -> pd.DataFrame:
+    paths = sorted((data_folder() / "emodb" / "wav").glob("*.wav"))
+    return pd.DataFrame({"path": p, "speaker": p.name[:2], "label": p.name[5]} for p in paths)
 
 
 def speech_clips(corpus: str) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ import tensorflow as tf
 from keras import layers, ops
 
 from keras_zoo_core.encoders.block import TransformerBlock
-from keras_zoo_core.encoders.devices import number_format
 from keras_zoo_core.encoders.litert import Converted, callers
 from keras_zoo_core.media.sound.spectra import HOP
 from keras_zoo_core.media.speech.checkpoint import WhisperCheckpoint, log_mel
@@ -53,13 +52,13 @@ class WhisperEncoder:
     Parameters
     ----------
     checkpoint : WhisperCheckpoint
-    precision : {"fast", "float32"}, default="fast"
-        As for the text encoders: "fast" is 8-bit weights on a CPU and half precision on a GPU.
+    number_format : {"int8", "float16", "float32"}
+        "int8" runs in LiteRT on the CPU, and the others in TensorFlow on any device.
     """
 
-    def __init__(self, checkpoint: WhisperCheckpoint, precision: str = "fast") -> None:
+    def __init__(self, checkpoint: WhisperCheckpoint, number_format: str) -> None:
         self._checkpoint, self._config = checkpoint, checkpoint.config
-        self.number_format = number_format(precision)
+        self.number_format = number_format
         self._stem = self._runner("stem", self._build_stem)
         self._blocks = [
             self._runner(f"block {number}", partial(self._build_block, number))
@@ -77,16 +76,16 @@ class WhisperEncoder:
             states = stem + self._positions[: len(stem)]
             return list(self._through_blocks(states, np.ones(len(stem)), depth))
 
-    def for_decoder(self, sound: np.ndarray) -> np.ndarray:
+    def for_decoder(self, sound: np.ndarray, thinned: bool = True) -> np.ndarray:
         """Return the output (frames, width) that the decoder reads.
 
         The decoder was trained on sound padded to 30 s, and repeats itself without that padding.
-        Padding frames differ only in position, so past the first half second every 13th is
-        computed, and counts 13 times in the encoder's attention.
+        Padding frames differ only in position, so if `thinned`, only every 13th past the first half
+        second is computed, and it counts 13 times in the encoder's attention.
         """
         total = len(self._positions)
         near = min(len(sound) // FRAME + _NEAR_PADDING, total - 2)
-        far = np.arange(total - 1, near, -_PADDING_STEP)[::-1]
+        far = np.arange(total - 1, near, -_PADDING_STEP if thinned else -1)[::-1]
         positions = np.concatenate([np.arange(near + 1), far])
         with self._turn:
             stem = self._stem_states(np.pad(sound, (0, (near + 2) * FRAME - len(sound))))
@@ -134,6 +133,7 @@ class WhisperEncoder:
             config["activation_function"],
             _EPSILON,
             norm_first=True,
+            head_by_head=self.number_format == "int8",
             dtype=dtype,
         )
         values = [
@@ -149,9 +149,9 @@ class WhisperEncoder:
 
         def function() -> tuple[Callable[..., Any], list[tf.TensorSpec]]:
             layer, values, shapes = build(dtype)
+            weights = [tf.constant(value, dtype) for value in values]
 
             def apply(states: Any, *key_bias: Any) -> Any:
-                weights = [tf.constant(value, dtype) for value in values]
                 extra = {"key_bias": tf.cast(key_bias[0], dtype)} if key_bias else {}
                 output, _ = layer.stateless_call(weights, [], tf.cast(states, dtype), **extra)
                 return tf.cast(output, "float32")
@@ -159,23 +159,14 @@ class WhisperEncoder:
             return apply, list(map(tf.TensorSpec, shapes))
 
         if self.number_format == "int8":
-            return Converted(f"{name} of Whisper {self._checkpoint.fingerprint}", function)
-        return _Traced(function)
+            return Converted(f"Whisper {self._checkpoint.fingerprint} {name}", function)
 
+        @cache
+        def traced() -> Any:
+            apply, signature = function()
+            return tf.function(apply, autograph=False).get_concrete_function(*signature)
 
-class _Traced:
-    """Does in TensorFlow, on any device, what `Converted` does in LiteRT."""
-
-    def __init__(self, build: Callable[[], tuple[Callable[..., Any], list[tf.TensorSpec]]]) -> None:
-        self._build = build
-
-    @cached_property
-    def _function(self) -> Any:
-        function, signature = self._build()
-        return tf.function(function, input_signature=signature, autograph=False)
-
-    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        return self._function(*inputs).numpy()
+        return lambda *inputs: traced()(*map(tf.constant, inputs)).numpy()
 
 
 def normalized(states: np.ndarray) -> np.ndarray:

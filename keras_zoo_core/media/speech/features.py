@@ -28,7 +28,8 @@ class WhisperFeatures:
 
     def __init__(self, sequences: bool = False) -> None:
         checkpoint = WhisperCheckpoint(MODEL)
-        self.encoder = WhisperEncoder(checkpoint)
+        # Even beside a GPU: half precision would move a model's scores by 4% of their spread.
+        self.encoder = WhisperEncoder(checkpoint, "int8")
         self._builtin = AcousticFeatures(sequences)
         prefix = ENCODER_PREFIX.removeprefix("acoustic_")
         units = [f"{prefix}{unit:03}" for unit in range(checkpoint.config["d_model"])]

@@ -1,0 +1,45 @@
+"""transformers' Whisper encoder, for comparison. It needs none of this project's dependencies.
+
+Run: python benchmarks/whisper_reference.py MODEL SOUNDS.npz STATES.npz [--own-length] [--depth N]
+"""
+
+import argparse
+import time
+
+import numpy as np
+import torch
+from transformers import WhisperFeatureExtractor, WhisperModel
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("model", "sounds", "states"):
+        parser.add_argument(name)
+    parser.add_argument("--own-length", action="store_true", help="cut the position table")
+    parser.add_argument("--depth", type=int, help="leave out the later blocks")
+    given = parser.parse_args()
+    encoder = WhisperModel.from_pretrained(given.model, dtype=torch.float32).encoder.eval()
+    encoder.layers = encoder.layers[: given.depth]
+    to_mel, positions = WhisperFeatureExtractor(), encoder.embed_positions.weight.data
+
+    @torch.inference_mode()
+    def states(sound: np.ndarray) -> np.ndarray:
+        """The states before each block, and the output."""
+        padding = "longest" if given.own_length else "max_length"
+        mel = to_mel(sound, sampling_rate=16_000, padding=padding, return_tensors="pt")
+        frames = encoder.config.max_source_positions = mel.input_features.shape[-1] // 2
+        encoder.embed_positions = torch.nn.Embedding.from_pretrained(positions[:frames])
+        return torch.cat(
+            encoder(mel.input_features, output_hidden_states=True).hidden_states
+        ).numpy()
+
+    sounds = list(np.load(given.sounds).values())
+    first = states(sounds[0])
+    start = time.perf_counter()
+    for sound in sounds[1:]:
+        states(sound)
+    np.savez(given.states, first=first, seconds=time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main()
