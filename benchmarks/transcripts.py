@@ -1,11 +1,42 @@
-"""Speech whose words are known, and the word error rate of a transcript of it."""
+"""Word errors in transcripts of speech whose words are known, beside the released version.
 
+Run: KERAS_ZOO_DATA=FOLDER KERAS_ZOO_RELEASED=FOLDER python -m benchmarks.transcripts
+It needs the program espeak-ng.
+"""
+
+import json
+import os
 import re
 import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+from benchmarks.common import cached, data_folder, print_table
+from benchmarks.speech_corpora import emodb_clips, sound_of, speech_clips
+from keras_zoo_core.media import ExtractorSettings, extract_features
+
+# The released version cannot open files with today's PyAV, so it is given decoded sound.
+_RELEASED = """
+import json, sys, time
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from threadpoolctl import threadpool_limits
+from keras_zoo_core.media import ExtractorSettings, extraction
+
+sounds, workers = list(np.load("sounds.npz").values()), int(sys.argv[1])
+transcriber = extraction.Transcriber(ExtractorSettings().speech_model, None, workers, 1)
+with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+    list(pool.map(transcriber, sounds[:workers]))
+    start = time.perf_counter()
+    texts = list(pool.map(transcriber, sounds))
+print(json.dumps([texts, time.perf_counter() - start]))
+"""
 
 # The scripts that the actors read: EmoDB's by the code in its file names, RAVDESS's by number.
 EMODB = {
@@ -54,19 +85,16 @@ MADE_UP = {
 }
 
 
-def emodb(data: Path) -> pd.DataFrame:
-    paths = sorted((data / "emodb" / "wav").glob("*.wav"))
-    return pd.DataFrame(
-        {"path": path, "speaker": path.name[:2], "script": EMODB[path.name[2:5]]} for path in paths
-    )
+def emodb() -> pd.DataFrame:
+    clips = emodb_clips()
+    return clips.assign(script=[EMODB[path.name[2:5]] for path in clips["path"]])
 
 
-def ravdess(data: Path) -> pd.DataFrame:
-    folder = data / "speech" / "ravdess"
-    clips = pd.read_csv(folder / "clips.csv")
-    return pd.DataFrame(
-        {"path": folder / path, "speaker": speaker, "script": RAVDESS[path.split("-")[4]]}
-        for path, speaker in zip(clips["path"], clips["speaker"], strict=True)
+def ravdess() -> pd.DataFrame:
+    clips = speech_clips("ravdess")
+    return clips.assign(
+        path=[data_folder() / "speech" / "ravdess" / path for path in clips["path"]],
+        script=[RAVDESS[path.split("-")[4]] for path in clips["path"]],
     )
 
 
@@ -93,3 +121,43 @@ def word_errors(script: str, heard: str) -> int:
         for place, word in enumerate(words(heard)):
             row.append(min(above[place] + (word != said), above[place + 1] + 1, row[-1] + 1))
     return row[-1]
+
+
+def released_transcripts(sounds: Sequence[np.ndarray], workers: int = 1) -> tuple[list[str], float]:
+    """Return the transcripts of the source folder in KERAS_ZOO_RELEASED, and their seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "sounds.npz"), *sounds)
+        own = {"PYTHONPATH": os.environ["KERAS_ZOO_RELEASED"], "KERAS_ZOO_CACHE": folder}
+        command = [sys.executable, "-c", _RELEASED, str(workers)]
+        return json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | own))
+
+
+def error_counts(clips: pd.DataFrame) -> dict[str, object]:
+    def ours(*columns: str) -> pd.Series:
+        settings = ExtractorSettings(acoustic=None, visual=None)
+        return extract_features(clips[list(columns)], settings, resume=False)["text"]
+
+    transcripts = {
+        "released": cached(released_transcripts)(list(map(sound_of, clips["path"])))[0],
+        "no speaker given": ours("path"),
+        "speakers given": ours("path", "speaker"),
+    }
+    total = sum(len(words(script)) for script in clips["script"])
+    errors = {name: sum(map(word_errors, clips["script"], t)) for name, t in transcripts.items()}
+    return {"clips": len(clips), "words": total, **errors}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        # The transcriber's settings were chosen on EmoDB[::5] and the voices m3 and f2.
+        corpora = {
+            "RAVDESS": ravdess()[::13],
+            "EmoDB": emodb()[2::5],
+            "eSpeak NG": synthetic(Path(folder), ("f4", "m7")),
+        }
+        rows = [{"speech": name, **error_counts(clips)} for name, clips in corpora.items()]
+    print_table("Word errors", pd.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    main()

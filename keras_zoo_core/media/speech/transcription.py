@@ -1,11 +1,12 @@
 """Local speech-to-text with Whisper."""
 
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from keras_zoo_core.encoders.devices import number_format
 from keras_zoo_core.media.decoding import SAMPLE_RATE
 from keras_zoo_core.media.extras import import_extra
 from keras_zoo_core.media.sound.spectra import cut_at_quietest
@@ -16,7 +17,22 @@ from keras_zoo_core.media.speech.encoder import WhisperEncoder
 WINDOW = 30 * SAMPLE_RATE  # what Whisper hears at once
 
 _MAX_TOKENS_PER_SECOND = 15  # far above real speech; it stops a model that repeats itself
-BEAM = 5
+
+
+class _Reading(NamedTuple):
+    text: str
+    language: str
+    no_speech_probability: float
+    mean_log_probability: float
+
+    @property
+    def is_silence(self) -> bool:
+        """Whisper's own rule: it expected no speech, and is also unsure of what it wrote."""
+        return self.no_speech_probability > 0.6 and self.mean_log_probability <= -1
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.no_speech_probability > 0.4 or self.mean_log_probability <= -1
 
 
 class Transcriber:
@@ -35,7 +51,7 @@ class Transcriber:
     def __init__(self, model: str, workers: int = 1, threads: int = 1) -> None:
         self._ctranslate2 = import_extra("ctranslate2")
         self._checkpoint = checkpoint = WhisperCheckpoint(model)
-        self._encoder = WhisperEncoder(checkpoint)
+        self._encoder = WhisperEncoder(checkpoint, number_format("fast"))
         self.fingerprint = [checkpoint.fingerprint, self._encoder.number_format]
         self._tokenizer = Tokenizer.from_file(str(checkpoint.files.path("tokenizer.json")))
         generation = checkpoint.files.read_json("generation_config.json")
@@ -48,16 +64,17 @@ class Transcriber:
         """Return the words. Without a `language`, that of the first words holds throughout."""
         texts = []
         for piece in windows(sound):
-            heard = self._hear(piece)
-            spoken = language or self._language_of(heard)
-            if text := self._transcribe(heard, spoken, len(piece) / SAMPLE_RATE):
-                texts.append(text)
-                language = spoken
+            reading = self._read(piece, language, thinned=True)
+            if reading.is_doubtful:  # On noise and unclear speech, thinned padding invents words.
+                reading = self._read(piece, language, thinned=False)
+            if reading.text and not reading.is_silence:
+                texts.append(reading.text)
+                language = reading.language
         return " ".join(texts)
 
     def detect_language(self, sound: np.ndarray) -> str:
         """Return the code of the language in the first 30 s."""
-        return self._language_of(self._hear(sound[:WINDOW]))
+        return self._language_of(self._hear(sound[:WINDOW], thinned=True))
 
     @property
     def _decoder(self) -> Any:
@@ -67,8 +84,9 @@ class Transcriber:
                 self._loaded = load_decoder(self._checkpoint, vocabulary, **self._threads)
         return self._loaded
 
-    def _hear(self, piece: np.ndarray) -> Any:
-        return self._ctranslate2.StorageView.from_array(self._encoder.for_decoder(piece)[None])
+    def _hear(self, piece: np.ndarray, thinned: bool) -> Any:
+        states = self._encoder.for_decoder(piece, thinned)
+        return self._ctranslate2.StorageView.from_array(states[None])
 
     def _language_of(self, heard: Any) -> str:
         if not self._decoder.is_multilingual:
@@ -76,30 +94,26 @@ class Transcriber:
         likeliest, _ = self._decoder.detect_language(heard)[0][0]
         return likeliest.strip("<|>")
 
-    def _transcribe(self, heard: Any, language: str, seconds: float) -> str:
+    def _read(self, piece: np.ndarray, language: str | None, thinned: bool) -> _Reading:
+        heard = self._hear(piece, thinned)
+        language = language or self._language_of(heard)
         prompt = ["<|startoftranscript|>", "<|notimestamps|>"]
         if self._decoder.is_multilingual:
             prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
-        most_tokens = 10 + int(_MAX_TOKENS_PER_SECOND * seconds)
+        most_tokens = 10 + _MAX_TOKENS_PER_SECOND * len(piece) // SAMPLE_RATE
         (result,) = self._decoder.generate(
             heard,
             [prompt],
             # CTranslate2 generates at most half of max_length, and Whisper has 448 positions.
             max_length=min(2 * most_tokens, 448),
-            beam_size=BEAM,
             return_scores=True,
             return_no_speech_prob=True,
         )
         (tokens,), (score,) = result.sequences_ids, result.scores
         # The score is a mean over the tokens. Whisper's own mean counts the end token too.
-        if is_silence(result.no_speech_prob, score * len(tokens) / (len(tokens) + 1)):
-            return ""
-        return self._tokenizer.decode(tokens).strip()
-
-
-def is_silence(no_speech_probability: float, mean_log_probability: float) -> bool:
-    """Whisper's own rule: it expected no speech, and is also unsure of the words that it wrote."""
-    return no_speech_probability > 0.6 and mean_log_probability <= -1
+        mean = score * len(tokens) / (len(tokens) + 1)
+        text = self._tokenizer.decode(tokens).strip()
+        return _Reading(text, language, result.no_speech_prob, mean)
 
 
 def windows(sound: np.ndarray) -> list[np.ndarray]:
