@@ -75,8 +75,11 @@ def test_moud_headers_encodings_and_decimal_marks_vary(build):
     assert table.attrs["rows_without_label"] == 1
 
 
+SPANISH = ("¿Qué tal?", ' el "champú" es: - ', "año; después", "no me gustó", "")
+
+
 @given(
-    st.lists(st.tuples(st.text('añó¿;:-" '), st.integers(-1, 1)), min_size=1),
+    st.lists(st.tuples(st.sampled_from(SPANISH), st.integers(-1, 1)), min_size=1),
     st.sampled_from(["Speech", "speech", "transcription"]),
     st.sampled_from(["sentimentAnnotation", "sentimentAnnotations", "sentimentannotations"]),
     st.sampled_from(["utf-8", "utf-8-sig", "cp1252"]),

@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 
+from keras_zoo_core.tables import decode_text
 from tfds_builders.common.archives import read_members, unpack_members
 from tfds_builders.common.errors import SourceError
 from tfds_builders.common.tables import numbers, parse_csv, read_csv, recode, whole_numbers
 from tfds_builders.common.utterances import KEY, join_utterances, utterances
 
 TRANSCRIPTION = r"transcriptions/([^/]+)\.csv"
-ENCODINGS = ["utf_8", "cp1252"]
 VIDEO = r"VideoReviews/([^/]+)\.mp4"
 
 
@@ -49,9 +48,7 @@ def list_clips(archive: Path, translations: Path | None, scratch: Path) -> pd.Da
 
 def parse_transcription(contents: bytes, name: str) -> pd.DataFrame:
     """Start, end and text come first; the label's header starts with "sentimentAnnotation"."""
-    readings = charset_normalizer.from_bytes(contents, cp_isolation=ENCODINGS, threshold=1e9)
-    text = max(readings, key=lambda each: "utf_8" in each.could_be_from_charset, default="")
-    table = parse_csv(str(text).encode(), name, sep=";", index_col=False)
+    table = parse_csv(decode_text(contents, name).encode(), name, sep=";", index_col=False)
     headers = [each for each in table.columns[3:] if "sentimentannotation" in each.lower()]
     if len(headers) != 1:
         raise SourceError(

@@ -18,7 +18,7 @@ def parse_annotations(contents: bytes, name: str) -> pd.DataFrame:
     `file_row` is each utterance's position in the file.
     """
     if name.endswith(".xlsx"):
-        table = pd.read_excel(io.BytesIO(contents), dtype=str, na_filter=False)
+        table = pd.read_excel(io.BytesIO(contents), dtype=str, na_filter=False, engine="openpyxl")
     else:
         table = parse_csv(contents, name)
     if table.shape[1] < 7 or str(table.columns[-1]).strip().lower() != "majority vote":
