@@ -8,7 +8,6 @@ import numpy as np
 
 from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.decoding import read_pictures, read_sound
-from keras_zoo_core.media.extras import import_extra
 from keras_zoo_core.media.face.visual import VisualFeatures
 from keras_zoo_core.media.resume import Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
@@ -36,14 +35,12 @@ class ClipExtractor:
         voice: VoiceChange | None,
         transcriber: "Transcriber | None",
     ) -> None:
-        import_extra("av")
         self._settings, self._voice, self._transcriber = settings, voice, transcriber
         self._features: dict[str, Any] = {}
+        if settings.acoustic:
+            self._features["acoustic"] = _acoustic_kind(settings.acoustic)(settings.sequences)
         if settings.visual:
             self._features["visual"] = VisualFeatures(settings.sequences)
-        if settings.acoustic:
-            acoustic = _acoustic_kind(settings.acoustic)(settings.sequences)
-            self._features = {"acoustic": acoustic, **self._features}
         self._store = OutcomeStore() if resume else None
         self.columns = {
             modality: [f"{modality}_{column}" for column in features.columns]

@@ -17,7 +17,7 @@ MEDIA_SUFFIXES = frozenset(
     | {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
     | {".ogv", ".ts", ".webm", ".wmv"}
 )
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".gz")
 
 PathLike = str | os.PathLike[str]
 ClipSource: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]

@@ -21,6 +21,7 @@ from keras_zoo_core.media.clips import (
     parse_clip,
     places_of,
 )
+from keras_zoo_core.media.extras import import_extra
 from keras_zoo_core.media.resume import Outcome
 from keras_zoo_core.media.settings import ExtractorSettings
 from keras_zoo_core.media.sound.voice_change import VoiceChange
@@ -79,6 +80,7 @@ def extract_features(
     if workers is not None and not (isinstance(workers, int | np.integer) and workers >= 1):
         raise ValueError(f"`workers` must be None or a whole number from 1; received {workers!r}.")
     table, folder = clip_table(clips, root)
+    import_extra("av")  # before anything downloads
     cores = int(workers or cpu_count())
     texts = as_texts(table["text"], "text") if "text" in table else [""] * len(table)
     transcriber = _transcriber(settings, sum(not text.strip() for text in texts), cores)

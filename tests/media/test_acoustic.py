@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from keras_zoo_core.media.sound.acoustic import AcousticFeatures
 from keras_zoo_core.media.sound.pitch import parabola_peak, track_pitch
 from keras_zoo_core.media.sound.spectra import frequencies, mel_filters
-from keras_zoo_core.media.speech.transcription import split_at_pauses
+from keras_zoo_core.media.sound.voice_change import VoiceChange
 from keras_zoo_core.media.summaries import summarise
 from tests.media.recordings import RATE, vowel
 
@@ -129,10 +129,30 @@ def test_summaries_use_only_the_chosen_frames():
     np.testing.assert_allclose(summary, [2, np.sqrt(2), 0.4, 2, 3.6, 10])
 
 
-def test_long_sound_is_split_in_its_pause_and_loses_nothing():
-    sound = noise(0.1, 70 * RATE)
-    sound[24 * RATE : 25 * RATE] = 0
-    pieces = list(split_at_pauses(sound))
-    assert 24 * RATE < len(pieces[0]) < 25 * RATE
-    assert max(map(len, pieces)) <= 30 * RATE
-    np.testing.assert_array_equal(np.concatenate(pieces), sound)
+def test_a_changed_voice_has_the_pitch_and_formant_asked_for():
+    sound = np.concatenate([np.zeros(RATE // 2, np.float32), vowel(100)])
+
+    def formant(sound):
+        """The middle of the power around the vowel's lower resonance, at 600 Hz."""
+        hertz, power = np.fft.rfftfreq(len(sound), 1 / RATE), np.abs(np.fft.rfft(sound)) ** 2
+        return np.average(hertz, weights=power**2)
+
+    for pitch, formants in [(1, 1), (1.3, 1), (0.75, 1), (1, 1.2), (1.25, 0.85)]:
+        changed = VoiceChange(pitch=pitch, formants=formants)(sound)
+        hertz, _ = track_pitch(changed)
+        assert np.median(hertz[hertz > 0]) == pytest.approx(100 * pitch, rel=0.02)
+        assert formant(changed) == pytest.approx(formant(sound) * formants, rel=0.05)
+        assert np.argmax(hertz > 0) == pytest.approx(50, abs=3)
+        assert (len(changed), changed.std()) == pytest.approx((len(sound), sound.std()))
+
+
+@given(st.floats(0.5, 2), st.floats(0.5, 2), st.integers(1600, 4000), st.booleans())
+def test_any_voice_change_keeps_the_length(pitch, formants, length, voiced):
+    sound = vowel(65)[:length] if voiced else noise(0.1, length)
+    changed = VoiceChange(pitch=pitch, formants=formants)(sound)
+    assert changed.shape == sound.shape and np.isfinite(changed).all()
+
+
+def test_a_voice_change_out_of_range_is_refused():
+    with pytest.raises(ValueError, match=r"`pitch` must be a ratio from 0\.5 to 2; received 20"):
+        VoiceChange(pitch=20)

@@ -1,3 +1,4 @@
+import errno
 import os
 from dataclasses import replace
 
@@ -5,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_zoo_core.media import ExtractorSettings, clip_extractor, extract_features
+from keras_zoo_core.media import ExtractorSettings, VoiceChange, clip_extractor, extract_features
 from tests.media.recordings import RATE, blank, face, vowel, write_recording, write_wav
 
 pytestmark = pytest.mark.media
 
-SOUND_AND_FACE = ExtractorSettings(speech_model=None)
+SOUND_AND_FACE = ExtractorSettings(acoustic="builtin", speech_model=None)
 SOUND_ONLY = replace(SOUND_AND_FACE, visual=None)
 PROBLEMS = {
     "talk.mp4": "",
@@ -183,6 +184,41 @@ def test_resuming_notices_changed_content_times_settings_and_damage(tmp_path, de
         entry.write_bytes(entry.read_bytes()[:50])
     assert extract_features(path, SOUND_ONLY)["problem"][0] == ""
     assert len(decoded) == 5
+
+
+def test_a_changed_voice_is_stored_apart_from_the_original(tmp_path, decoded):
+    path = write_wav(tmp_path / "a.wav", vowel(110))
+    for voice, semitones in [(None, 24), (VoiceChange(pitch=2), 36), (None, 24)]:
+        table = extract_features(path, SOUND_ONLY, voice=voice)
+        assert table["acoustic_pitch_p50"][0] == pytest.approx(semitones, abs=0.2)
+    assert len(decoded) == 2
+
+
+def test_the_cache_is_private_even_if_it_was_not(folder, tmp_path, decoded):
+    store = tmp_path / "cache" / "media"
+    store.mkdir(parents=True)
+    store.chmod(0o755)
+    extract_features(folder / "talk.mp4", SOUND_ONLY)
+    assert any(store.iterdir()) and store.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("fault", ["cannot be made", "full", "one changed byte"])
+def test_a_faulty_cache_does_not_stop_a_job(folder, tmp_path, decoded, monkeypatch, fault):
+    def no_space(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    expected = extract_features(folder / "talk.mp4", SOUND_ONLY, resume=fault == "one changed byte")
+    if fault == "cannot be made":
+        (tmp_path / "cache").touch()
+    elif fault == "full":
+        monkeypatch.setattr(np, "savez", no_space)
+    else:
+        (entry,) = (tmp_path / "cache" / "media").iterdir()
+        content = bytearray(entry.read_bytes())
+        content[300] ^= 0x40
+        entry.write_bytes(content)
+    pd.testing.assert_frame_equal(extract_features(folder / "talk.mp4", SOUND_ONLY), expected)
+    assert len(decoded) == 2
 
 
 def test_without_resume_nothing_is_stored(folder, tmp_path, decoded):
