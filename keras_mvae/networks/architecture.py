@@ -78,7 +78,7 @@ class Autoencoder(LoopModel):
         if not variational and not all(map(_is_plain, self.likelihoods.values())):
             raise ValueError("`likelihoods` needs `variational=True`. Leave one of the two out.")
         self.dropout = (
-            ModalityDropout(modality_dropout, self._next_seed(1), name="modality_dropout")
+            ModalityDropout(modality_dropout, self._next_seed(1), name="dropout_of_modalities")
             if modality_dropout
             else None
         )

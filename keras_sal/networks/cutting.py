@@ -8,9 +8,6 @@ from keras.tree import flatten
 
 from keras_zoo_core.checks import require_choice
 
-# These read exact values (token numbers, or the value that marks padding), which noise would spoil.
-_EXACT = (keras.layers.Embedding, keras.layers.Masking)
-
 
 class _Walk:
     """Goes through a model's graph once, and sorts its tensors into before and after the cut."""
@@ -40,7 +37,7 @@ class _Walk:
                 "which comes after another of them. Leave one out."
             )
         for tensor in taken:
-            if id(tensor) in self.cut and isinstance(_first_layer(layer), _EXACT):
+            if id(tensor) in self.cut and len(taken) == 1 and _reads_exact_values(layer, tensor):
                 raise ValueError(
                     f"Cannot cut at {self.cut[id(tensor)][0]!r}: noise would spoil the exact "
                     f"values that {layer.name!r} reads. Cut at that layer or after it."
@@ -72,9 +69,13 @@ class _Walk:
                 )
 
 
-def _first_layer(layer: Any) -> Any:
+def _reads_exact_values(layer: Any, tensor: keras.KerasTensor) -> bool:
+    """Whether the layer looks up token numbers, or finds padding by its value."""
     inner = [x for x in getattr(layer, "layers", ()) if not isinstance(x, keras.layers.InputLayer)]
-    return _first_layer(inner[0]) if inner else layer
+    if inner or not isinstance(layer, keras.Layer):
+        return bool(inner) and _reads_exact_values(inner[0], tensor)
+    masks = flatten(layer.compute_mask(tensor, None))
+    return isinstance(layer, keras.layers.Embedding) or any(mask is not None for mask in masks)
 
 
 def split_model(

@@ -105,7 +105,9 @@ class TwoHalves(LoopModel):
             return g.inputs[0] if isinstance(g, keras.Sequential) else g.input
         if self._first.inputs is None:
             raise ValueError("The model must be called on some rows before it can be exported.")
-        return self._first.inputs
+        return keras.tree.map_structure(
+            lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), self._first.inputs
+        )
 
     def get_build_config(self) -> dict[str, Any] | None:
         config = super().get_build_config()
@@ -128,11 +130,11 @@ class TwoHalves(LoopModel):
         return cls(**config | {k: deserialize(config[k]) for k in ("representation", "head")})
 
 
-def _spec(values: Any) -> tf.TensorSpec | None:
+def _spec(values: Any) -> keras.KerasTensor | None:
     if values is None:
         return None
     dtype = tf.as_dtype(getattr(values, "dtype", "float32"))
-    return tf.TensorSpec((None, *values.shape[1:]), "float32" if dtype.is_floating else dtype)
+    return keras.KerasTensor((None, *values.shape[1:]), "float32" if dtype.is_floating else dtype)
 
 
 def _in_keras_form(x: Any) -> Any:

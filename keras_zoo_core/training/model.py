@@ -48,7 +48,8 @@ class ModelStep(Step):
         logs = step(keras.utils.pack_x_y_sample_weight(*self.unpack(batch)))
         values = {name: tf.cast(value, tf.float64) for name, value in logs.items()}
         self._logged[training] = {name: value.shape.rank == 0 for name, value in values.items()}
-        return tf.stack([tf.zeros((), tf.float64), *(v for v in values.values() if not v.shape)])
+        scalars = [value for value in values.values() if value.shape.rank == 0]
+        return tf.stack([tf.zeros((), tf.float64), *scalars])
 
     def accumulate(self, totals: tf.Tensor, means: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return means
@@ -145,7 +146,9 @@ class LoopModel(keras.Model):
         """As in Keras."""
         data = self._data(x, y, sample_weight)
         logs = self._loop().run_test(data, batch_size, steps, verbose, callbacks)
-        values = list(logs.values())
+        # Keras's order: by the metrics' own names, then the rest alphabetically.
+        names = [one.name for metric in self.metrics for one in getattr(metric, "metrics", [metric])]
+        values = [logs[name] for name in dict.fromkeys([*names, *sorted(logs)]) if name in logs]
         return logs if return_dict else values[0] if len(values) == 1 else values
 
     def predict(
