@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers, ops
 
 from keras_sal.networks.standardizing import Standardize
@@ -72,7 +73,7 @@ class WordConvolutions(layers.Layer):
         vectors = ops.reshape(inputs, (-1, width))
         has_words = ops.any(ops.take(ops.any(vectors != 0, axis=1), spans), axis=1)
         # One span more than is needed, because some convolution kernels crash on an empty batch.
-        needed = ops.pad(ops.nonzero(has_words)[0], [(1, 0)])
+        needed = ops.pad(tf.where(has_words)[:, 0], [(1, 0)])
         maps = self.stack(ops.take(vectors, ops.take(spans, needed, axis=0), axis=0))[1:, 0]
         maps = ops.pad(maps - ops.mean(maps, axis=1, keepdims=True), [(1, 0), (0, 0), (0, 0)])
         computed = ops.cast(has_words, "int32")

@@ -1,5 +1,7 @@
 """A Keras model f(g(X)) in which a phase can put something else in g's place."""
 
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -90,7 +92,12 @@ class TwoHalves(LoopModel):
         """g and f build themselves when first called."""
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        return self.head(self.representation(inputs, training=training), training=training)
+        features = self.representation(inputs, training=training)
+        with warnings.catch_warnings():
+            if isinstance(self.head, keras.Model):
+                # A model hands a mask on to its layers, though Keras warns that it does not.
+                warnings.filterwarnings("ignore", f"Layer '{re.escape(self.head.name)}' .* mask")
+            return self.head(features, training=training)
 
     def predict(self, x: Any, *arguments: Any, **options: Any) -> Any:
         """As in Keras. A dataset may also yield speakers, which are not used."""

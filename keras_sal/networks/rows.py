@@ -10,8 +10,7 @@ import tensorflow as tf
 
 from keras_sal.data.speakers import require_speakers, speaker_codes
 from keras_zoo_core.checks import require_finite, require_same_length
-from keras_zoo_core.training.arguments import as_batch, as_dataset, map_batches
-from keras_zoo_core.training.arguments import take_rows as take
+from keras_zoo_core.training.arguments import as_batch, as_dataset, map_batches, take_rows
 
 Batch = dict[str, Any]
 
@@ -48,10 +47,10 @@ class Rows:
             yield from self.data.take(self.steps).as_numpy_iterator()
             return
         for start in range(0, self.count, _ROWS_PER_BATCH):
-            yield take(self.data, slice(start, start + _ROWS_PER_BATCH))
+            yield take_rows(self.data, slice(start, start + _ROWS_PER_BATCH))
 
     def subset(self, rows: np.ndarray) -> "Rows":
-        return replace(self, data=take(self.data, rows), count=len(rows))
+        return replace(self, data=take_rows(self.data, rows), count=len(rows))
 
 
 def row_weights(batch: Batch) -> Any:

@@ -13,9 +13,10 @@ from keras_sal.networks.halves import TwoHalves
 from keras_sal.networks.layers import GaussianSamplingLayer
 from keras_sal.networks.phases import AdditionStep, Phase
 from keras_sal.networks.representation import FrozenRepresentation
-from keras_sal.networks.rows import Rows, as_rows, hold_out_speakers, take, validation_rows
+from keras_sal.networks.rows import Rows, as_rows, hold_out_speakers, validation_rows
 from keras_sal.networks.targets import require_fitting_labels
 from keras_zoo_core.checks import require_choice
+from keras_zoo_core.training.arguments import take_rows
 from keras_zoo_core.training.loop import Loop
 from keras_zoo_core.training.model import ModelStep
 
@@ -75,7 +76,9 @@ class SelectingHalves(TwoHalves):
         self._check_settings()
         require_speakers(rows.speakers)
         batch = next(rows.batches()) if rows.is_streamed else rows.data
-        sample = keras.tree.map_structure(keras.ops.convert_to_tensor, take(batch["x"], slice(1)))
+        sample = keras.tree.map_structure(
+            keras.ops.convert_to_tensor, take_rows(batch["x"], slice(1))
+        )
         with self.training_strategy.scope():
             frozen = FrozenRepresentation(self, rows, sample)
         require_fitting_labels(frozen.label_pairs(batch), self.loss)

@@ -147,7 +147,9 @@ class LoopModel(keras.Model):
         data = self._data(x, y, sample_weight)
         logs = self._loop().run_test(data, batch_size, steps, verbose, callbacks)
         # Keras's order: by the metrics' own names, then the rest alphabetically.
-        names = [one.name for metric in self.metrics for one in getattr(metric, "metrics", [metric])]
+        names = [
+            one.name for metric in self.metrics for one in getattr(metric, "metrics", [metric])
+        ]
         values = [logs[name] for name in dict.fromkeys([*names, *sorted(logs)]) if name in logs]
         return logs if return_dict else values[0] if len(values) == 1 else values
 

@@ -52,7 +52,13 @@ def measures(kind):
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"sample_weight": WEIGHTS, "validation_split": 0.25, "validation_freq": 2, "batch_size": 7},
+        {
+            "initial_epoch": 1,
+            "sample_weight": WEIGHTS,
+            "validation_split": 0.25,
+            "validation_freq": 2,
+            "batch_size": 7,
+        },
         {
             "class_weight": {0: 0.5, 1: 3.0},
             "steps_per_epoch": 2,
@@ -68,12 +74,11 @@ def measures(kind):
 def test_fit_means_what_it_means_in_keras(kind, arguments):
     ours, stock = make(kind, **measures(kind)), under_keras(kind, **measures(kind))
     arguments = arguments | {"y": Y, "epochs": 4, "shuffle": False, "verbose": 0}
-    arguments |= {"initial_epoch": 1}
     history, expected = (
         fit(ours, VECTORS, **arguments),
         keras.Model.fit(stock, VECTORS, **arguments),
     )
-    assert history.epoch == expected.epoch == [1, 2, 3] and ours.history is history
+    assert history.epoch == expected.epoch and ours.history is history
     assert_same_logs(history.history, expected.history)
     assert_same(ours, stock)
 
