@@ -1,32 +1,30 @@
-"""Models saved in each released format must keep their scores. All were trained on made-up data."""
+"""Models saved in each format must keep their scores. tests/models/make.py makes them."""
 
 import json
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from keras_mvae import OneClassTextClassifier
-from keras_sal import load_model
 from keras_zoo_core.saving import FORMAT_VERSION
-from tests.helpers import word_encoder
+from tests.models.make import FOLDER, RECIPES, load, scores
 
-MODELS = sorted(Path(__file__).with_name("models").glob("format-*/*.keras"))
-
-
-def outputs(path, rows):
-    table = pd.DataFrame(rows)
-    if path.name.startswith("finder"):
-        return OneClassTextClassifier.load(path, word_encoder).decision_function(table)
-    return load_model(path, word_encoder).predict_proba(table)
+MODELS = sorted(FOLDER.glob("format-*/*.keras"))
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_saved_model_keeps_its_scores(path):
+def test_a_saved_model_keeps_its_scores_also_when_saved_again(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
-    np.testing.assert_allclose(outputs(path, expected["rows"]), expected["outputs"], atol=1e-3)
+    rows, outputs = expected["rows"], np.array(expected["outputs"])
+    # From format 2 on, a checkpoint runs in 8-bit integers, whose rounding depends on the processor.
+    is_rounded = path.parent.name != "format-1" and b'"precision": "fast"' in path.read_bytes()
+    tolerance = max(1e-3, 0.02 * outputs.std() * is_rounded)
+    assert np.ptp(outputs, axis=0).max() > 10 * tolerance
+    model = load(path)
+    np.testing.assert_allclose(scores(model, rows), outputs, atol=tolerance)
+    model.save(tmp_path / path.name)
+    np.testing.assert_allclose(scores(load(tmp_path / path.name), rows), outputs, atol=tolerance)
 
 
-def test_the_present_format_has_saved_models():
-    assert f"format-{FORMAT_VERSION}" in {path.parent.name for path in MODELS}
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_each_format_has_a_model_of_each_preset(version):
+    assert {path.stem for path in MODELS if path.parent.name == f"format-{version}"} == set(RECIPES)
