@@ -15,7 +15,7 @@ MODELS = sorted(FOLDER.glob("format-*/*.keras"))
 def test_a_saved_model_keeps_its_scores_also_when_saved_again(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
     rows, outputs = expected["rows"], np.array(expected["outputs"])
-    # From format 2 on, a checkpoint runs in 8-bit integers, whose rounding depends on the processor.
+    # From format 2 on, a checkpoint runs in int8, whose rounding depends on the processor.
     is_rounded = path.parent.name != "format-1" and b'"precision": "fast"' in path.read_bytes()
     tolerance = max(1e-3, 0.02 * outputs.std() * is_rounded)
     assert np.ptp(outputs, axis=0).max() > 10 * tolerance
