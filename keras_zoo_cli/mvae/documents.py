@@ -14,6 +14,7 @@ from keras_zoo_cli.inputs import ModelInput, text_columns
 from keras_zoo_cli.review.marks import text_key
 from keras_zoo_core.tables import Table, TableError, find_column, read_labels
 from keras_zoo_core.tables.categories import NEGATIVE, POSITIVE, label_is
+from keras_zoo_core.tables.cells import cell_text, plain_values
 from keras_zoo_core.tables.columns import matching_columns, named_columns, require_column
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,13 @@ class Pile:
     def usable(self) -> np.ndarray:
         """Where each of the `documents` stands among the `rows`."""
         return np.flatnonzero(self.problems == "")
+
+    def paragraphs(self, document: int) -> str:
+        """The text for a reader, who needs to see where a title ends and its abstract begins."""
+        if len(self.text_columns) == 1:
+            return self.documents["text"].iloc[document]
+        cells = plain_values(self.rows.iloc[self.usable[document]][list(self.text_columns)])
+        return "\n\n".join(filter(None, (cell_text(cell).strip() for cell in cells)))
 
     def other_columns(self, documents: np.ndarray) -> pd.DataFrame:
         return self.rows.iloc[self.usable[documents]].drop(columns=list(self.text_columns))

@@ -91,7 +91,7 @@ class Session:
         return {
             "key": key,
             "mark": self.marks.answer(key),
-            "text": wording.excerpt(document["text"].iloc[0], _LONGEST_TEXT),
+            "text": wording.excerpt(self.pile.paragraphs(row), _LONGEST_TEXT),
             "place": f"{self.pile.name}, {self.pile.unit} {document.index[0]}",
             "why": why,
             "words": [word for word in reasons["words"].split(", ") if word],

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from keras_mvae import OneClassTextClassifier
-from keras_zoo_cli import examples
+from keras_zoo_cli import examples, outputs
 from keras_zoo_core.tables import open_table, table
 from tests.helpers import word_encoder
 from tests.workers import output_of, two_workers
@@ -27,7 +27,7 @@ def test_find_ranks_the_pile_and_keeps_every_row(reviews):
 
 
 def test_messy_files_and_a_second_run_give_the_same_ranking(reviews, keras_mvae, tmp_path):
-    with pd.ExcelWriter(tmp_path / "both.xlsx") as book:
+    with pd.ExcelWriter(tmp_path / "both.xlsx", engine="openpyxl") as book:
         reviews.interest_table.rename(columns={"text": "Bug"}).to_excel(book, sheet_name="Mine")
         reviews.pile_table.to_excel(book, sheet_name="All", index=False, startrow=2)
     options = ["--interest-sheet", "mine", "--interest-text-column", "bug", "--pile-sheet", "All"]
@@ -57,6 +57,7 @@ def test_an_input_column_called_score_is_kept(reviews, keras_mvae, tmp_path):
 
 def test_predict_holds_only_a_chunk_in_memory(reviews, keras_mvae, tmp_path, monkeypatch):
     monkeypatch.setattr(table, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(outputs, "_SPOOL_MEMORY", 1)
     monkeypatch.setattr(OneClassTextClassifier, "decision_function", lambda _, x: np.ones(len(x)))
     model = OneClassTextClassifier.load(reviews.model)
     monkeypatch.setattr(OneClassTextClassifier, "load", lambda *_, **__: model)

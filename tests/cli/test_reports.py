@@ -80,6 +80,6 @@ def test_audit_report(talk, keras_sal, rendered, tmp_path):
     result = keras_sal("audit", talk.csv, "--folds", 2, "--report", tmp_path / "r.html")
     page = rendered(tmp_path / "r.html")
     assert result.out.splitlines()[0] in page["text"]
-    for heading in ("Label by speaker", "gives the speaker away", "h(Z)", "after SAL", "ROC"):
+    for heading in ("Label by speaker", "gives the speaker away", "h(Z)", "speakers are resampled", "ROC"):
         assert heading in page["text"]
     assert len(page["widths"]) == 6

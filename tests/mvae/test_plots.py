@@ -10,7 +10,7 @@ def test_the_histogram_has_every_text_at_its_own_score():
     others, matches = plots.score_distribution(scores).axes[0].containers
     assert [sum(bar.get_height() for bar in bars) for bars in (matches, others)] == [3, 301]
     filled = [[bar for bar in bars if bar.get_height()] for bars in (others, matches)]
-    assert filled[0][-1].get_x() < 0 <= filled[1][0].get_x()
+    assert filled[0][-1].get_x() < filled[1][0].get_x() == pytest.approx(0)
     for bar, outlier in ((filled[0][0], -9), (filled[1][-1], 7)):
         assert bar.get_x() <= outlier <= bar.get_x() + bar.get_width()
 
