@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+_DEFAULT_LIMIT_MB = 2000
 _PARTIAL = ".partial-"
 _TOKEN_LENGTH = 16
 
@@ -82,6 +83,18 @@ def cache_folder() -> Path:
     """The folder named by KERAS_ZOO_CACHE, else keras-multimodal-zoo in the user's cache."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("KERAS_ZOO_CACHE") or user_cache / "keras-multimodal-zoo")
+
+
+def cache_limit() -> float:
+    """The most bytes that each cache of users' data may hold, from KERAS_ZOO_CACHE_MB."""
+    given = os.environ.get("KERAS_ZOO_CACHE_MB") or _DEFAULT_LIMIT_MB
+    with suppress(ValueError):
+        if float(given) >= 0:
+            return float(given) * 1e6
+    raise ValueError(
+        "KERAS_ZOO_CACHE_MB must be a number of megabytes, or 0 to keep nothing of your data on "
+        f"disk. Received: {given!r}."
+    )
 
 
 def private_cache(name: str) -> Path:

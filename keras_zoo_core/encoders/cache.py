@@ -1,7 +1,6 @@
 """Vectors on disk, in one SQLite file of limited size that several processes may share."""
 
 import hashlib
-import os
 import sqlite3
 import warnings
 import zlib
@@ -10,9 +9,8 @@ from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
-from keras_zoo_core.files import cache_folder, private_cache
+from keras_zoo_core.files import cache_folder, cache_limit, private_cache
 
-DEFAULT_LIMIT_MB = 2000
 _LOCK_TIMEOUT_SECONDS = 30
 _KEYS_PER_QUERY = 5000
 _COLUMNS = "age, key, checksum, vector"
@@ -25,17 +23,6 @@ _SETUP = """
         age INTEGER PRIMARY KEY, key BLOB UNIQUE, checksum INTEGER, vector BLOB
     );
 """
-
-
-def _limit_bytes() -> float:
-    given = os.environ.get("KERAS_ZOO_CACHE_MB") or DEFAULT_LIMIT_MB
-    with suppress(ValueError):
-        if float(given) >= 0:
-            return float(given) * 1e6
-    raise ValueError(
-        "KERAS_ZOO_CACHE_MB must be a number of megabytes, or 0 to keep no vectors on disk. "
-        f"Received: {given!r}."
-    )
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:
@@ -66,7 +53,7 @@ class VectorCache:
 
     def __init__(self, identity: str) -> None:
         self._salt = hashlib.blake2b(identity.encode(), digest_size=32).digest()
-        self._limit = _limit_bytes()
+        self._limit = cache_limit()
         self._path = cache_folder() / "embeddings" / "vectors.db"
         self._usable = self._limit > 0
 

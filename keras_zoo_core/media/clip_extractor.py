@@ -31,7 +31,7 @@ class ClipExtractor:
     def __init__(
         self,
         settings: ExtractorSettings,
-        resume: bool,
+        store: OutcomeStore | None,
         voice: VoiceChange | None,
         transcriber: "Transcriber | None",
     ) -> None:
@@ -41,7 +41,7 @@ class ClipExtractor:
             self._features["acoustic"] = _acoustic_kind(settings.acoustic)(settings.sequences)
         if settings.visual:
             self._features["visual"] = VisualFeatures(settings.sequences)
-        self._store = OutcomeStore() if resume else None
+        self._store = store
         self.columns = {
             modality: [f"{modality}_{column}" for column in features.columns]
             for modality, features in self._features.items()

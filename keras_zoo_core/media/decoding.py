@@ -222,5 +222,6 @@ class _Track:
     def _refuse_long(self, seconds: float) -> None:
         if seconds > self._max_seconds:
             raise ClipError(
-                f"longer than {self._max_seconds} s: cut it into utterances with start and end"
+                f"longer than {self._max_seconds} s: cut it into a timeline of utterances, "
+                "or give start and end"
             )

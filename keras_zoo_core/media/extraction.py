@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from keras_zoo_core.checks import as_texts
+from keras_zoo_core.files import cache_limit
 from keras_zoo_core.media.clip_extractor import ClipExtractor
 from keras_zoo_core.media.clips import (
     Clip,
@@ -22,7 +23,7 @@ from keras_zoo_core.media.clips import (
     places_of,
 )
 from keras_zoo_core.media.extras import import_extra
-from keras_zoo_core.media.resume import Outcome
+from keras_zoo_core.media.resume import Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
 from keras_zoo_core.media.sound.voice_change import VoiceChange
 from keras_zoo_core.media.speech.language import language_groups
@@ -84,7 +85,8 @@ def extract_features(
     cores = int(workers or cpu_count())
     texts = as_texts(table["text"], "text") if "text" in table else [""] * len(table)
     transcriber = _transcriber(settings, sum(not text.strip() for text in texts), cores)
-    extractor = ClipExtractor(settings, resume, voice, transcriber)
+    store = OutcomeStore() if resume and cache_limit() else None
+    extractor = ClipExtractor(settings, store, voice, transcriber)
     _refuse_overwriting(table, extractor.columns)
 
     found: dict[int, Clip] = {}
@@ -104,6 +106,8 @@ def extract_features(
         return _merge(extractor(found[row], None if texts[row].strip() else groups[row]))
 
     rows = _in_parallel(extract_row, len(table), cores, verbose)
+    if store:  # Only now, so that a job of any size can resume.
+        store.trim()
     result = table.copy()
     if settings.speech_model:
         texts = [

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_zoo_core.files import atomic_output, private_cache
+from keras_zoo_core.files import atomic_output, cache_folder, cache_limit, private_cache
 from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.settings import FEATURES_VERSION
 
 # Raise this when decoding or transcription changes, so that stored rows are not reused.
 _STORE_VERSION = 2
+_FOLDER = "media"
 
 
 class Outcome(NamedTuple):
@@ -56,8 +57,18 @@ class OutcomeStore:
         """Return the stored outcome, or compute and store it."""
         places = [(self._content_digest(clip.path), clip.start, clip.end) for clip in clips]
         key = [_STORE_VERSION, FEATURES_VERSION, places, recipe]
-        stored = cached_arrays("media", key, lambda: compute()._asdict())
+        stored = cached_arrays(_FOLDER, key, lambda: compute()._asdict())
         return Outcome(stored["values"], list(map(str, stored["notes"])))
+
+    def trim(self) -> None:
+        """Remove the oldest outcomes of any job until the rest fit the cache's limit."""
+        room = cache_limit()
+        with suppress(OSError):
+            stored = {path: path.stat() for path in (cache_folder() / _FOLDER).glob("*.npz")}
+            for path in sorted(stored, key=lambda path: -stored[path].st_mtime_ns):
+                room -= stored[path].st_size
+                if room < 0:
+                    path.unlink()
 
     def _content_digest(self, path: Path) -> str:
         if path not in self._content_digests:

@@ -31,6 +31,12 @@ class ExtractorSettings:
         or for each file where no speaker is given.
     sequences : bool, default=False
         Give one array of frames in each cell instead of statistics of the utterance.
+
+    Examples
+    --------
+    >>> settings = ExtractorSettings(visual=None, language="es")
+    >>> ExtractorSettings.from_dict(settings.to_dict()) == settings
+    True
     """
 
     acoustic: Literal["whisper", "builtin", "opensmile"] | None = "whisper"

@@ -221,9 +221,22 @@ def test_a_faulty_cache_does_not_stop_a_job(folder, tmp_path, decoded, monkeypat
     assert len(decoded) == 2
 
 
-def test_without_resume_nothing_is_stored(folder, tmp_path, decoded):
-    extract_features(folder / "talk.mp4", SOUND_ONLY, resume=False)
+@pytest.mark.parametrize(("resume", "megabytes"), [(False, "100"), (True, "0")])
+def test_the_cache_can_be_switched_off(folder, tmp_path, decoded, monkeypatch, resume, megabytes):
+    monkeypatch.setenv("KERAS_ZOO_CACHE_MB", megabytes)
+    extract_features(folder / "talk.mp4", SOUND_ONLY, resume=resume)
     assert decoded and not (tmp_path / "cache").exists()
+
+
+def test_a_full_cache_keeps_its_newest_rows(tmp_path, decoded, monkeypatch):
+    old, new = (write_wav(tmp_path / f"{pitch}.wav", vowel(pitch)) for pitch in (100, 200))
+    extract_features(old, SOUND_ONLY)
+    (entry,) = (tmp_path / "cache" / "media").iterdir()
+    os.utime(entry, (0, 0))
+    monkeypatch.setenv("KERAS_ZOO_CACHE_MB", str(1.5 * entry.stat().st_size / 1e6))
+    for path in (new, new, old):
+        extract_features(path, SOUND_ONLY)
+    assert decoded == ["100.wav", "200.wav", "100.wav"]
 
 
 def test_opensmile_gives_what_its_own_interface_gives(folder):
