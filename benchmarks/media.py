@@ -1,12 +1,16 @@
-"""The media extractor on real clips: pitch, emotion recognition, speed and transcripts.
+"""The media extractor on real clips: pitch, the speech encoder, emotion recognition and video.
 
-Run: KERAS_ZOO_DATA=FOLDER python -m benchmarks.media [--only pitch emotion speed speech growth]
+Run: KERAS_ZOO_DATA=FOLDER [KERAS_ZOO_PEERS=PYTHON] python -m benchmarks.media [--only TABLE ...]
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
-import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,19 +25,16 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.common import data_folder, mean_sd, print_table
-from keras_zoo_core.media import ExtractorSettings, extract_features
-from keras_zoo_core.media.clips import Clip
-from keras_zoo_core.media.decoding import SAMPLE_RATE, read_sound
-from keras_zoo_core.media.sound.acoustic import AcousticFeatures
+from benchmarks.speech_corpora import SOUND_ONLY, emodb_clips, sound_of
+from keras_zoo_core.media import ACOUSTIC_CHOICES, ExtractorSettings, extract_features
+from keras_zoo_core.media.decoding import SAMPLE_RATE
 from keras_zoo_core.media.sound.pitch import MAX_PITCH, MIN_PITCH, track_pitch
 from keras_zoo_core.media.sound.spectra import FRAME_RATE
+from keras_zoo_core.media.speech.checkpoint import WhisperCheckpoint
+from keras_zoo_core.media.speech.encoder import WhisperEncoder
+from keras_zoo_core.media.speech.features import BLOCKS, MODEL
 
-SOUND_ONLY = ExtractorSettings(visual=None, speech_model=None)
 SOUND_AND_FACE = ExtractorSettings(speech_model=None)
-
-
-def sound_of(path: Path) -> np.ndarray:
-    return read_sound(Clip(path), [])
 
 
 def praat_pitch(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,17 +77,14 @@ def pitch_agreement(
     }
 
 
-def emodb_clips(data: Path) -> list[Path]:
-    return sorted((data / "emodb" / "wav").glob("*.wav"))
-
-
 def small_videos(data: Path) -> list[Path]:
     return [*sorted(data.glob("crema_d/*.flv")), *data.glob("mosi/raw_samples/*.mp4")]
 
 
-def pitch_table(data: Path) -> pd.DataFrame:
+def pitch_table() -> pd.DataFrame:
+    data = data_folder()
     corpora = {
-        "EmoDB, every third clip": emodb_clips(data)[::3],
+        "EmoDB, every third clip": emodb_clips()["path"].tolist()[::3],
         "CREMA-D": sorted(data.glob("crema_d/*.wav")),
         "RAVDESS, MOSI": [
             *data.glob("ravdess/*.mp4"),
@@ -101,6 +99,39 @@ def pitch_table(data: Path) -> pd.DataFrame:
     )
 
 
+def in_transformers(model: str, sounds: Sequence[np.ndarray], *options: str) -> dict[str, Any]:
+    """Return what whisper_reference.py saves, run by the Python in KERAS_ZOO_PEERS."""
+    python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
+    script = Path(__file__).with_name("whisper_reference.py")
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "in.npz"), *sounds)
+        command = [python, script, model, "in.npz", "out.npz", *options]
+        subprocess.run(list(map(str, command)), cwd=folder, check=True)
+        return dict(np.load(Path(folder, "out.npz")))
+
+
+def encoder_table() -> pd.DataFrame:
+    """Compare every frame after every block with transformers', on 8 s of real speech."""
+    sound = np.concatenate(list(map(sound_of, emodb_clips()["path"][:6])))[: 8 * SAMPLE_RATE]
+    theirs = in_transformers(MODEL, [sound], "--own-length")["first"][1 : BLOCKS[-1] + 1]
+    rows = []
+    for number_format in ("float32", "int8"):
+        encoder = WhisperEncoder(WhisperCheckpoint(MODEL), number_format)
+        ours = np.array(encoder.hidden_states(sound, BLOCKS[-1]))
+        lengths = np.linalg.norm(theirs, axis=-1)
+        cosines = np.vecdot(ours, theirs) / (np.linalg.norm(ours, axis=-1) * lengths)
+        errors = np.linalg.norm(ours - theirs, axis=-1) / lengths
+        rows.append(
+            {
+                "numbers": number_format,
+                "largest relative error": f"{errors.max():.1e}",
+                "mean cosine": f"{cosines.mean():.4f}",
+                "least cosine": f"{cosines.min():.4f}",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     """Return the result and the CPU seconds of all threads, which other programs do not stretch."""
     began = time.process_time()
@@ -113,49 +144,36 @@ def extraction(paths: list[Path], settings: ExtractorSettings) -> tuple[pd.DataF
     return timed(partial(extract, paths))
 
 
-def emotion_hits(features: pd.DataFrame, paths: list[Path], classifier: object) -> pd.Series:
-    """Say for each EmoDB clip whether a model of the other speakers names its emotion."""
-    speakers, emotions = [path.name[:2] for path in paths], [path.name[5] for path in paths]
-    model = make_pipeline(StandardScaler(), classifier)
-    predicted = cross_val_predict(model, features, emotions, groups=speakers, cv=LeaveOneGroupOut())
-    return pd.Series(predicted == emotions, index=speakers)
+def emotion_hits(features: pd.DataFrame, clips: pd.DataFrame, classifier: object) -> pd.Series:
+    """Say for each clip whether a model of the other speakers names its emotion."""
+    model, labels = make_pipeline(StandardScaler(), classifier), clips["label"].to_numpy(str)
+    predicted = cross_val_predict(
+        model, features, labels, groups=clips["speaker"], cv=LeaveOneGroupOut()
+    )
+    return pd.Series(predicted == labels, index=clips["speaker"])
 
 
-def emotion_table(data: Path) -> pd.DataFrame:
-    import opensmile
-
-    paths = emodb_clips(data)
-    ours, our_seconds = extraction(paths, SOUND_ONLY)
-    # openSMILE runs through its own interface, so that our decoding cannot slow it.
-    smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, "func")
-    smile.process_file(str(paths[0]))
-    theirs, their_seconds = timed(partial(smile.process_files, list(map(str, paths))))
+def emotion_table() -> pd.DataFrame:
+    clips = emodb_clips()
     classifiers = {
         "majority class": DummyClassifier(),
         "logistic regression": LogisticRegression(max_iter=2000),
         "RBF SVM": SVC(),
     }
     rows = []
-    for name, features, seconds in (
-        ("built-in", ours.filter(like="acoustic_"), our_seconds),
-        ("eGeMAPS v02", theirs, their_seconds),
-    ):
-        for classifier_name, classifier in classifiers.items():
-            hits = emotion_hits(features, paths, classifier)
-            rows.append(
-                {
-                    "features": f"{name} ({features.shape[1]})",
-                    "CPU s": seconds,
-                    "classifier": classifier_name,
-                    "accuracy": hits.mean(),
-                    "by speaker": mean_sd(hits.groupby(level=0).mean()),
-                }
-            )
+    for acoustic in ACOUSTIC_CHOICES:
+        table, seconds = extraction(clips["path"].tolist(), replace(SOUND_ONLY, acoustic=acoustic))
+        features = table.filter(like="acoustic_")
+        row = {"acoustic": acoustic, "columns": features.shape[1], "CPU s": round(seconds)}
+        for name, classifier in classifiers.items():
+            by_speaker = emotion_hits(features, clips, classifier).groupby(level=0).mean()
+            row[name] = mean_sd(by_speaker)
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
-def speed_table(data: Path) -> pd.DataFrame:
-    rows = []
+def video_table() -> pd.DataFrame:
+    data, rows = data_folder(), []
     for name, paths, settings in (
         ("480x360, sound and face", small_videos(data), SOUND_AND_FACE),
         ("1280x720, sound and face", sorted(data.glob("ravdess/*.mp4")), SOUND_AND_FACE),
@@ -175,50 +193,11 @@ def speed_table(data: Path) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def speech_table(data: Path) -> pd.DataFrame:
-    """Transcribe the clips whose script is published."""
-    paths = [*sorted(data.glob("crema_d/*_DFA_*.wav")), *sorted(data.glob("ravdess/*.mp4"))]
-    scripts = [
-        "dont forget a jacket" if "_DFA_" in path.name else "kids are talking by the door"
-        for path in paths
-    ]
-    rows = []
-    for model in ("openai/whisper-tiny", "openai/whisper-base"):
-        settings = ExtractorSettings(acoustic=None, visual=None, speech_model=model)
-        features, seconds = extraction(paths, settings)
-        heard = features["text"].str.lower().str.replace(r"[^\w ]", "", regex=True)
-        rows.append(
-            {
-                "model": model,
-                "clips": len(paths),
-                "word for word": (heard == scripts).sum(),
-                "CPU s a clip": seconds / len(paths),
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def growth_table(data: Path) -> pd.DataFrame:
-    """Measure ever longer stretches of speech as one utterance."""
-    speech = np.concatenate([sound_of(path) for path in emodb_clips(data)])
-    rows = []
-    for length in (6, 60, 600):
-        work = partial(AcousticFeatures(), speech[: length * SAMPLE_RATE], [])
-        _, seconds = timed(work)
-        tracemalloc.start()
-        work()
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        rows.append({"recorded s": length, "CPU s": seconds, "peak MB": round(peak / 1e6)})
-    return pd.DataFrame(rows)
-
-
-TABLES = {
+TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "pitch": pitch_table,
+    "encoder": encoder_table,
     "emotion": emotion_table,
-    "speed": speed_table,
-    "speech": speech_table,
-    "growth": growth_table,
+    "video": video_table,
 }
 
 
@@ -226,7 +205,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
     for name in parser.parse_args().only:
-        print_table(name, TABLES[name](data_folder()))
+        print_table(name, TABLES[name]())
 
 
 if __name__ == "__main__":

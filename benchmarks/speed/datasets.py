@@ -1,4 +1,7 @@
-"""Time preparing and loading each dataset from its real files."""
+"""Time preparing and loading each dataset from its real files.
+
+Run: KERAS_ZOO_DATA=FOLDER python -m benchmarks.speed.datasets
+"""
 
 import time
 from collections.abc import Callable
@@ -49,3 +52,7 @@ def main() -> None:
     tfds.disable_progress_bar()
     measure("youtube_opinions")  # Starts TensorFlow.
     print_table("TFDS, CPU seconds", pd.DataFrame(map(measure, FOLDERS)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,14 +1,11 @@
 """Speech features and transcription of 3 s clips, beside transformers and the released version.
 
-Run: KERAS_ZOO_RELEASED=FOLDER [KERAS_ZOO_PEERS=PYTHON] python -m benchmarks.speed.speech [CLIPS]
+Run: KERAS_ZOO_RELEASED=FOLDER [KERAS_ZOO_PEERS=PYTHON] python -m benchmarks.speed.speech [--quick]
 The clips are RAVDESS's, from KERAS_ZOO_DATA. Every run uses all cores, after a first call that
 loads and converts its model.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
+import argparse
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +19,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
+from benchmarks.media import in_transformers
 from benchmarks.speech_corpora import SOUND_ONLY, sound_of
 from benchmarks.transcripts import ravdess, released_transcripts
 from keras_zoo_core.huggingface import WHISPER_BASE
@@ -40,14 +38,7 @@ def seconds_a_clip(work: Callable[[np.ndarray], Any], sounds: Sequence[np.ndarra
 
 
 def transformers_seconds_a_clip(sounds: Sequence[np.ndarray], *options: str) -> float:
-    script = Path(__file__).parents[1] / "whisper_reference.py"
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "in.npz"), sounds[0], *sounds)
-        python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
-        subprocess.run(
-            [python, script, MODEL, "in.npz", "out.npz", *options], cwd=folder, check=True
-        )
-        return float(np.load(Path(folder, "out.npz"))["seconds"]) / len(sounds)
+    return float(in_transformers(MODEL, [sounds[0], *sounds], *options)["seconds"]) / len(sounds)
 
 
 def comparisons(sounds: Sequence[np.ndarray]) -> pd.DataFrame:
@@ -59,7 +50,7 @@ def comparisons(sounds: Sequence[np.ndarray]) -> pd.DataFrame:
             "Speech features",
             features,
             f"transformers' {MODEL} encoder, as usually called (float32, padded to 30 s)",
-            transformers_seconds_a_clip(sounds[:6]),
+            transformers_seconds_a_clip(sounds[: len(sounds) // 5]),
         ),
         (
             "Speech features",
@@ -86,7 +77,10 @@ def real_time_factor(paths: list[Path]) -> dict[str, Any]:
     return {"clips": len(paths), "seconds": seconds, "times real time": recorded / seconds}
 
 
-def main(count: int = 30) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="6 clips in place of 30")
+    count = 6 if parser.parse_args().quick else 30
     paths = ravdess()["path"].sample(frac=1, random_state=0).tolist()
     # The first 0.4 s of these clips are silent.
     sounds = [sound_of(path)[SAMPLE_RATE * 2 // 5 :][: 3 * SAMPLE_RATE] for path in paths[:count]]
@@ -98,4 +92,4 @@ def main(count: int = 30) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

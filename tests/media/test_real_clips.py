@@ -1,11 +1,10 @@
 """The claims of docs/results/media.md, except speed."""
 
-from dataclasses import replace
-
 import pytest
-from sklearn.svm import SVC
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks import media
+from benchmarks.speech_corpora import SOUND_ONLY, emodb_clips
 from keras_zoo_core.media import ExtractorSettings, extract_features
 
 pytestmark = pytest.mark.media
@@ -13,20 +12,18 @@ pytestmark = pytest.mark.media
 
 @pytest.mark.parametrize("tracker", [media.praat_pitch, media.opensmile_pitch])
 def test_pitch_agrees_with_other_trackers(real_data, tracker):
-    agreement = media.pitch_agreement(media.emodb_clips(real_data)[::17], tracker)
+    agreement = media.pitch_agreement(emodb_clips()["path"][::17], tracker)
     assert agreement["within 5%, of those"] > 0.85
 
 
-def test_emotions_are_recognised_as_well_as_with_egemaps(real_data):
-    paths = media.emodb_clips(real_data)
-
-    def accuracy(acoustic):
-        table = extract_features(paths, replace(media.SOUND_ONLY, acoustic=acoustic), resume=False)
-        return media.emotion_hits(table.filter(like="acoustic_"), paths, SVC()).mean()
-
-    egemaps = accuracy("opensmile")
-    assert egemaps > 0.7
-    assert accuracy("builtin") > egemaps - 0.02
+def test_the_encoder_recognises_more_emotions_than_the_builtin_measures(real_data):
+    clips = emodb_clips()[::3]
+    table = extract_features(clips, SOUND_ONLY).filter(like="acoustic_")
+    builtin, default = (
+        media.emotion_hits(features, clips, LogisticRegression(max_iter=2000)).mean()
+        for features in (table.iloc[:, :112], table)
+    )
+    assert 0.65 < builtin < default - 0.05
 
 
 def test_every_video_has_sound_and_a_face(real_data):

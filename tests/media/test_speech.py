@@ -148,7 +148,8 @@ def test_all_three_modalities_beside_tensorflow_in_a_new_process(tmp_path):
 import sys, tensorflow as tf
 from keras_zoo_core.media import ExtractorSettings, extract_features
 tf.ones((9, 9)) @ tf.ones((9, 9))
-row = extract_features(sys.argv[1], ExtractorSettings(acoustic="builtin", speech_model=sys.argv[2])).iloc[0]
+settings = ExtractorSettings(acoustic="builtin", speech_model=sys.argv[2])
+row = extract_features(sys.argv[1], settings).iloc[0]
 print(row["text"][:11], row.isna().sum(), repr(row["problem"]))
 """
     assert run_python(code, path, TEXT_ONLY.speech_model).strip() == "The weather 0 ''"

@@ -16,7 +16,8 @@ SOUND_ONLY = ExtractorSettings(visual=None, speech_model=None)
 # Unit 7 of whisper-tiny in transformers, for `vowel()`, by benchmarks/whisper_reference.py.
 BLOCKS_AT_OWN_LENGTH = [[0.1336, 0.2764, -0.074], [1.0336, 0.4029, 0.0159], [0.755, 0.4033, 0.584]]
 OUTPUT_WHEN_PADDED = [1.5267, 1.8645, 5.7622, -0.117]
-PINNED = [0, 0, 0, 0]
+# The first units of whisper-small there, normalised and averaged over frames and blocks 4 to 7.
+POOLED = [0.1641, 0.6257, -5.3117, -0.7114, -0.5425, 0.1994]
 
 
 def tiny(number_format):
@@ -72,7 +73,7 @@ def test_the_default_adds_the_encoder_to_the_builtin_columns(tmp_path):
     added = default.drop(columns=builtin.columns)
     assert added.columns.tolist() == [f"{ENCODER_PREFIX}{unit:03}" for unit in range(768)]
     # Saved models rely on these values.
-    np.testing.assert_allclose(added.iloc[0, :4], PINNED, atol=0.02)
+    np.testing.assert_allclose(added.iloc[0, :6], POOLED, atol=0.08)
 
 
 def test_a_clips_features_depend_on_that_clip_alone(tmp_path):
