@@ -14,8 +14,8 @@ log = logging.getLogger(__name__)
 _SAMPLE_BYTES = 2**16
 _BLOCK_BYTES = 2**20
 _BETWEEN_CELLS = re.compile(rb"[,;\t\r\n]")
-_LEAST_CONFIDENCE = 0.1
-_OTHER_SCRIPT = re.compile(rb"(?<!\w)[\xc0-\xff]{2}(?!\w)|(?:[\x80-\xff]\S?){4}")
+_SURE = 0.1
+_USUAL = "Windows-1252"
 
 
 def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:
@@ -29,17 +29,24 @@ def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:
 
 def detect_encoding(stream: IO[bytes], name: object) -> str:
     sample = _beyond_ascii(stream)
-    found = chardet.detect(
-        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
     )
-    encoding = found["encoding"] or ""
-    if encoding.lower().startswith("utf"):
+    encoding, confidence = guesses[0]["encoding"], guesses[0]["confidence"]
+    if encoding and encoding.lower().startswith("utf"):
         return encoding
-    if not encoding or found["confidence"] < _LEAST_CONFIDENCE:
-        # A few accents are too little to judge by, and too little to refuse a file for.
-        if _OTHER_SCRIPT.search(sample):
-            raise undecodable(name, "UTF-8", UnicodeError("and its encoding is unclear"))
-        encoding = "Windows-1252"
+    as_utf8 = sample.decode(errors="replace")
+    if len(re.findall(r"[^\x00-\x7f]", as_utf8)) > 2 * as_utf8.count("\ufffd"):
+        # Any other encoding would garble all of its good characters for the sake of a few bad.
+        raise undecodable(name, "UTF-8", UnicodeError("most of it is, but some bytes are not"))
+    if confidence < _SURE:  # as for a few accents. Only the usual encoding passes on so little.
+        plausible = [g["encoding"] for g in guesses if g["confidence"] > confidence / 6]
+        encoding = _USUAL if _USUAL in plausible else None
+    if not encoding:
+        raise undecodable(name, "UTF-8", UnicodeError("and its encoding is unclear"))
     log.warning("%s is read as %s; --encoding names another.", name, encoding)
     return encoding
 
