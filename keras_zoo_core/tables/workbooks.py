@@ -17,7 +17,8 @@ from keras_zoo_core.tables.table import Record, Table, TableError, table_of_reco
 
 MAX_WORKBOOK_BYTES = 4 * 2**30
 # A number format that pads with zeros, or a formula without a result.
-_UNSEEN_BY_CALAMINE = re.compile(rb'formatCode="00+"|</f>(?:<v ?/>|<v></v>|</c>)')
+_UNSEEN_BY_CALAMINE = re.compile(rb'formatCode="00+"|</f>(?:<v ?/>|<v>0?</v>|</c>)')
+_NEVER_CALCULATED = b'fullCalcOnLoad="1"'  # XlsxWriter, and so pandas, then stores 0 as the result
 
 
 def open_workbook(source: Source) -> Table:
@@ -91,6 +92,8 @@ def _restore_shown_cells(stream: IO[bytes], name: str, rows: list[list[Any]]) ->
     """An id shown as 0007, and a text that began with "=" and so was stored as a formula."""
     import openpyxl
 
+    with zipfile.ZipFile(stream) as archive:
+        no_result = (None, 0) if _NEVER_CALCULATED in archive.read("xl/workbook.xml") else (None,)
     with warnings.catch_warnings(action="ignore"):  # about styles that it does not know
         book = openpyxl.load_workbook(stream, read_only=True)
     with closing(book):
@@ -100,7 +103,7 @@ def _restore_shown_cells(stream: IO[bytes], name: str, rows: list[list[Any]]) ->
             row = rows[index]
             row += [None] * (len(cells) - len(row))
             for column, cell in enumerate(cells):
-                if cell.data_type == "f" and row[column] is None:
+                if cell.data_type == "f" and row[column] in no_result:
                     row[column] = getattr(cell.value, "text", cell.value)
                 elif type(row[column]) is int and re.fullmatch("00+", cell.number_format or ""):
                     row[column] = str(row[column]).zfill(len(cell.number_format))

@@ -4,8 +4,10 @@ import csv
 import gzip
 import io
 import sys
+import zipfile
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -128,6 +130,22 @@ def test_a_first_row_that_can_be_the_header_is(opened, content, columns, rows):
     assert (source.columns, len(source.read())) == (columns, rows)
 
 
+@pytest.mark.parametrize("engine", ["xlsxwriter", "openpyxl"])
+def test_a_text_that_pandas_saved_as_a_formula_is_read_as_typed(opened, engine):
+    stream = io.BytesIO()
+    pd.DataFrame({"text": ["=) love it", 0]}).to_excel(stream, index=False, engine=engine)
+    assert texts(opened(stream.getvalue(), "xlsx")) == ["=) love it", "0"]
+
+
+def test_a_calculated_formula_gives_its_result_even_if_that_is_0(opened):
+    stream, saved = io.BytesIO(), io.BytesIO()
+    pd.DataFrame({"text": ["=1-1"]}).to_excel(stream, index=False, engine="xlsxwriter")
+    with zipfile.ZipFile(stream) as source, zipfile.ZipFile(saved, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b' fullCalcOnLoad="1"', b""))
+    assert texts(opened(saved.getvalue(), "xlsx")) == ["0"]
+
+
 def test_backslashes(opened):
     escaped = 'id,text\n1,"a \\"b\\", c"\n2,C:\\temp\n3,"end\\\\"\n'
     assert texts(opened(escaped)) == ['a "b", c', "C:\\temp", "end\\"]
@@ -157,6 +175,7 @@ def test_standard_input(monkeypatch, content):
     [
         ("café", "cp1252"),
         ("It’s naïve", "cp1252"),
+        ("£5", "cp1252"),
         ("Приложение не открывается после обновления", "cp1251"),
         ("Приложение не открывается после обновления", "koi8-r"),
         ("更新してからアプリが開きません", "shift_jis"),
@@ -170,13 +189,22 @@ def test_the_first_foreign_letter_may_come_late(opened, text, encoding):
     assert texts(opened(content.encode(encoding)))[-1] == text
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("да", "cp1251"), ("良い", "shift_jis")])
-def test_too_little_of_another_script_is_never_mojibake(text, encoding):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("да", "cp1251"), ("я", "cp1251"), ("良い", "shift_jis"), ("Łódź", "cp1250")],
+)
+def test_too_little_to_judge_by_is_never_mojibake(text, encoding):
     try:
         assert decode_text(text.encode(encoding), "a file") == text
     except TableError as error:
         assert "--encoding" in str(error)
     assert decode_text(text.encode(encoding), "a file", encoding) == text
+
+
+@pytest.mark.parametrize("text", ["Приложение не открывается", "開きません", "não é ótimo"])
+def test_one_stray_byte_does_not_garble_a_utf8_file(text):
+    with pytest.raises(TableError, match="--encoding"):
+        decode_text(f"{text}\n".encode() * 50 + b"caf\xe9", "a file")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
