@@ -20,7 +20,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model(
 
     def save_and_crash_once(checkpoint, progress):
         save(checkpoint, progress)
-        epochs.append(progress.epochs_done)
+        epochs.append(progress.next_epoch)
         if len(epochs) == 3:
             raise KeyboardInterrupt
 
