@@ -53,6 +53,7 @@ class AcousticFeatures:
         sound = sound - sound.mean()
         windows = frames(sound, _WINDOW)
         spectral = np.concatenate([_spectral(windows[block]) for block in in_blocks(len(windows))])
+        del windows  # It holds a copy of the sound.
         shape, mfcc = np.hsplit(spectral, [len(_SHAPE)])
         pitch, periodicity = track_pitch(sound)
         voiced = pitch > 0

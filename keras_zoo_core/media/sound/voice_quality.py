@@ -16,7 +16,9 @@ _SEARCH = 8  # samples by which a cycle's length may differ from the frame's per
 def voice_quality(sound: np.ndarray, pitch: np.ndarray, periodicity: np.ndarray) -> np.ndarray:
     """Return `VOICE_MEASURES` as columns for every frame, with 0 where unvoiced."""
     measures = np.zeros((len(pitch), len(VOICE_MEASURES)), np.float32)
-    surroundings, windows = frames(sound, 5 * (MAX_LAG + _SEARCH)), frames(sound, WINDOW)
+    surroundings = frames(sound, 5 * (MAX_LAG + _SEARCH))
+    margin = (surroundings.shape[1] - WINDOW) // 2
+    windows = surroundings[:, margin : margin + WINDOW]
     voiced = np.flatnonzero(pitch)
     for block in in_blocks(len(voiced)):
         rows = voiced[block]
