@@ -14,6 +14,7 @@ from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 MOST_POINTS = 3_000
 _MATCH, _OTHER = "#1b66a8", "#bcc4ce"
+_DECISIONS = "the rest", "accepted as matches"
 _SIZE = 4.8, 3.3
 _BINS = 40
 _CELL = np.array([2.9, 2.75])  # the room for a group and its name, in radii of the largest
@@ -30,7 +31,7 @@ def score_distribution(scores: Any, is_interest: Any = None) -> Figure:
     require_finite(scores, "scores")
     require_same_length(scores=scores, is_interest=is_interest)
     chosen = scores > 0 if is_interest is None else np.asarray(is_interest) > 0
-    names = ["the rest", "matches"] if is_interest is None else ["other", "of interest"]
+    names = _DECISIONS if is_interest is None else ("other", "of interest")
     scores, chosen = scores[scores != BLANK_SCORE], chosen[scores != BLANK_SCORE]
     low, high = scores.min(initial=0), scores.max(initial=0)
     width = (high - low) / _BINS or 1.0
@@ -66,7 +67,7 @@ def latent_map(
     require_same_length(latent=latent, scores=scores, texts=texts)
     rows = evenly_spaced(len(latent), MOST_POINTS)
     latent, is_match = np.asarray(latent)[rows], np.asarray(scores)[rows] > 0
-    topics, centres = find_topics(latent)
+    topics, centres = find_topics(latent, is_match)
     names = [[] for _ in centres] if texts is None else topic_names(_take(texts, rows), topics)
     nearest = np.zeros(0, int) if examples is None else _nearest(np.asarray(examples), centres)
     places = topic_places(centres) * _CELL
@@ -84,12 +85,14 @@ def latent_map(
         x, y = place[0], place[1] - radius - 0.12
         colour = _MATCH if matches > len(own) / 2 else "#1c2430"
         axis.text(x, y, _name(words) or f"Group {topic + 1}", size=10, color=colour, **style)
-        note = f"{_percent(matches / len(own))} match" if matches else "no matches"
+        note = f"{_percent(matches / len(own))} accepted" if matches else "none accepted"
         if count := (nearest == topic).sum():
             note += f"; {count:,} example{'s' * int(count > 1)}"
         axis.text(x, y - 0.26, note, size=8.5, color="#556070", **style)
     area = (1.45 * spacing * inches * 72) ** 2
-    for drawn, colour, label in ((~is_match, _OTHER, "the rest"), (is_match, _MATCH, "matches")):
+    for drawn, colour, label in zip(
+        (~is_match, is_match), (_OTHER, _MATCH), _DECISIONS, strict=True
+    ):
         axis.scatter(*dots[drawn].T, s=area, color=colour, linewidths=0, label=label)
     corner = places.min(axis=0) - [_CELL[0] / 2, 1.6]
     axis.set(xlim=(corner[0], corner[0] + span[0]), ylim=(corner[1], corner[1] + span[1] - 0.2))

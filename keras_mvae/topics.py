@@ -11,14 +11,21 @@ from keras_mvae.scoring.words import content_words
 
 _MOST_TOPICS, _COLUMNS = 12, 4
 _TEXTS_PER_TOPIC = 15
-_WORDS_IN_A_NAME = 3
+_MOST_WEIGHT = 10
+_WORDS_IN_A_NAME, _WORDS_TRIED, _STEM = 3, 12, 4
 _CHARACTERS_READ = 2_000
 
 
-def find_topics(latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The group of each row by k-means, and the centre of each group."""
+def find_topics(latent: np.ndarray, is_match: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The group of each row by k-means, and the centre of each group.
+
+    Rare matches together weigh as much as an average group, and so get their own if they are alike.
+    """
     count = min(_MOST_TOPICS, len(latent) // _TEXTS_PER_TOPIC + 1, len(np.unique(latent, axis=0)))
-    clusters = KMeans(count, n_init=4, random_state=0).fit(latent)
+    weight = np.clip(len(latent) / count / max(is_match.sum(), 1), 1, _MOST_WEIGHT)
+    clusters = KMeans(count, n_init=4, random_state=0).fit(
+        latent, sample_weight=np.where(is_match, weight, 1)
+    )
     used, topics = np.unique(clusters.labels_, return_inverse=True)
     return topics, clusters.cluster_centers_[used]
 
@@ -46,6 +53,17 @@ def topic_names(texts: Sequence[str], topics: np.ndarray) -> list[list[str]]:
     weights = inside * np.log(np.maximum(inside / outside, 1)) * (counts > 1)
     vocabulary = vectorizer.get_feature_names_out()
     return [
-        [vocabulary[word] for word in np.argsort(-own)[:_WORDS_IN_A_NAME] if own[word] > 0]
+        _varied([vocabulary[word] for word in np.argsort(-own)[:_WORDS_TRIED] if own[word] > 0])
         for own in weights
     ]
+
+
+def _varied(words: list[str]) -> list[str]:
+    """The first few, without a second form of a word or overlapping pairs of Chinese characters."""
+    chosen, seen = [], set[str]()
+    for word in words:
+        stems = set(word) if len(word) == 2 and not word.isascii() else {word[:_STEM]}
+        if seen.isdisjoint(stems):
+            chosen.append(word)
+            seen |= stems
+    return chosen[:_WORDS_IN_A_NAME]

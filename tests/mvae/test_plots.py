@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from keras_mvae import plots
-from keras_mvae.topics import topic_names, topic_places
+from keras_mvae.topics import find_topics, topic_names, topic_places
 
 
 def test_the_histogram_has_every_text_at_its_own_score():
@@ -24,9 +24,9 @@ def test_the_map_names_the_groups_and_shows_which_holds_the_matches():
     axis = plots.latent_map(latent, (kinds == 1) - 0.5, latent[[1, 4]], texts=texts).axes[0]
     labels = [text.get_text() for text in axis.texts]
     assert dict(zip(labels[::2], labels[1::2], strict=True)) == {
-        "refund": "no matches",
-        "crash": "100% match; 2 examples",
-        "holiday": "no matches",
+        "refund": "none accepted",
+        "crash": "100% accepted; 2 examples",
+        "holiday": "none accepted",
     }
     others, matches = (dots.get_offsets() for dots in axis.collections)
     assert (len(others), len(matches)) == (60, 30)
@@ -37,12 +37,32 @@ def test_the_map_names_the_groups_and_shows_which_holds_the_matches():
 @pytest.mark.parametrize("rows", [1, 2, 40])
 def test_a_map_needs_neither_texts_nor_matches_nor_variety(rows):
     axis = plots.latent_map(np.ones((rows, 1)), -np.ones(rows)).axes[0]
-    assert [text.get_text() for text in axis.texts] == ["Group 1", "no matches"]
+    assert [text.get_text() for text in axis.texts] == ["Group 1", "none accepted"]
 
 
 def test_chinese_groups_are_named_by_pairs_of_characters():
     texts = ["送餐太晚", "今天送餐慢", "味道不错", "喜欢这味道"]
     assert topic_names(texts, np.array([0, 0, 1, 1])) == [["送餐"], ["味道"]]
+
+
+def test_a_name_has_one_form_of_each_word():
+    texts = [*["tumor tumors biopsy"] * 2, "tumor", *["送餐时"] * 2]
+    english, chinese = topic_names(texts, np.array([0, 0, 0, 1, 1]))
+    assert english == ["tumor", "biopsy"] and chinese in (["送餐"], ["餐时"])
+
+
+def test_rare_matches_get_their_own_group_only_if_they_are_alike():
+    latent = np.random.default_rng(0).normal(size=(1000, 30))
+    is_match = np.arange(1000) < 20
+
+    def purest_group(weighted):
+        topics = find_topics(latent, is_match & weighted)[0]
+        matches = np.bincount(topics, is_match)
+        return (2 * matches / (np.bincount(topics) + is_match.sum())).max()
+
+    assert purest_group(weighted=True) < 0.4
+    latent[is_match, 0] += 3.5
+    assert purest_group(weighted=False) < 0.4 < purest_group(weighted=True)
 
 
 def test_similar_groups_lie_side_by_side():
