@@ -1,7 +1,7 @@
 """How long the review page makes a reader wait: python -m benchmarks.speed.review_page
 
-Each mark goes through the page's own requests, with the write to disk, the next text's reasons and
-the new progress figures. The model is refitted in the background meanwhile.
+Each mark goes through the page's own requests, with the write to disk and the next text's reasons.
+The model is refitted in the background meanwhile, and the progress figures follow the text.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pandas as pd
 
+from benchmarks.common import print_table
 from benchmarks.speed.inputs import headlines
 from keras_mvae import Review
 from keras_zoo_cli.mvae.parser import build_parser
@@ -18,12 +19,12 @@ from keras_zoo_cli.review.server import create_app
 from keras_zoo_cli.review.session import Session
 from keras_zoo_core.files import scratch_folder
 
-_MARKS = 60
-_READING_SECONDS = 0.2
+_PILES = [("fast", 100_000), ("default", 1_000)]
+_MARKS = 30
+_READING_SECONDS = 0.5
 
 
-def waits(rows: int, preset: str) -> np.ndarray:
-    """The seconds from each mark to the next text."""
+def waits(preset: str, rows: int) -> dict[str, object]:
     texts = pd.DataFrame({"text": headlines(rows)})
     word = texts["text"].str.lower().str.findall(r"\w{6,}").explode().mode()[0]
     with scratch_folder() as folder:
@@ -34,28 +35,32 @@ def waits(rows: int, preset: str) -> np.ndarray:
         assert search.pile is not None
         review = Review(search.examples, search.pile.documents, "find_all", preset, background=True)
         client = create_app(Session(search, review, 0.95), {}, "page").test_client()
-        card, seconds = client.get("/page/texts/next").get_json()["card"], []
+        card, clocks = client.get("/page/texts/next").get_json()["card"], []
         for _ in range(_MARKS):
             time.sleep(_READING_SECONDS)
             answer = {"mark": "yes" if word in card["text"].lower() else "no", "was": None}
-            start = time.perf_counter()
+            start = np.array([time.perf_counter(), time.thread_time()])
             client.post(f"/page/texts/{card['key']}", json=answer)
             card = client.get("/page/texts/next").get_json()["card"]
-            seconds.append(time.perf_counter() - start)
+            clocks.append([time.perf_counter(), time.thread_time()] - start)
+            client.get("/page/progress")
         review.wait()
-    return np.array(seconds)
+    seconds, computing = np.transpose(clocks)
+    return {
+        "Preset": preset,
+        "Texts in the pile": f"{rows:,}",
+        "Median (s)": np.median(seconds),
+        "Slowest (s)": seconds.max(),
+        "Median CPU time of the requests (s)": np.median(computing),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--preset", default="fast")
-    arguments = parser.parse_args()
-    print("| Texts in the pile | From a mark to the next text: median (s) | Slowest (s) |")
-    print("|---|---|---|")
-    for rows in arguments.rows:
-        seconds = waits(rows, arguments.preset)
-        print(f"| {rows:,} | {np.median(seconds):.3f} | {seconds.max():.3f} |", flush=True)
+    parser.add_argument("--quick", action="store_true", help="piles of a tenth of the size")
+    shrink = 10 if parser.parse_args().quick else 1
+    table = pd.DataFrame([waits(preset, rows // shrink) for preset, rows in _PILES])
+    print_table("The review page: from a mark to the next text", table)
 
 
 if __name__ == "__main__":

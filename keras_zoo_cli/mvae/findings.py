@@ -38,18 +38,20 @@ class Findings:
         return cls(pile, review.classifier, review.scores, interval, verdict, review)
 
     @property
-    def summary(self) -> str:
-        total, accepted = len(self.scores), int((self.scores > 0).sum())
-        shares = wording.share_range(self.interval)
+    def headline(self) -> str:
+        total, shares = len(self.scores), wording.share_range(self.interval)
+        counts = f"{wording.count_range(self.interval, total)} of its {total:,} texts"
+        if self.interval[0] == self.interval[1]:
+            return f"Matches make up {shares} of the pile: {counts}."
         if self.model.trust_ == "cannot tell":
-            extent = f"Matches could make up anything from {shares} of the pile's {total:,} texts."
-        else:
-            counts = wording.count_range(self.interval, total)
-            extent = (
-                f"Matches probably make up {shares} of the pile: {counts} of its {total:,} texts "
-                "(a 90% interval)."
-            )
-        return f"{self.verdict}\n{extent}\nThe model accepts {wording.counted(accepted, 'text')}."
+            return f"Matches could make up anything from {shares} of the pile's {total:,} texts."
+        return f"Matches probably make up {shares} of the pile: {counts} (a 90% interval)."
+
+    @property
+    def summary(self) -> str:
+        accepted = wording.counted(int((self.scores > 0).sum()), "text")
+        guess = ", as a guess" if self.model.trust_ == "cannot tell" else ""
+        return f"{self.headline}\n{self.verdict}\nThe model accepts {accepted}{guess}."
 
     def ranked(self) -> pd.DataFrame:
         """Every row of the pile with its results, best first."""

@@ -1,10 +1,10 @@
-"""Numbers and texts as people read them. A share gets only the digits that its interval supports."""
+"""Numbers and texts as people read them. A share gets only the digits that are known."""
 
 import math
 
 Interval = tuple[float, float]
 
-_EXCERPT = 280
+_EXCERPT, _LONGEST_WORD = 280, 20
 _MOST_DECIMALS = 3
 
 
@@ -13,7 +13,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def excerpt(text: str, most: int = _EXCERPT) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+    if len(text) <= most:
+        return text
+    last_space = text.rfind(" ", most - _LONGEST_WORD, most + 1)
+    return f"{text[: last_space if last_space > 0 else most]}…"
 
 
 def share(value: float, interval: Interval) -> str:

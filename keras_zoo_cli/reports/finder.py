@@ -18,7 +18,7 @@ def find_report(search: Search, found: Findings) -> Page:
     scores, review = found.scores, found.review
     is_unread = np.ones(len(scores), bool) if review is None else np.isnan(review.labels)
     page = Page(f"Matches in {found.pile.name}", _origin(search))
-    page.verdict(found.summary)
+    page.verdict(found.verdict, found.headline)
     figures = {
         "Share that matches": wording.share_range(found.interval),
         "Texts accepted": f"{(scores > 0).sum():,}",

@@ -27,8 +27,9 @@ class Page:
         self.title = title
         self.parts = [_element("h1", title), _element("p", subtitle, "note")]
 
-    def verdict(self, text: str) -> None:
-        self.parts.append(_element("p", text, "verdict"))
+    def verdict(self, text: str, headline: str = "") -> None:
+        lead = _element("p", headline, "headline") if headline else ""
+        self.parts.append(f'<div class="verdict">{lead}{_element("p", text)}</div>')
 
     def key_figures(self, figures: Mapping[str, str]) -> None:
         cards = (f"<div>{_element('dt', k)}{_element('dd', v)}</div>" for k, v in figures.items())

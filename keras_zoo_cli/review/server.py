@@ -75,11 +75,11 @@ def create_app(session: Session, downloads: Downloads, secret: str) -> flask.Fla
 
     @app.get(f"/{secret}/texts/next")
     def next_text() -> dict[str, Any]:
-        return {"card": session.next_card(), **progress()}
+        return {"card": session.next_card()}
 
     @app.get(f"/{secret}/texts/<key>")
     def text(key: str) -> dict[str, Any]:
-        return {"card": session.card(known(key)), **progress()}
+        return {"card": session.card(known(key))}
 
     @app.post(f"/{secret}/texts/<key>")
     def mark(key: str) -> dict[str, Any]:
@@ -134,4 +134,4 @@ def serve(session: Session, downloads: Downloads, listener: socket.socket) -> No
     )
     print(f"http://{LOOPBACK}:{listener.getsockname()[1]}/{secret}/", flush=True)
     server.run()
-    log.info("Stopped. The same command goes on with your %s mark(s).", len(session.marks.current))
+    log.info("Stopped. Your marks are saved, and the same command goes on from here.")

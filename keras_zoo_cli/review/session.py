@@ -32,7 +32,7 @@ class Session:
         return key in self.pile.row_of
 
     def mark(self, key: str, answer: str | None, seen: str | None) -> str | None:
-        """Change a mark if it is still `seen`, as the caller saw it. Returns the one that stands."""
+        """Change a mark if it is still `seen`, as the caller saw it. Returns what stands."""
         with self._lock:
             with self.marks.adding() as added:
                 if self.marks.answer(key) == seen != answer:
@@ -87,7 +87,7 @@ class Session:
         cells = zip(context.index, map(cell_text, plain_values(context)), strict=True)
         why = self.review.reason(row)
         if copies := len(self.review.copies(row)) - 1:
-            why += f" Your mark also covers {wording.counted(copies, 'text')} nearly the same."
+            why += f" Your mark also covers {wording.counted(copies, 'nearly identical text')}."
         return {
             "key": key,
             "mark": self.marks.answer(key),
@@ -95,7 +95,7 @@ class Session:
             "place": f"{self.pile.name}, {self.pile.unit} {document.index[0]}",
             "why": why,
             "words": [word for word in reasons["words"].split(", ") if word],
-            "side": "for a match" if score > 0 else "against a match",
+            "speaks_for": bool(score > 0),
             "nearest": wording.excerpt(self.search.example(reasons["nearest_example"])),
             "columns": [[name, wording.excerpt(cell)] for name, cell in cells if cell.strip()],
         }
@@ -120,7 +120,7 @@ class Session:
                 "stop": stop,
                 "stop-note": stop_note,
                 "verdict": review.verdict,
-                "marks-note": f"Saved in {self.marks.path.name}. Choose one to change it.",
+                "marks-note": f"Choose one to change it. All are in {self.marks.path.name}.",
             },
             "read": len(curve),
             "found_at": found_at.tolist(),

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from keras_zoo_cli.mvae.documents import Pile
+from keras_zoo_cli.mvae.wording import counted
 from keras_zoo_cli.review.marks import NO, SKIP, YES, Mark, MarksFile, text_key
 from keras_zoo_core.tables import ReadOptions, Table, TableError, column_key, open_table, read_texts
 from keras_zoo_core.tables.categories import read_marks
@@ -19,6 +20,7 @@ from keras_zoo_core.tables.columns import matching_columns
 log = logging.getLogger(__name__)
 
 MARK, TEXT, ROW, ID = "mark", "text", "pile_row", "review_id"
+_MISREAD_MARK = f"ï»¿{MARK}"  # the first header of a UTF-8 file that was opened as Windows-1252
 _ID = re.compile(r"([0-9a-f]{16})/(\S*)")
 _SKIP_WORDS = ("s", "skip", "?")
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and an emoji takes two.
@@ -52,7 +54,7 @@ def take_in(sheets: Sequence[Path], pile: Pile, marks: MarksFile) -> None:
                     f"{path} has no marks. Put y or n in its {MARK!r} column, and save it."
                 )
             new = _unseen(found, marks)
-            log.info("%s: %s mark(s), of which %s are new.", path, len(found), len(new))
+            log.info("%s: %s, %s of them new.", path, counted(len(found), "mark"), len(new))
             added += new
 
 
@@ -73,8 +75,8 @@ def refuse_to_overwrite(path: Path, pile: Pile, marks: MarksFile) -> None:
         ) from error
     if unsaved:
         raise TableError(
-            f"{path} has {unsaved} mark(s) that are not saved anywhere else, and would be written "
-            f"over. Take them in with --marked {path}, and give the output a new name."
+            f"{path} holds {counted(unsaved, 'mark')} saved nowhere else, and would be written "
+            f"over. Take the marks in with --marked {path}, and give the output a new name."
         )
 
 
@@ -93,8 +95,8 @@ def _open(path: Path) -> Table:
 
 
 def _read(table: Table, pile: Pile, marks: MarksFile) -> list[Mark]:
-    path, rows = table.path, table.read()
-    columns = {name: matching_columns(table.columns, [name]) for name in (MARK, ID, TEXT)}
+    path, rows = table.path, table.read().rename(columns={_MISREAD_MARK: MARK})
+    columns = {name: matching_columns(list(rows), [name]) for name in (MARK, ID, TEXT)}
     if len(columns[MARK]) != 1 or not (columns[ID] or columns[TEXT]):
         raise TableError(
             f"{path} needs one column {MARK!r}, and {ID!r} or {TEXT!r}, as --to-read writes them. "

@@ -75,6 +75,19 @@ def test_the_model_is_given_the_description_and_the_counter_examples(keras_mvae,
     assert words in Path("r.html").read_text("utf-8")
 
 
+def test_a_reader_sees_where_the_title_ends():
+    Path("papers.csv").write_text("Title,Abstract\n,\nA title,Its abstract\nAlone,\n")
+    pile = search("review bugs.csv papers.csv").pile
+    assert pile.documents.text.tolist() == ["A title Its abstract", "Alone"]
+    assert [pile.paragraphs(row) for row in (0, 1)] == ["A title\n\nIts abstract", "Alone"]
+
+
+def test_doubt_is_said_first_and_even_when_quiet(keras_mvae):
+    examples.app_reviews()[1][100:130].to_csv("mixed.csv", index=False)
+    said = keras_mvae("find", "mixed.csv", "pile.csv", "--preset", "fast", "--quiet").err
+    assert said.startswith("Matches could make up anything from") and "cannot tell" in said
+
+
 @pytest.mark.parametrize(
     ("words", "name"),
     [

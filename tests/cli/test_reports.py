@@ -52,8 +52,8 @@ def rendered(tmp_path):
 def test_find_report(reviews, rendered):
     page = rendered(reviews.report)
     matches = sum(row["prediction"] == "1" for row in reviews.found.rows)
-    verdict, share, accepted = reviews.found.err.splitlines()[1:4]
-    assert page["text"].index(verdict) < page["text"].index(share) < page["text"].index("Each dot")
+    share, verdict, accepted = reviews.found.err.splitlines()[1:4]
+    assert page["text"].index(share) < page["text"].index(verdict) < page["text"].index("Each dot")
     assert " of the pile" in share and accepted == f"The model accepts {matches} texts."
     assert not re.search("modalit|latent", page["text"], re.IGNORECASE)
     assert "<b>bugs.csv" in page["text"] and "<script>" in page["text"]
@@ -80,6 +80,12 @@ def test_audit_report(talk, keras_sal, rendered, tmp_path):
     result = keras_sal("audit", talk.csv, "--folds", 2, "--report", tmp_path / "r.html")
     page = rendered(tmp_path / "r.html")
     assert result.out.splitlines()[0] in page["text"]
-    for heading in ("Label by speaker", "gives the speaker away", "h(Z)", "speakers are resampled", "ROC"):
+    for heading in (
+        "Label by speaker",
+        "gives the speaker away",
+        "h(Z)",
+        "speakers are resampled",
+        "ROC",
+    ):
         assert heading in page["text"]
     assert len(page["widths"]) == 6

@@ -1,3 +1,4 @@
+import io
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -68,6 +69,12 @@ def spelled(sheet, yes, no):
     return sheet.assign(mark=[yes if mark == "yes" else no for mark in sheet.mark])
 
 
+def misread(sheet):
+    """As LibreOffice shows a UTF-8 file when it is told the wrong encoding."""
+    saved = sheet.assign(text="'" + sheet.text).to_csv(index=False).encode("utf-8-sig")
+    return pd.read_csv(io.StringIO(saved.decode("latin-1")))
+
+
 ROUND_TRIPS = {
     "sorted.xlsx": lambda s, p: spelled(s, "Y", "n ").sort_values("mark").to_excel(p, index=False),
     "numbers.xlsx": lambda s, p: spelled(s, 1, 0).iloc[::-1, ::-1].to_excel(p, index=False),
@@ -75,6 +82,7 @@ ROUND_TRIPS = {
     "german.csv": lambda s, p: spelled(s, 1, 0).to_csv(p, sep=";", encoding="cp1252", index=False),
     "unicode.txt": lambda s, p: s.to_csv(p, sep="\t", encoding="utf-16", index=False),
     "garbled.csv": lambda s, p: s.assign(text="#NAME?").to_csv(p, index=False),
+    "misread.xlsx": lambda s, p: misread(s).to_excel(p, index=False, engine="openpyxl"),
     "no ids.csv": lambda s, p: s.assign(text="'" + s.text)[["text", "mark"]].to_csv(p, index=False),
 }
 
@@ -134,7 +142,6 @@ def test_a_faulty_sheet_is_explained_and_nothing_is_saved(loop, keras_mvae, chan
 def test_a_sheet_with_unsaved_marks_is_not_written_over(loop, keras_mvae, option):
     loop.sheet.to_excel("next.xlsx", index=False)
     assert (
-        "12 mark(s) that are not saved"
-        in keras_mvae("find", *FILES, option, "next.xlsx", code=2).err
+        "12 marks saved nowhere else" in keras_mvae("find", *FILES, option, "next.xlsx", code=2).err
     )
     assert pd.read_excel("next.xlsx", engine="openpyxl").mark.tolist() == loop.sheet.mark.tolist()

@@ -30,6 +30,11 @@ def test_a_share_is_as_coarse_as_its_interval_but_never_rounds_to_nothing():
     assert wording.share(0.003, (0.0, 0.2)) == "under 1%"
 
 
+def test_an_excerpt_ends_between_words_where_the_script_has_spaces():
+    assert wording.excerpt("word " * 9, 22) == "word word word word…"
+    assert wording.excerpt("字" * 40, 30) == "字" * 30 + "…"
+
+
 @given(st.floats(0, 1), st.floats(0, 1))
 def test_rounding_never_narrows_an_interval(a, b):
     low, high = sorted((a, b))

@@ -41,6 +41,12 @@ async function load(path, body) {
   return reply;
 }
 
+/** The text comes first, so that the reader need not wait for the figures. */
+async function show(key) {
+  await load(`texts/${key}`);
+  await load("progress");
+}
+
 /** One action at a time: a key pressed early must not mark a text that nobody has seen. */
 async function act(action) {
   if (busy) return;
@@ -77,7 +83,7 @@ async function answer(mark) {
     const start = element("bdi", text.slice(0, 120));
     $("status").replaceChildren(mark === "skip" ? "Skipped: " : `Saved as ${mark}: `, start);
   }
-  await load("texts/next");
+  await show("next");
 }
 
 async function undo() {
@@ -85,7 +91,7 @@ async function undo() {
   if (!last) return;
   if (await save(last.key, last.was ?? null, last.mark)) write("status", `Took back “${last.mark}”.`);
   ownMarks.pop();
-  await load(`texts/${last.key}`);
+  await show(last.key);
 }
 
 async function download(button) {
@@ -123,6 +129,7 @@ function showCard(next) {
   }
   if (!card) {
     write("place", "");
+    write("why", "");
     write("text", "There is nothing left to read. Your results are ready to download.");
     return;
   }
@@ -130,7 +137,8 @@ function showCard(next) {
   for (const piece of highlighted(card.text, card.words)) $("text").append(piece);
   write("place", card.mark ? `${card.place}, marked “${card.mark}”` : card.place);
   write("why", card.why);
-  write("side", card.side);
+  write("side", card.speaks_for ? "for a match" : "against a match");
+  $("reader").classList.toggle("against", !card.speaks_for);
   $("words").replaceChildren(
     ...card.words.flatMap((word, place) => [place ? ",\u200e " : "", element("bdi", word)]),
   );
@@ -175,7 +183,7 @@ function showRecent(marks) {
 }
 
 async function reopen(key) {
-  await act(() => load(`texts/${key}`));
+  await act(() => show(key));
   $("reader").focus();
 }
 
@@ -206,7 +214,7 @@ $("unskip").onclick = async () => {
   await act(async () => {
     await load("unskip", {});
     ownMarks.length = 0;
-    if (!card) await load("texts/next");
+    if (!card) await show("next");
   });
   $("reader").focus();
 };
@@ -222,5 +230,5 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("focus", refresh);
 
-await act(() => load("texts/next"));
+await act(() => show("next"));
 $("reader").focus();
