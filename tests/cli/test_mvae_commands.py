@@ -33,7 +33,8 @@ def test_messy_files_and_a_second_run_give_the_same_ranking(reviews, keras_mvae,
     options = ["--interest-sheet", "mine", "--interest-text-column", "bug", "--pile-sheet", "All"]
     files = [tmp_path / "both.xlsx"] * 2
     keras_mvae("find", *files, *options, "--preset", "fast", "-o", tmp_path / "ranked.csv")
-    assert (tmp_path / "ranked.csv").read_bytes() == reviews.found.out.encode()
+    expected = reviews.found.out.replace(", ,", ",,")  # The workbook drops a lone space.
+    assert (tmp_path / "ranked.csv").read_bytes() == expected.encode()
 
 
 def test_predict_agrees_with_find_and_shards_add_up(reviews, keras_mvae):
