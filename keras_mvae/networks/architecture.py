@@ -3,20 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import count
-from numbers import Integral
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_mvae.networks.arguments import (
+    PRODUCT,
+    as_shapes,
+    as_sizes,
+    require_consistent,
+    require_known_keys,
+)
 from keras_mvae.networks.bottleneck import Latent, ProductOfExperts, VAEBottleneck
 from keras_mvae.networks.inputs import ModalityDropout, Shape, is_present, zero_other_rows
 from keras_mvae.networks.likelihoods import Gaussian, Likelihood, new_likelihood
-from keras_zoo_core.checks import require_choice
-from keras_zoo_core.fusion import OPERATORS, MergeFusion
+from keras_zoo_core.fusion import MergeFusion
 from keras_zoo_core.training.model import LoopModel
 
-PRODUCT = "product_of_experts"
 Layers = Mapping[str, keras.layers.Layer]
 
 
@@ -43,10 +47,10 @@ class Autoencoder(LoopModel):
     ) -> None:
         # Inputs are targets too, and may be token numbers, so they keep their precision.
         super().__init__(seed, **kwargs | {"autocast": False})
-        shapes = _shapes(modalities)
+        shapes = as_shapes(modalities)
         self.names, self._shapes = tuple(shapes), tuple(shapes.values())
-        self.hidden_dims = _sizes(hidden_dims, "hidden_dims")
-        (self.latent_dim,) = _sizes([latent_dim], "latent_dim")
+        self.hidden_dims = as_sizes(hidden_dims, "hidden_dims")
+        (self.latent_dim,) = as_sizes([latent_dim], "latent_dim")
         self.activation = activation
         self.projection_dim = projection_dim
         self.variational = variational
@@ -54,11 +58,8 @@ class Autoencoder(LoopModel):
         if not isinstance(likelihoods, Mapping):
             likelihoods = dict.fromkeys(self.names, likelihoods or "gaussian")
         encoders, decoders = encoders or {}, decoders or {}
-        named = {"likelihoods": likelihoods, "encoders": encoders, "decoders": decoders}
-        for argument, given in named.items():
-            for name in given:
-                require_choice(name, self.names, f"Each key of {argument}")
-        self._require_consistent(fusion, modality_dropout)
+        require_known_keys(shapes, likelihoods=likelihoods, encoders=encoders, decoders=decoders)
+        require_consistent(shapes, fusion, projection_dim, variational, beta, modality_dropout)
 
         # Saved weights depend on the order in which the layers are made, and on these attributes.
         self.encoders = dict(encoders)
@@ -122,8 +123,9 @@ class Autoencoder(LoopModel):
         if isinstance(self.bottleneck, ProductOfExperts):
             moments = [expert(part) for expert, part in zip(self.experts, features, strict=True)]
             return self.bottleneck.draw((moments, present), training)
-        pairs = zip(self.projections, features, strict=True)
-        hidden = self.fusion([layer(part) for layer, part in pairs])
+        parts = [layer(part) for layer, part in zip(self.projections, features, strict=True)]
+        # Linear layers could not tell a hidden modality from one that is all zeros.
+        hidden = self.fusion.call(parts, mask=present if self.dropout else None)
         for layer in self.encoder_layers:
             hidden = layer(hidden)
         if self.variational:
@@ -151,21 +153,6 @@ class Autoencoder(LoopModel):
 
     def compute_output_shape(self, input_shape: Mapping[str, Any]) -> dict[str, Any]:
         return {name: tuple(input_shape[name]) for name in self.names}
-
-    def _require_consistent(self, fusion: str, modality_dropout: float) -> None:
-        require_choice(fusion, (*OPERATORS, PRODUCT), "fusion")
-        if self.projection_dim:
-            _sizes([self.projection_dim], "projection_dim")
-        if fusion == PRODUCT and (self.projection_dim or not self.variational):
-            raise ValueError(
-                f'fusion="{PRODUCT}" needs `variational=True`, and has no projections. Leave '
-                "`variational` and `projection_dim` out."
-            )
-        if not 0 <= modality_dropout <= 1 or (modality_dropout and len(self.names) < 2):
-            raise ValueError(
-                "`modality_dropout` must lie between 0 and 1, and needs two modalities or more. "
-                f"Received: {modality_dropout} for {list(self.names)}."
-            )
 
     def _next_seed(self, skip: int = 0) -> int | None:
         return None if self.seed is None else next(self._seeds) + skip
@@ -275,19 +262,3 @@ def _flat(values: Any) -> Any:
 
 def _is_plain(likelihood: Likelihood) -> bool:
     return isinstance(likelihood, Gaussian) and likelihood.get_config()["variance"] == 0.5
-
-
-def _sizes(values: Any, name: str) -> Shape:
-    sizes = tuple(values) if isinstance(values, Sequence) else (values,)
-    if not all(isinstance(size, Integral) and int(size) >= 1 for size in sizes):
-        raise ValueError(f"`{name}` must hold whole numbers from 1 up. Received: {values!r}.")
-    return tuple(map(int, sizes))
-
-
-def _shapes(modalities: Any) -> dict[str, Shape]:
-    if not isinstance(modalities, Mapping) or not modalities:
-        raise ValueError(
-            f"`modalities` must map each name to its width or shape. Received: {modalities!r}. "
-            'Pass, for example, {"text": 384, "image": (8, 8)}.'
-        )
-    return {name: _sizes(shape, f"modalities[{name!r}]") for name, shape in modalities.items()}

@@ -34,8 +34,8 @@ class MVAE(TrainedAutoencoder):
     `VAEBottleneck`, and their mirror image to one output for each modality. The loss is the
     reconstruction error plus `beta` times the KL divergence, both summed over dimensions.
 
-    Inputs and outputs are dicts of arrays. A row that is NaN throughout a modality lacks it: it
-    enters as zeros and adds no error there. Centre such a modality first.
+    Inputs and outputs are dicts of arrays. A row that is NaN throughout a modality lacks it, and
+    adds no error there. Without `modality_dropout` it enters as zeros, so centre it first.
 
     Parameters
     ----------
@@ -62,7 +62,9 @@ class MVAE(TrainedAutoencoder):
         "gaussian", "bernoulli", "categorical", or `Gaussian(variance)`.
     modality_dropout : float, default=0.0
         The chance that training hides a modality of a row from the encoder, which must still
-        reconstruct it. Every row keeps at least one. `impute` needs this to work well.
+        reconstruct it. Every row keeps at least one. `impute` needs this to work well. With it,
+        element-wise fusion skips a missing modality, and a categorical one's loss weight defaults
+        to the largest modality's size over its own.
     encoders : dict of str to keras.Layer, optional
         Networks that a modality goes through first. Their output is flattened.
     decoders : dict of str to keras.Layer, optional
@@ -132,7 +134,8 @@ class MVAE(TrainedAutoencoder):
         With `noise=False`, return each code's expected values instead, such as grey pixels.
         """
         self._require_generative("sample", rows=rows)
-        rng = np.random.default_rng(seed)
+        # Without a seed of its own, it follows `keras.utils.set_random_seed`.
+        rng = np.random.default_rng(np.random.randint(2**31) if seed is None else seed)
         decoded = self._infer(self.decode, rng.standard_normal((rows, self.latent_dim), "float32"))
         if not noise:
             return decoded

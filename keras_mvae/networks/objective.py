@@ -10,10 +10,10 @@ import tensorflow as tf
 from keras import ops
 
 from keras_mvae.networks.architecture import Autoencoder
+from keras_mvae.networks.arguments import require_known_keys
 from keras_mvae.networks.bottleneck import Latent
 from keras_mvae.networks.inputs import check_modalities, is_present, zero_other_rows
 from keras_mvae.networks.likelihoods import Categorical, sum_rows
-from keras_zoo_core.checks import require_choice
 from keras_zoo_core.masks import with_mask
 from keras_zoo_core.training.arguments import as_dataset, checked_weights
 from keras_zoo_core.training.loop import Loop
@@ -79,8 +79,8 @@ class TrainedAutoencoder(Autoencoder):
         own = {
             name: _row_loss(f, targets[name], y_pred[name]) for name, f in scratch.losses.items()
         }
-        terms = (errors | own).items()
-        reconstruction = sum(scratch.loss_weights.get(name, 1.0) * term for name, term in terms)
+        weights = self._label_weights() | scratch.loss_weights
+        reconstruction = sum(weights.get(name, 1.0) * term for name, term in (errors | own).items())
         scratch.logged = {"reconstruction": reconstruction, "kl": latent.kl}
         if not self.variational:
             return reconstruction
@@ -124,6 +124,16 @@ class TrainedAutoencoder(Autoencoder):
     def changeable_settings(self) -> Any:
         return self.beta
 
+    @property
+    def _categorical(self) -> list[str]:
+        return [name for name in self.names if isinstance(self.likelihoods[name], Categorical)]
+
+    def _label_weights(self) -> dict[str, float]:
+        """A class is worth so few nats that the ELBO would hardly learn to impute it."""
+        sizes = {name: math.prod(shape) for name, shape in self.shapes.items()}
+        balanced = self._categorical if self.dropout else ()
+        return {name: max(sizes.values()) / sizes[name] for name in balanced}
+
     def _targets(self, x: Mapping[str, Any], y: Any) -> dict[str, Any]:
         given = y if isinstance(y, Mapping) else {}
         return {name: ops.cast(given.get(name, x[name]), "float32") for name in self.names}
@@ -145,8 +155,7 @@ class TrainedAutoencoder(Autoencoder):
 
     def _by_modality(self, given: Any, argument: str) -> dict[str, Any]:
         if isinstance(given, Mapping):
-            for name in given:
-                require_choice(name, self.names, f"Each key of {argument}")
+            require_known_keys(self.names, **{argument: given})
         else:
             each = given if isinstance(given, list | tuple) else [given] * len(self.names)
             if len(each) != len(self.names):
@@ -177,7 +186,7 @@ class TrainedAutoencoder(Autoencoder):
 
     def _labels(self, batch: Mapping[str, Any]) -> Any:
         """`y`, or else the one categorical modality."""
-        classes = [name for name in self.names if isinstance(self.likelihoods[name], Categorical)]
+        classes = self._categorical
         return batch["x"][classes[0]] if len(classes) == 1 and "y" not in batch else batch.get("y")
 
     def _loop(self) -> Loop:

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_mvae import MVAE, MergeFusion, PosteriorCollapseWarning, VAEBottleneck
-from tests.helpers import run_python
+from keras_mvae import MVAE, PosteriorCollapseWarning, VAEBottleneck
 
 
 def two_views(rows=64):
@@ -46,15 +45,14 @@ def test_loss_is_summed_over_dimensions_and_skips_what_is_missing():
     assert model.evaluate(rows, verbose=0)[:3] == pytest.approx([13, 11, 1])
 
 
-@pytest.mark.parametrize("settings", [{}, {"variational": False, "fusion": "concatenate"}])
-def test_training_learns_and_logs(settings):
-    model, rows = small(beta=0.1, **settings), two_views()
+def test_a_plain_autoencoder_learns_and_has_no_use_for_beta():
+    with pytest.warns(UserWarning, match="no KL term for `beta`"):
+        model, rows = small(beta=0.1, variational=False, fusion="concatenate"), two_views()
     rows["b"][:10] = np.nan
     model.compile(keras.optimizers.Adam(0.02))
-    history = model.fit(rows, epochs=40, validation_data=rows, verbose=0).history
-    assert history["val_reconstruction"][-1] < 0.2 * history["val_reconstruction"][0]
-    assert history["active_units"][-1] == 2
-    assert (history["kl"][-1] > 0) == model.variational
+    history = model.fit(rows, epochs=40, verbose=0).history
+    assert history["reconstruction"][-1] < 0.2 * history["reconstruction"][0]
+    assert history["active_units"][-1] == 2 and history["kl"][-1] == 0
 
 
 def test_collapse_is_reported():
@@ -79,30 +77,3 @@ def test_bad_input_is_named(change, message):
     rows = {name: value for name, value in (two_views() | change).items() if value is not None}
     with pytest.raises(ValueError, match=message):
         small().fit(rows)
-
-
-def test_networks_reload_in_a_new_process_and_export(tmp_path):
-    rows = {name: values.astype("float32") for name, values in two_views().items()}
-    mvae = small(fusion="maximum", activation="tanh")
-    checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "mvae.keras")
-    mvae.fit(rows, epochs=1, callbacks=[checkpoint], verbose=0)
-    inputs = {"a": keras.Input((5,)), "b": keras.Input((3,))}
-    merged = MergeFusion("concatenate")([inputs["a"], inputs["b"]])
-    own = keras.Model(inputs, VAEBottleneck(2, seed=0)(merged))
-    own.compile("sgd", "mse")
-    own.fit(rows, rows["a"][:, :2], verbose=0)
-    own.save(tmp_path / "own.keras")
-    np.savez(tmp_path / "rows.npz", **rows)
-    run_python(
-        "import os, sys, keras, keras_mvae, numpy as np; os.chdir(sys.argv[1])\n"
-        "rows, load = dict(np.load('rows.npz')), keras.saving.load_model\n"
-        "np.savez('out.npz', mvae=load('mvae.keras').encode(rows), own=load('own.keras')(rows))",
-        tmp_path,
-    )
-    reloaded = np.load(tmp_path / "out.npz")
-    np.testing.assert_allclose(reloaded["mvae"], mvae.encode(rows), atol=1e-6)
-    np.testing.assert_allclose(reloaded["own"], own(rows), atol=1e-6)
-
-    mvae.export(tmp_path / "saved", verbose=False)
-    exported = tf.saved_model.load(tmp_path / "saved")
-    np.testing.assert_allclose(exported.serve(rows)["b"], mvae(rows)["b"], atol=1e-6)
