@@ -35,10 +35,19 @@ class Phase:
         options = defaults | self.options | changes
         # A dataset keeps its batch size when g(X) is cached.
         options["batch_size"] = self.rows.batch_size or options.get("batch_size")
-        if self.validation and self.validation.batch_size:
-            options["validation_batch_size"] = self.validation.batch_size
+        options["validation_batch_size"] = self._validation_batch_size
         data = loop.model.with_class_weights(self.rows.data, options.pop("class_weight", None))
         return loop.run_epochs(data, self.validation and self.validation.data, **options)
+
+    def validation_loss(self, loop: Loop) -> float:
+        """On the same rows as the "val_loss" of `run`."""
+        data, steps = self.validation and self.validation.data, self.options.get("validation_steps")
+        return loop.run_test(data, self._validation_batch_size, steps)["loss"]
+
+    @property
+    def _validation_batch_size(self) -> int | None:
+        own = self.validation.batch_size if self.validation else None
+        return own or self.options.get("validation_batch_size") or self.options.get("batch_size")
 
 
 class AdditionStep(ModelStep):

@@ -192,10 +192,22 @@ def as_rows(
     return rows
 
 
-def validation_rows(data: Any, steps: int | None = None) -> Rows | None:
+def _require_plain_third(third: Any, groups: np.ndarray) -> None:
+    """Refuse numbers whose type says one thing and the training rows' speakers another."""
+    kind = np.asarray(tf.nest.flatten(third)[0]).dtype.kind
+    if kind == groups.dtype.kind == "f" or (kind in "iu" and groups.dtype.kind not in "iu"):
+        raise ValueError(
+            "The third part of `validation_data` could be speakers or weights. Pass (x, y), or "
+            "(x, y, speakers, weights)."
+        )
+
+
+def validation_rows(data: Any, groups: Any, steps: int | None = None) -> Rows | None:
     """From a dataset, or a tuple (x, y[, speaker][, sample_weight])."""
     if data is None:
         return None
+    if isinstance(data, list | tuple) and len(data) == 3 and groups is not None:
+        _require_plain_third(data[2], np.asarray(groups))
     parts = without_speakers(*data) if isinstance(data, list | tuple) else (data,)
     x, y, weights = (*parts, None, None)[:3]
     return as_rows(x, y, None, weights, steps, prefix="validation_data ")

@@ -1,5 +1,6 @@
 """Select-Additive Learning around any Keras representation and head."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -145,19 +146,22 @@ class SALModel(SelectingHalves):
         groups: Any = None,
         sample_weight: Any = None,
         selector: keras.Model | None = None,
-        optimizer: Any = "adam",
-        epochs: int = 50,
         **fit_arguments: Any,
     ) -> Any:
         """Find h(Z) with g frozen, and return `speaker_effects_`.
 
         Without a `selector`, h is linear and one pass over the data solves Eq. 1 exactly. A
         `selector` is any other h: a model from a speaker's position in `speakers_` (the sorted
-        ids, as strings) to g's shape. The remaining arguments say how to train it.
+        ids, as strings) to g's shape. The remaining arguments say how to train it: `optimizer`
+        ("adam"), `epochs` (50) and others of `fit`.
         """
         rows = as_rows(x, y, groups, sample_weight, fit_arguments.get("steps_per_epoch"))
         frozen = self._prepare(rows)
         if selector is None:
+            if unused := sorted(fit_arguments.keys() - {"steps_per_epoch", "verbose"}):
+                warnings.warn(
+                    f"Without a `selector`, `select` does not use {unused}.", stacklevel=2
+                )
             self._select(frozen, rows)
             return self.speaker_effects_
         rows = frozen.cache(rows, self.max_cache_bytes)
@@ -170,7 +174,7 @@ class SALModel(SelectingHalves):
             rows,
             self.l1_strength,
             statistics.label_model() if self.adjust_for_label else None,
-            **{"optimizer": optimizer, "epochs": epochs, "seed": self.seed, **fit_arguments},
+            **{"optimizer": "adam", "epochs": 50, "seed": self.seed, **fit_arguments},
         )
         self._select(frozen, rows, statistics, effects)
         return self.speaker_effects_
@@ -239,9 +243,7 @@ class SALModel(SelectingHalves):
             loop = self._addition_loop(phase)
             phase.run(loop)
             loop.reset_optimizer()
-            loss = loop.run_test(phase.validation.data, steps=options.get("validation_steps"))[
-                "loss"
-            ]
+            loss = phase.validation_loss(loop)
             if all(loss < result["val_loss"] for result in results):
                 best = setting, self.head.get_weights()
             results.append(defaults | setting | {"val_loss": loss})

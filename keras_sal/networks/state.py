@@ -95,7 +95,7 @@ class SelectingHalves(TwoHalves):
         **options: Any,
     ) -> Phase:
         rows = as_rows(x, y, groups, sample_weight, options.get("steps_per_epoch"))
-        validation = validation_rows(validation_data, options.get("validation_steps"))
+        validation = validation_rows(validation_data, groups, options.get("validation_steps"))
         if validation_split and validation is None:
             rows, validation = hold_out_speakers(rows, validation_split)
         self.require_compiled()

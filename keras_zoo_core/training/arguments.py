@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import keras
@@ -27,19 +27,19 @@ def checked_weights(weights: Any, rows: int, name: str) -> np.ndarray:
 
 
 def as_dataset(x: Any) -> Any:
-    """A `PyDataset` or a generator of batches as a tf.data.Dataset; anything else as it is."""
-    if not isinstance(x, keras.utils.PyDataset | Iterator):
+    """A `PyDataset` as a tf.data.Dataset; anything else as it is."""
+    if isinstance(x, Iterator):
+        raise ValueError(
+            "The data is read more than once, so it cannot be a generator. Pass the generator's "
+            "function to tf.data.Dataset.from_generator, or use a keras.utils.PyDataset."
+        )
+    if not isinstance(x, keras.utils.PyDataset):
         return x
-    first = list(islice(x, 2))
 
     def batches() -> Iterator[Any]:
-        if isinstance(x, Iterator):
-            # A generator cannot rewind, so what was read for its shapes is given again.
-            yield from chain(first, x)
-        else:
-            x.on_epoch_begin()
-            yield from x
-            x.on_epoch_end()
+        x.on_epoch_begin()
+        yield from map(keras.tree.lists_to_tuples, x)
+        x.on_epoch_end()
 
     def spec(*leaves: Any) -> tf.TensorSpec:
         """As in Keras, an axis is free if it differs between the first two batches."""
@@ -47,10 +47,8 @@ def as_dataset(x: Any) -> Any:
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in axes]
         return tf.TensorSpec([None, *shape], tf.constant(leaves[0]).dtype)
 
-    return tf.data.Dataset.from_generator(
-        lambda: map(keras.tree.lists_to_tuples, batches()),
-        output_signature=keras.tree.map_structure(spec, *map(keras.tree.lists_to_tuples, first)),
-    )
+    signature = keras.tree.map_structure(spec, *islice(batches(), 2))
+    return tf.data.Dataset.from_generator(batches, output_signature=signature)
 
 
 def as_batch(x: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:

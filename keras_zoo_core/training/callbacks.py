@@ -58,6 +58,8 @@ class Events(keras.callbacks.CallbackList):
         for callback, state in zip(self.given, progress.callbacks, strict=False):
             if state["class"] == type(callback).__name__:
                 vars(callback).update(state["attributes"])
+                if weights := state["attributes"].get("best_weights"):
+                    callback.best_weights = list(map(np.asarray, weights))  # scalars among them
         self.history.history = progress.history
         self.history.epoch = list(range(first_epoch, progress.next_epoch))
         self.model.stop_training = progress.stopped

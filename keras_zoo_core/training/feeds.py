@@ -27,6 +27,7 @@ class ArrayFeed:
         self.batch_size = batch_size or (math.ceil(self.rows / steps) if steps else 32)
         self.batches = math.ceil(self.rows / self.batch_size)
         self.steps = steps or self.batches
+        self._step = 0
         self.signature = (
             tf.nest.map_structure(_any_length, self.data),
             tf.TensorSpec([None], tf.int32),
@@ -36,9 +37,18 @@ class ArrayFeed:
     def first_rows(self) -> Any:
         return tf.nest.map_structure(lambda leaf: leaf[:2], self.data)
 
-    def calls(self, epoch: int, steps_per_call: int, seed: int | None) -> Iterator[tuple]:
-        """The arguments of each call of `run`. An epoch goes on where the last one ended."""
-        step, end, ordered = epoch * self.steps, (epoch + 1) * self.steps, None
+    def start(self, first_epoch: int, epochs_done: int) -> None:
+        """Go to where a fit that began at `first_epoch` stands after so many epochs."""
+        self._step = first_epoch * self.batches + epochs_done * self.steps
+
+    def rewind(self) -> None:
+        """Go to the start of an evaluation, which counts no row twice."""
+        self._step, self.steps = 0, min(self.steps, self.batches)
+
+    def calls(self, steps_per_call: int, seed: int | None) -> Iterator[tuple]:
+        """The arguments of each call of `run` in an epoch. It goes on where the last one ended."""
+        step, end, ordered = self._step, self._step + self.steps, None
+        self._step = end
         while step < end:
             sweep, batch = divmod(step, self.batches)
             if sweep != ordered:
@@ -82,19 +92,27 @@ class DatasetFeed:
         self.dataset, self.name, self.limit = dataset, name, steps
         self.steps = steps or (self.batches if self.batches >= 0 else None)
         self.signature = (tf.data.IteratorSpec(dataset.element_spec), tf.TensorSpec([], tf.int32))
-        self._iterator = None
 
     def first_rows(self) -> Any:
         for batch in self.dataset.take(1):
             return tf.nest.map_structure(lambda leaf: _to_floatx(leaf[:2]), batch)
         raise no_batch(self.name)
 
-    def calls(self, epoch: int, steps_per_call: int, seed: int | None) -> Iterator[tuple]:
+    def start(self, first_epoch: int, epochs_done: int) -> None:
+        if self.limit:
+            self._iterator = iter(self.dataset.repeat().skip(epochs_done * self.limit))
+            return
+        for _ in range(epochs_done):
+            iter(self.dataset)  # moves a seeded shuffle on to its next order
+
+    def rewind(self) -> None:
+        if self.limit:
+            self._iterator = iter(self.dataset)
+
+    def calls(self, steps_per_call: int, seed: int | None) -> Iterator[tuple]:
         """The arguments of each call of `run`; the caller stops at one that takes no step."""
         if not self.limit:
             self._iterator = iter(self.dataset)
-        elif self._iterator is None or epoch == 0:
-            self._iterator = iter(self.dataset.repeat())
         left = self.limit or math.inf
         while left > 0:
             yield self._iterator, tf.constant(min(steps_per_call, left), tf.int32)

@@ -81,13 +81,14 @@ class Loop:
         )
         first_seed = from_chief(np.random.randint(2**31), self.strategy) if seed is None else seed
         progress = checkpoint.restore(Progress(seed=int(first_seed), next_epoch=initial_epoch))
+        feed.start(initial_epoch, progress.next_epoch - initial_epoch)
         logs: dict[str, Any] = {}
         with lend_optimizer(self.model, self.optimizer), _sums_in_written_order():
             events.begin(progress, initial_epoch, opens)
             while progress.next_epoch < epochs and not self.model.stop_training:
                 epoch = progress.next_epoch
                 events.on_epoch_begin(epoch)
-                logs = self._pass(feed, True, events, epoch, progress.seed if shuffle else None)
+                logs = self._pass(feed, True, events, progress.seed if shuffle else None)
                 self._share_moving_statistics()
                 if validation is not None and epoch + 1 in validation_freq:
                     scores = self._test(validation, events)
@@ -131,12 +132,13 @@ class Loop:
     def _test(self, feed: Feed, events: Events) -> dict[str, Any]:
         self.model.stop_evaluating = False
         events.on_test_begin()
+        feed.rewind()
         logs = self._pass(feed, False, events)
         events.on_test_end(logs)
         return logs
 
     def _pass(
-        self, feed: Feed, training: bool, events: Events, epoch: int = 0, seed: int | None = None
+        self, feed: Feed, training: bool, events: Events, seed: int | None = None
     ) -> dict[str, Any]:
         """Go through the data once."""
         run, phase = self._runner(feed, training), "train" if training else "test"
@@ -144,7 +146,7 @@ class Loop:
         for metric in self.step.metrics:
             metric.reset_state()
         steps, totals = 0, tf.zeros([1], tf.float64)
-        for arguments in feed.calls(epoch, per_call, seed):
+        for arguments in feed.calls(per_call, seed):
             getattr(events, f"on_{phase}_batch_begin")(steps)
             taken, totals = run(totals, *arguments)
             if not int(taken):
