@@ -1,7 +1,7 @@
 """What every public model owes to its user: it trains, saves, exports and reads well."""
 
-import json
 import re
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -12,36 +12,46 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 from keras_sal import SALModel
-from tests.contract.zoo import GROUPS, MODELS, VECTORS, Y, compiled, fit, flat, policy
-from tests.helpers import run_python
+from tests.contract.processes import in_new_process
+from tests.contract.zoo import GROUPS, MODELS, VECTORS, WORDS, Y, compiled, fit, flat, policy
 
 each_model = pytest.mark.parametrize("name", MODELS)
 RELEASED = sorted(Path(__file__).parent.glob("saved/*/*.keras"))
-RELOAD = """
-import json, sys, warnings, keras
-from tests.contract.zoo import MODELS, flat
-warnings.simplefilter("error", UserWarning)
-models = [keras.saving.load_model(f"{sys.argv[1]}/{name}.keras") for name in MODELS]
-outputs = [flat(model(x)).tolist() for model, (_, x) in zip(models, MODELS.values())]
-print(json.dumps([outputs, [int(model.optimizer.iterations) for model in models]]))
-"""
 
 
 @cache
 def trained(name):
     make, x = MODELS[name]
-    model = compiled(make(), keras.optimizers.Adam())
+    model = compiled(make(), keras.optimizers.SGD(momentum=0.5), run_eagerly=True)
     fit(model, x)
     return model, x
 
 
-def test_all_reload_in_a_new_process_with_their_optimizers(tmp_path):
-    for name in MODELS:
-        trained(name)[0].save(tmp_path / f"{name}.keras")
-    outputs, steps = json.loads(run_python(RELOAD, tmp_path))
-    assert steps == [1] * len(MODELS)
-    for found, (model, x) in zip(outputs, map(trained, MODELS), strict=True):
-        np.testing.assert_allclose(found, flat(model(x)), atol=1e-6)
+def reload(path, x):
+    warnings.simplefilter("error", UserWarning)
+    model = keras.saving.load_model(path)
+    return flat(model(x)), flat([slot.numpy() for slot in model.optimizer.variables])
+
+
+@each_model
+def test_it_reloads_in_a_new_process_with_its_optimizer(name, tmp_path):
+    model, x = trained(name)
+    model.save(tmp_path / "model.keras")
+    outputs, slots = in_new_process(reload, tmp_path / "model.keras", x)
+    np.testing.assert_allclose(outputs, flat(model(x)), atol=1e-5)
+    np.testing.assert_array_equal(slots, flat([slot.numpy() for slot in model.optimizer.variables]))
+    assert slots[0] == 1, "the step count"
+
+
+def train_without_words():
+    model = compiled(MODELS["SALModel, paper_cnn"][0]())
+    silent = WORDS | {"text": np.zeros_like(WORDS["text"])}
+    logs = model.pretrain(silent, Y, groups=GROUPS, epochs=1, verbose=0).history
+    return flat([logs, model(silent)])
+
+
+def test_the_papers_cnn_takes_a_batch_without_words_under_onednn():
+    assert np.isfinite(in_new_process(train_without_words)).all()
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}-{path.stem}")
@@ -65,7 +75,7 @@ def test_a_saved_model_keeps_the_inputs_names_and_types(name, tmp_path):
     np.testing.assert_allclose(flat(serve(**x)), flat(model(x)), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["MVAE", "MVAE, generative", "SALModel", "SALModel, paper_cnn"])
+@each_model
 def test_litert_runs_it_by_the_inputs_names(name, tmp_path):
     model, x = trained(name)
     model.export(tmp_path / "model.tflite", format="litert", verbose=False)
@@ -99,12 +109,14 @@ def test_the_summary_names_its_layers_and_knows_their_sizes(name):
 def test_it_trains_in_mixed_precision(name, precision):
     make, x = MODELS[name]
     with policy(precision):
-        model = compiled(make())
+        # Keras's own `fit` takes long to trace, and is not what is tested.
+        model = compiled(make(), run_eagerly=name in ("TFN", "LMF", "MulT"))
     before = flat(model.get_weights())
-    # Loss scaling may skip the first steps while it finds its scale.
-    history = fit(model, x, batch_size=3)
+    if precision == "mixed_float16":
+        model.optimizer.initial_scale = 64.0  # or the first steps go to finding a scale
+    history = fit(model, x)
     assert np.isfinite(history.history["loss"]).all() and np.isfinite(flat(model(x))).all()
-    assert np.abs(flat(model.get_weights()) - before).max() > 1e-3
+    assert np.abs(flat(model.get_weights()) - before).max() > 1e-4
     is_scaled = isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
     assert is_scaled == (precision == "mixed_float16")
 

@@ -23,7 +23,7 @@ def make(kind, **options):
 
 
 def under_keras(kind, **options):
-    model = make(kind, **options)
+    model = make(kind, run_eagerly=True, **options)
     if isinstance(model, SALModel):
         model.representation.trainable = False
     model.evaluate = partial(keras.Model.evaluate, model)
@@ -53,14 +53,14 @@ def measures(kind):
     "arguments",
     [
         {
-            "initial_epoch": 1,
             "sample_weight": WEIGHTS,
             "validation_split": 0.25,
             "validation_freq": 2,
-            "batch_size": 7,
+            "batch_size": 10,
         },
         {
             "class_weight": {0: 0.5, 1: 3.0},
+            "initial_epoch": 1,
             "steps_per_epoch": 2,
             "batch_size": 4,
             "validation_data": (VECTORS, Y, WEIGHTS),
@@ -73,7 +73,7 @@ def measures(kind):
 )
 def test_fit_means_what_it_means_in_keras(kind, arguments):
     ours, stock = make(kind, **measures(kind)), under_keras(kind, **measures(kind))
-    arguments = arguments | {"y": Y, "epochs": 4, "shuffle": False, "verbose": 0}
+    arguments = arguments | {"y": Y, "epochs": 3, "shuffle": False, "verbose": 0}
     history, expected = (
         fit(ours, VECTORS, **arguments),
         keras.Model.fit(stock, VECTORS, **arguments),
@@ -85,13 +85,18 @@ def test_fit_means_what_it_means_in_keras(kind, arguments):
 
 @each_kind
 def test_evaluate_and_the_batch_methods_agree_with_fit(kind):
-    model, stock = make(kind, **measures(kind)), under_keras(kind, **measures(kind))
+    model, stock = (
+        make(kind, run_eagerly=True, **measures(kind)),
+        under_keras(kind, **measures(kind)),
+    )
     data = {"x": VECTORS, "y": Y, "sample_weight": WEIGHTS}
     scores = model.evaluate(**data, return_dict=True, verbose=0)
     assert scores == pytest.approx(model.test_on_batch(**data, return_dict=True), rel=1e-5)
     assert model.evaluate(**data, verbose=0) == pytest.approx(model.test_on_batch(**data), rel=1e-5)
     predicted = model.predict(VECTORS, batch_size=5, verbose=0)
     np.testing.assert_allclose(flat(predicted), flat(model.predict_on_batch(VECTORS)), atol=1e-6)
+    beyond = model.evaluate(**data, batch_size=ROWS - 1, steps=3, return_dict=True, verbose=0)
+    assert beyond["loss"] == pytest.approx(scores["loss"], rel=1e-5), "no row counts twice"
     logs = stock.train_on_batch(**data, return_dict=True)
     history = fit(model, **data, shuffle=False).history
     assert_same_logs({name: values[0] for name, values in history.items()}, logs)
@@ -109,7 +114,7 @@ def test_eager_and_compiled_runs_give_the_same(kind):
             return super().train_step(data)
 
     for options in {}, {"run_eagerly": True}, {"jit_compile": True}:
-        models.append(make(Watched, optimizer=keras.optimizers.Adam(0.01), **options))
+        models.append(make(Watched, optimizer=keras.optimizers.SGD(0.005), **options))
         fit(models[-1], VECTORS, batch_size=12, shuffle=False)
     assert ran_eagerly == [(False, False), (True, False), (True, False), (False, True)]
     assert_same(models[0], models[1])
@@ -132,7 +137,7 @@ def test_a_subclass_is_honoured(kind):
         def train_step(self, data):
             return super().train_step(data) | {"rows": tf.shape(data[0]["text"])[0]}
 
-    ours, stock, plain = make(Changed), under_keras(Changed), make(kind)
+    ours, stock, plain = make(Changed), under_keras(Changed), make(kind, run_eagerly=True)
     arguments = {"y": Y, "batch_size": 10, "shuffle": False, "verbose": 0}
     history, expected = (
         fit(ours, VECTORS, **arguments),
@@ -155,23 +160,23 @@ class Batches(keras.utils.PyDataset):
 
 
 @each_kind
-@pytest.mark.parametrize("source", ["endless dataset", "PyDataset"])
-def test_streams_train_as_arrays_do(kind, source):
-    batches, options = Batches(), {"epochs": 2, "shuffle": False, "verbose": 0}
+def test_streams_train_as_arrays_do(kind):
+    batches, options = Batches(), {"epochs": 1, "shuffle": False, "verbose": 0}
     batches.parts = (VECTORS, Y, GROUPS)[: 2 if kind is MVAE else 3]
-    model, expected = make(kind), make(kind)
-    if source == "PyDataset":
-        model.fit(batches, **options)
-    else:
-        dataset = tf.data.Dataset.from_tensor_slices(batches.parts).batch(12).repeat()
-        model.fit(dataset, steps_per_epoch=2, **options)
+    endless = tf.data.Dataset.from_tensor_slices(batches.parts).batch(12).repeat()
+    expected, first, second = (make(kind, run_eagerly=True) for _ in range(3))
     fit(expected, VECTORS, batch_size=12, **options)
-    assert_same(model, expected)
+    first.fit(batches, **options)
+    second.fit(endless, steps_per_epoch=2, **options)
+    assert_same(first, expected)
+    assert_same(second, expected)
+    with pytest.raises(ValueError, match="cannot be a generator"):
+        first.fit(iter(batches))
 
 
 @each_kind
 def test_verbose_prints_lines_to_a_log_and_bars_to_a_terminal(kind, capsys, monkeypatch):
-    run = partial(fit, make(kind), VECTORS)
+    run = partial(fit, make(kind, run_eagerly=True), VECTORS)
     run(verbose=0)
     assert capsys.readouterr().out == ""
     run(verbose="auto")

@@ -85,12 +85,16 @@ def shapes(x):
     return {name: values.shape[1:] for name, values in x.items()}
 
 
+def sal_on_words():
+    return SALModel(*paper_cnn(shapes(WORDS), hidden_units=3), trained=True)
+
+
 # How to make each model, and its inputs.
 MODELS = {
     "MVAE": (mvae, VECTORS),
     "MVAE, generative": (generative_mvae, FRAMES),
     "SALModel": (sal_on_tokens, TOKENS),
-    "SALModel, paper_cnn": (lambda: SALModel(*paper_cnn(shapes(WORDS), hidden_units=3)), WORDS),
+    "SALModel, paper_cnn": (sal_on_words, WORDS),
     "TFN": (lambda: TFN(shapes(VECTORS), units=2, hidden_units=4), VECTORS),
     "LMF": (lambda: LMF(shapes(VECTORS), units=2), VECTORS),
     "MulT": (lambda: MulT(shapes(FRAMES), units=2, heads=1), FRAMES),

@@ -1,16 +1,24 @@
-"""Runs in a process of its own, because logical devices must be set before TensorFlow starts.
-
-Prints one JSON object with what each case gave on one device and on two.
-"""
+"""What the tests of several devices run. Devices must be set up before TensorFlow starts."""
 
 import json
+import os
+import signal
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
+from sklearn.base import clone
 
-from keras_zoo_core.noise import replica_normal
-from keras_zoo_core.training import resolve_strategy, train
+from keras_mvae import MVAE, VAEBottleneck
+from keras_sal import SALModel, SentimentClassifier
+from keras_zoo_core.saving import save_state
+from keras_zoo_core.training import describe_devices, resolve_strategy, resumable, train
+from tests.contract.zoo import flat
+from tests.sal.made_up import arrays, halves, utterances
+
+RNG = np.random.default_rng(0)
+X, Y, WEIGHTS = RNG.normal(size=(21, 3)), RNG.normal(size=(21, 1)), RNG.uniform(size=21)
 
 
 class MeanPenalty(keras.layers.Layer):
@@ -19,44 +27,64 @@ class MeanPenalty(keras.layers.Layer):
         return x
 
 
-def flat(variables):
-    return np.concatenate([np.ravel(variable.numpy()) for variable in variables]).tolist()
-
-
-def fit(strategy, *, rows, middle=MeanPenalty, stream=False, **optimizer_options):
-    """Batches of 8: 21 rows end in an uneven batch, 17 leave a replica with nothing."""
-    rng = np.random.default_rng(0)
-    x, y, weights = rng.normal(size=(rows, 3)), rng.normal(size=(rows, 1)), rng.uniform(size=rows)
+def regression(strategy, middle, data, optimizer, **options):
+    """The weights and the history. The first layer is left out of the variables."""
     keras.utils.set_random_seed(0)
     with resolve_strategy(strategy).scope():
         frozen, first = keras.layers.Dense(3), keras.layers.Dense(4, kernel_regularizer="l2")
-        model = keras.Sequential(
-            [keras.Input((3,)), frozen, first, middle(), keras.layers.Dense(1)]
-        )
-    before = flat(frozen.weights)
+        layers = [keras.Input((3,)), frozen, first, middle(), keras.layers.Dense(1)]
+        model = keras.Sequential(layers)
+    before = flat(frozen.get_weights())
 
     def loss_fn(batch, training):
         predicted = model(batch[0], training=training)
         loss = keras.ops.square(predicted - batch[1])
         return {"loss": loss, "sample_weight": batch[2], "y_true": batch[1], "y_pred": predicted}
 
-    data = (x, y, weights)
-    history = train(
-        loss_fn,
-        model.trainable_weights[2:],
-        tf.data.Dataset.from_tensor_slices(data).batch(8) if stream else data,
-        optimizer=keras.optimizers.SGD(0.05, momentum=0.5, **optimizer_options),
-        model=model,
-        metrics=[keras.metrics.MeanAbsoluteError(name="mae")],
-        epochs=3,
-        batch_size=8,
-        seed=1,
+    options |= {"optimizer": optimizer, "model": model, "epochs": 4, "batch_size": 8, "seed": 1}
+    metrics = [keras.metrics.MeanAbsoluteError(name="mae")]
+    logs = train(loss_fn, model.trainable_weights[2:], data, metrics=metrics, **options).history
+    assert (flat(frozen.get_weights()) == before).all() and logs["loss"][0] != logs["loss"][-1]
+    return flat([model.get_weights(), logs])
+
+
+def uneven_batch_with_clipping(strategy, **options):
+    optimizer = keras.optimizers.Adam(0.05, global_clipnorm=0.5)
+    return regression(strategy, MeanPenalty, (X, Y, WEIGHTS), optimizer, **options)
+
+
+def empty_replica_with_batch_statistics(strategy):
+    data = tf.data.Dataset.from_tensor_slices((X, Y, WEIGHTS)).take(17).batch(8)
+    return regression(
+        strategy, lambda: keras.layers.BatchNormalization(synchronized=True), data, "sgd"
     )
-    return {
-        "weights": flat(model.weights),
-        "history": history.history,
-        "frozen_unchanged": flat(frozen.weights) == before,
-    }
+
+
+def mvae(strategy):
+    with resolve_strategy(strategy).scope():
+        model = MVAE({"a": 3, "b": 1}, (), 2, variational=False, seed=0)
+    model.compile("sgd")
+    logs = model.fit({"a": X, "b": Y}, epochs=2, batch_size=10, verbose=0).history
+    return flat([model.get_weights(), logs])
+
+
+def sal(strategy):
+    x, y, groups = arrays(rows=49)  # the last batch has one row, so one replica gets none
+    with resolve_strategy(strategy).scope():
+        model = SALModel(*halves(), noise_scale=0, trained=True, max_cache_bytes=0, seed=0)
+    model.compile("sgd", "binary_crossentropy", metrics=["accuracy"])
+    dataset = tf.data.Dataset.from_tensor_slices((x, y, groups)).batch(16)
+    logs = model.fit(dataset, epochs=2, verbose=0).history
+    return flat([model.speaker_effects_, model.get_weights(), logs])
+
+
+def classifier(strategy):
+    table = utterances().drop(columns="text")
+    model = clone(SentimentClassifier(strategy=resolve_strategy(strategy)))
+    return model.fit(table).predict_proba(table)
+
+
+CASES = uneven_batch_with_clipping, empty_replica_with_batch_statistics, mvae, sal, classifier
 
 
 def dropout_masks(strategy, *, through_model):
@@ -71,48 +99,48 @@ def dropout_masks(strategy, *, through_model):
         optimizer="sgd",
         model=model if through_model else None,
     )
-    return (table.embeddings.numpy() != 0).tolist()
+    return table.embeddings.numpy() != 0
 
 
-def draws(strategy, draw):
+def draws(strategy, make):
     with strategy.scope():
-        generator = keras.random.SeedGenerator(0)
-    results = tf.function(lambda: strategy.run(lambda: draw((4,), generator)))()
-    return [result.numpy().tolist() for result in strategy.experimental_local_results(results)]
+        layer = make()
+        layer.build((None, 2))
+    results = strategy.run(lambda: layer(np.ones((3, 2), "float32"), training=True))
+    return np.array(strategy.experimental_local_results(results))
 
 
-CASES = {
-    "uneven batch": {"rows": 21},
-    "empty replica, streamed": {"rows": 17, "stream": True},
-    "global_clipnorm": {"rows": 17, "global_clipnorm": 0.1},
-    "synchronised BatchNormalization": {
-        "rows": 17,
-        "middle": lambda: keras.layers.BatchNormalization(synchronized=True),
-    },
-}
-
-if __name__ == "__main__":
+def on_two_devices():
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_visible_devices([], "GPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     mirrored = resolve_strategy("mirrored")
-    results = {name: [fit(None, **case), fit(mirrored, **case)] for name, case in CASES.items()}
-    results["replicas"] = mirrored.num_replicas_in_sync
-    results["BatchNormalization"] = fit(mirrored, rows=17, middle=keras.layers.BatchNormalization)
-    results["dropout"] = dropout_masks(mirrored, through_model=True)
-    results["dropout control"] = dropout_masks(mirrored, through_model=False)
-    results["noise"] = draws(mirrored, replica_normal)
-    results["noise control"] = draws(
-        mirrored, lambda shape, seed: keras.random.normal(shape, seed=seed)
-    )
-    try:
-        train(
-            lambda batch, training: batch,
-            [keras.Variable(0.0)],
-            np.ones(2),
-            optimizer="sgd",
-            strategy=mirrored,
-        )
-    except ValueError as error:
-        results["outside the scope"] = str(error)
-    print(json.dumps(results))
+    with pytest.raises(ValueError, match=r"inside `with strategy.scope\(\):`"):
+        train(lambda rows, _: rows, [keras.Variable(0.0)], X, optimizer="sgd", strategy=mirrored)
+    return {case: case(mirrored) for case in CASES} | {
+        "devices": describe_devices(mirrored),
+        "dropout": dropout_masks(mirrored, through_model=True),
+        "dropout control": dropout_masks(mirrored, through_model=False),
+        "noise": draws(mirrored, lambda: VAEBottleneck(2, seed=0)),
+        "noise control": draws(mirrored, lambda: keras.layers.GaussianNoise(1.0, seed=0)),
+    }
+
+
+def as_worker(addresses, index, folder, die_at=None):
+    task = {"type": "worker", "index": index}
+    os.environ["TF_CONFIG"] = json.dumps({"cluster": {"worker": addresses}, "task": task})
+    strategy, epochs = resolve_strategy("multi_worker"), []
+
+    def die(epoch, logs):
+        if epoch == die_at and index == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    callbacks = [
+        keras.callbacks.LambdaCallback(lambda epoch, logs: epochs.append(epoch), die),
+        keras.callbacks.CSVLogger(folder / "log.csv"),
+    ]
+    with resumable(folder / "checkpoints"):
+        resumed = uneven_batch_with_clipping(strategy, callbacks=callbacks)
+    save_state(folder / "model.keras", "test", {"weights": resumed})
+    found = {"epochs": epochs, "devices": describe_devices(strategy)}
+    return found | {uneven_batch_with_clipping: resumed, sal: sal(strategy)}

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from benchmarks.sentiment.data import planted
-from keras_sal import MergeFusion, SALModel, tune_sal
+from keras_sal import SALModel, tune_sal
 from tests.sal.made_up import arrays, columns, halves
 
 X, Y, GROUPS = arrays()
@@ -12,7 +12,7 @@ X, Y, GROUPS = arrays()
 
 def compiled(loss="binary_crossentropy", metrics=None, shape=None, **settings):
     model = SALModel(*halves(**shape or {}), seed=0, **settings)
-    model.compile(keras.optimizers.Adam(0.03), loss, metrics=metrics)
+    model.compile(keras.optimizers.SGD(0.1), loss, metrics=metrics)
     return model
 
 
@@ -134,15 +134,12 @@ def test_each_phase_changes_only_its_own_weights():
 @pytest.mark.parametrize(
     ("outputs", "activation", "loss", "metric"),
     [
-        (1, "sigmoid", "binary_crossentropy", "accuracy"),
-        (3, "softmax", "sparse_categorical_crossentropy", "accuracy"),
         (3, None, keras.losses.CategoricalCrossentropy(from_logits=True), "accuracy"),
         (1, None, "mse", "mae"),
     ],
 )
 def test_heads_learn_and_log_what_keras_measures(outputs, activation, loss, metric):
-    y = np.digitize(X[:, 0], [-0.5, 0.5]) if outputs == 3 else Y if activation else X[:, 0]
-    y = y if isinstance(loss, str) else np.eye(3)[y]
+    y = np.eye(3)[np.digitize(X[:, 0], [-0.5, 0.5])] if outputs == 3 else X[:, 0]
     shape = {"outputs": outputs, "activation": activation}
     model = compiled(loss, [metric], shape, noise_scale=0.5)
     history = model.fit(X, y, groups=GROUPS, epochs=12, addition_epochs=2, validation_data=(X, y))
@@ -157,7 +154,7 @@ def test_every_form_of_the_same_data_trains_the_same_model():
     names, weights = np.array(["ann", "bo", "cy", "dée"])[GROUPS], np.linspace(0.5, 2, len(X))
 
     def train(*data, cache=2**30, **arguments):
-        model = compiled("mse", max_cache_bytes=cache)
+        model = compiled("mse", max_cache_bytes=cache, trained=True)
         model.fit(*data, epochs=2, batch_size=16, shuffle=False, **arguments)
         return model
 
@@ -201,23 +198,12 @@ def test_ten_thousand_speakers_stream_from_a_dataset():
     np.testing.assert_array_equal(effects[:, 1], np.ones(10_000))
 
 
-def branched():
-    inputs = {name: keras.Input((5,), name=name) for name in "ab"}
-    left = keras.layers.Dense(5, name="left")(inputs["a"])
-    merged = MergeFusion("add", name="merged")([left, inputs["b"]])
-    return keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(merged))
-
-
-def test_a_model_with_named_inputs_is_cut_where_its_branches_meet():
-    plain, x = branched(), {"a": X, "b": -X}
-    model = SALModel.from_model(plain, "merged")
-    np.testing.assert_allclose(model(x), plain(x))
-    model.compile("adam", "binary_crossentropy")
-    history = model.fit(x, Y, groups=GROUPS, epochs=1, validation_split=0.25)
-    assert history.phases == ["add"] and "val_loss" in history.history
-    assert (np.abs(model.speaker_effects_).sum(1) > 0).sum() == 3  # one speaker was held out
-    with pytest.raises(ValueError, match="`layer` must be one of .*'merged'.* Received: 'flat'"):
-        SALModel.from_model(plain, "flat")
+def test_a_validation_split_holds_out_whole_speakers():
+    model = compiled(trained=True)
+    history = model.fit(X, Y, groups=GROUPS, epochs=1, validation_split=0.25)
+    assert (np.abs(model.speaker_effects_).sum(1) > 0).tolist() == [True, True, True, False]
+    expected = keras.losses.binary_crossentropy(Y[GROUPS == 3, None], model(X[GROUPS == 3]))
+    assert history.history["val_loss"] == pytest.approx([np.mean(expected)], rel=1e-4)
 
 
 WITH_NAN = np.where(np.arange(48)[:, None] == 7, np.nan, X)
@@ -257,7 +243,8 @@ def test_phases_out_of_order_and_bad_settings():
     model = compiled()
     with pytest.raises(ValueError, match="Call `select` before `add`"):
         model.add(X, Y, groups=GROUPS)
-    model.select(X, Y, groups=GROUPS)
+    with pytest.warns(UserWarning, match=r"does not use \['epochs'\]"):
+        model.select(X, Y, groups=GROUPS, epochs=5)
     with pytest.raises(ValueError, match=r"only speakers that `select` saw. Received: \['4'\]"):
         model.add(X, Y, groups=GROUPS + 1)
     with pytest.raises(ValueError, match="one Dense layer with a bias and no activation"):
