@@ -24,7 +24,19 @@ def add_command(commands: Any, name: str, summary: str, examples: str) -> argpar
     parser = commands.add_parser(name, help=summary, **_help_page(summary, examples))
     parser.add_argument("-q", "--quiet", action="store_true", help="only warnings and errors")
     parser.add_argument("--debug", action="store_true", help="show tracebacks and TensorFlow's log")
+    parser.set_defaults(parse_intermixed=parser.parse_intermixed_args)
     return parser
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """Options may stand anywhere after the command, even before a file that can be left out."""
+    arguments, left_over = parser.parse_known_args(words)
+    if left_over:
+        arguments = arguments.parse_intermixed(
+            words[1:], argparse.Namespace(command=arguments.command)
+        )
+    del arguments.parse_intermixed
+    return arguments
 
 
 def _help_page(description: str, examples: str) -> dict[str, Any]:
@@ -200,7 +212,7 @@ def refuse_training_options(arguments: argparse.Namespace, *names: str) -> None:
 
 
 def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]:
-    def parse(text: str) -> int:
+    def convert(text: str) -> int:
         if not text.isdecimal() or not least <= int(text) <= most:
             upper = "up" if most == float("inf") else f"to {most}"
             raise argparse.ArgumentTypeError(
@@ -208,7 +220,7 @@ def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]
             )
         return int(text)
 
-    return parse
+    return convert
 
 
 def share(text: str) -> float:

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from keras_zoo_cli.arguments import parse
 from keras_zoo_cli.wording import in_command_terms
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ _BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, Permissio
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: str) -> int:
     """Call the chosen function of the module `commands`, which is imported only now."""
-    arguments = parser.parse_args(argv)
+    arguments = parse(parser, sys.argv[1:] if argv is None else argv)
     try:
         with _messages(arguments), _termination_as_interrupt():
             _clear_up()
