@@ -44,13 +44,13 @@ def fit(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
+    check_model(arguments)
     check_paths(arguments)
     table = open_input(arguments.table, arguments)
     if arguments.model is None:
         data = read_labelled(table, arguments)
     else:
         refuse_training_options(arguments, "modalities", "no_pretrained")
-        check_model(arguments)
         label_and_speaker(table, arguments)
     with tensorflow_session(arguments):
         if arguments.model is None:

@@ -79,7 +79,7 @@ def input_for_training(
     source = ModelInput(table, text, numeric, decimal=arguments.decimal, needs_text=False)
     used = set(source.sources.values())
     log.info("%s: reading %s.", table.path, described(({"text": text} if text else {}) | numeric))
-    if unused := [column for column in free if column not in used]:
+    if unused := [c for c in free if c not in used and _has_values(rows[c])]:
         log.info("Not learning from %s; --modalities adds features.", listed(unused))
     return source
 

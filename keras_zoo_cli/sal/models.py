@@ -6,6 +6,7 @@ from typing import Any
 
 from keras_zoo_cli.arguments import refuse_options
 from keras_zoo_cli.running import verbosity
+from keras_zoo_cli.sal.parser import PRETRAINED
 from keras_zoo_core.saving import format_version
 
 
@@ -29,6 +30,11 @@ def new_model(arguments: Namespace, is_intensity: bool) -> Any:
 def check_model(arguments: Namespace) -> None:
     """Refuse a wrong file before TensorFlow loads. A pretrained model's name is no Path."""
     if isinstance(arguments.model, Path):
+        if not arguments.model.exists():
+            raise FileNotFoundError(
+                f"There is no model file at {arguments.model}. Check the path, or name a "
+                f"pretrained model: {', '.join(PRETRAINED)}."
+            )
         format_version(arguments.model, "sentiment model")
         why = "chooses between the two forms of a pretrained model. A model file has only one."
         refuse_options(arguments, ["intensity"], why)

@@ -28,8 +28,8 @@ _RECORDING_OPTIONS = ("path_column", "speech_model", "language", "workers", "no_
 
 
 def predict(arguments: Namespace) -> None:
-    check_paths(arguments)
     check_model(arguments)
+    check_paths(arguments)
     table = _open(arguments)
     with tensorflow_session(arguments):
         model = loaded_model(arguments)
@@ -82,6 +82,9 @@ def _lists_clips(table: Table, model: Any, arguments: Namespace) -> bool:
 
 def _predict_recordings(table: Table | None, model: Any, arguments: Namespace) -> None:
     settings, source = _extractor_for(model, arguments), read_clips(table, arguments)
+    reads_only_text = set(model.required_columns_) == {"text"}
+    if reads_only_text and settings.speech_model is None and "text" not in source.names:
+        raise ValueError("This model needs the words, and --speech-model none leaves them out.")
     speaker = source.names.get("speaker")
     if arguments.adapt and speaker is None:
         if not arguments.timeline:

@@ -133,8 +133,16 @@ def test_predict_ignores_no_option(talk, keras_sal, options, message):
     assert message in keras_sal("predict", talk.model, talk.csv, *options.split(), code=2).err
 
 
-def test_the_parser_knows_the_pretrained_models():
+def test_an_option_may_come_before_a_file_that_can_be_left_out(talk, keras_sal):
+    for command in ("predict", "evaluate"):
+        usual = keras_sal(command, talk.model, talk.csv, "--decimal", ".")
+        assert keras_sal(command, talk.model, "--decimal", ".", talk.csv).out == usual.out
+    assert "unrecognized" in keras_sal("predict", talk.model, talk.csv, "--adopt", code=2).err
+
+
+def test_the_parser_knows_the_pretrained_models(keras_sal):
     assert parser.PRETRAINED == PRETRAINED
+    assert "sentiment_text" in keras_sal("predict", "sentiment", "--text", "hi", code=2).err
 
 
 def test_the_timeline_stacks_each_utterances_probabilities():
