@@ -27,7 +27,8 @@ _PROGRAMS = {"keras-mvae": "keras_zoo_cli.mvae.parser", "keras-sal": "keras_zoo_
 _RELEASED_SAL = "keras_zoo_cli.sal"
 _MEASURED = (
     "import resource, sys; from {} import main; code = main(); "
-    "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024); sys.exit(code)"
+    "used = resource.getrusage(resource.RUSAGE_SELF); "
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss // 1024); sys.exit(code)"
 )
 
 
@@ -39,7 +40,8 @@ def timed(line: str, released: str | None = None) -> dict[str, float]:
     environment = os.environ | {"PYTHONPATH": released or str(_ROOT), "KERAS_ZOO_CACHE": "cache"}
     start = time.perf_counter()
     printed = subprocess.check_output(command, env=environment)
-    return {"seconds": round(time.perf_counter() - start, 1), "MB": int(printed.split()[-1])}
+    seconds, (cpu, memory) = time.perf_counter() - start, printed.split()[-2:]
+    return {"seconds": round(seconds, 1), "CPU seconds": round(float(cpu), 1), "MB": int(memory)}
 
 
 def write_utterances(path: str, rows: int, columns: int) -> None:
