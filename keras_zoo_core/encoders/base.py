@@ -120,6 +120,9 @@ class CallableEncoder(TextEncoder):
 
     Its vectors are cached on disk only under a `revision`: a name of your choice, which you
     change whenever the function does.
+
+    >>> CallableEncoder(lambda texts: [[len(text)] for text in texts]).encode(["a", "abc"]).tolist()
+    [[1.0], [3.0]]
     """
 
     def __init__(

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from keras import layers, ops
 
 from keras_zoo_core.encoders.checkpoint import Weights
@@ -11,12 +12,28 @@ from keras_zoo_core.encoders.checkpoint import Weights
 _MASKED = -3e4  # fits in half precision
 
 
+class LeanDense(layers.Dense):
+    """Keras reshapes the inputs of a product to two axes and back, which LiteRT does by copying."""
+
+    def call(self, inputs: Any) -> Any:
+        return self.activation(tf.matmul(inputs, self.kernel) + self.bias)
+
+
+class LeanNormalization(layers.LayerNormalization):
+    """The same result in float32, in fewer passes over the values. LiteRT fuses none of them."""
+
+    def call(self, inputs: Any) -> Any:
+        centred = inputs - ops.mean(inputs, -1, keepdims=True)
+        variance = ops.mean(ops.square(centred), -1, keepdims=True)
+        return centred * (ops.rsqrt(variance + self.epsilon) * self.gamma) + self.beta
+
+
 class TransformerBlock(layers.Layer):
     """Self-attention and a feed-forward network, each with a residual and a normalisation.
 
     BERT normalises after each of the two. With `norm_first` it comes before, as in Whisper.
-    `head_by_head` gives the same result with one head's attention in memory at a time, which
-    suits LiteRT on long inputs.
+    `head_by_head` gives the same result in float32, in the form that LiteRT runs fastest: one
+    head's attention in memory at a time, and no reshaping.
     """
 
     def __init__(
@@ -34,9 +51,11 @@ class TransformerBlock(layers.Layer):
         self.num_heads = num_heads
         self.norm_first = norm_first
         self.head_by_head = head_by_head
+        dense_layer = LeanDense if head_by_head else layers.Dense
+        norm_layer = LeanNormalization if head_by_head else layers.LayerNormalization
         # Pretrained weights replace these at once; drawing random ones would only take time.
-        dense = partial(layers.Dense, kernel_initializer="zeros", dtype=self.dtype_policy)
-        norm = partial(layers.LayerNormalization, epsilon=epsilon, dtype=self.dtype_policy)
+        dense = partial(dense_layer, kernel_initializer="zeros", dtype=self.dtype_policy)
+        norm = partial(norm_layer, epsilon=epsilon, dtype=self.dtype_policy)
         self.head_dim = hidden_dim // num_heads
         self.query = dense(hidden_dim)
         self.key = dense(hidden_dim)
@@ -72,25 +91,22 @@ class TransformerBlock(layers.Layer):
 
     def _attend(self, asking: Any, rows: Any, texts: Any, bias: Any) -> Any:
         def attention(queries: Any, keys: Any, values: Any) -> Any:
-            logits = ops.matmul(queries, ops.swapaxes(keys, 2, 3))
+            logits = ops.matmul(queries, ops.swapaxes(keys, -1, -2))
             return ops.matmul(ops.softmax(logits if bias is None else logits + bias), values)
 
-        size, width = self.head_dim, rows.shape[1]
-        parts = [self.query(asking) * size**-0.5, self.key(rows), self.value(rows)]
+        parts = [self.query(asking) * self.head_dim**-0.5, self.key(rows), self.value(rows)]
         if self.head_by_head:
-            parts = [ops.reshape(part, (texts, 1, -1, width)) for part in parts]
-            heads = ([part[:, :, :, i : i + size] for part in parts] for i in range(0, width, size))
-            attended = ops.concatenate([attention(*head) for head in heads], 3)
-        else:
-            parts = [ops.reshape(part, (texts, -1, self.num_heads, size)) for part in parts]
-            attended = ops.swapaxes(attention(*(ops.swapaxes(part, 1, 2) for part in parts)), 1, 2)
-        return self.attention_output(ops.reshape(attended, (-1, width)))
+            heads = zip(*(ops.split(part, self.num_heads, -1) for part in parts), strict=True)
+            return self.attention_output(ops.concatenate([attention(*head) for head in heads], -1))
+        parts = [ops.reshape(part, (texts, -1, self.num_heads, self.head_dim)) for part in parts]
+        attended = ops.swapaxes(attention(*(ops.swapaxes(part, 1, 2) for part in parts)), 1, 2)
+        return self.attention_output(ops.reshape(attended, (-1, rows.shape[-1])))
 
-    def _attention_bias(self, texts: Any, token_mask: Any, key_bias: Any) -> Any:
-        bias = None if key_bias is None else ops.reshape(key_bias, (texts, 1, 1, -1))
+    def _attention_bias(self, token_mask: Any, key_bias: Any) -> Any:
+        bias = None if key_bias is None else ops.expand_dims(key_bias, 1)
         if token_mask is None:
             return bias
-        same_text = ops.equal(token_mask[:, None, :, None], token_mask[:, None, None, :])
+        same_text = ops.equal(token_mask[:, :, None], token_mask[:, None, :])
         apart = ops.cast(ops.where(same_text, 0.0, _MASKED), self.compute_dtype)
         return apart if bias is None else apart + bias
 
@@ -104,10 +120,12 @@ class TransformerBlock(layers.Layer):
         With `first_only`, which takes no mask, only each text's first token is computed.
         """
         texts, width = ops.shape(states)[0], self.num_heads * self.head_dim
-        bias = self._attention_bias(texts, token_mask, key_bias)
-        # Two-dimensional products let TensorFlow fuse each bias into its product.
-        rows = ops.reshape(states, (-1, width))
-        wanted = ops.reshape(states[:, :1], (-1, width)) if first_only else rows
+        bias = self._attention_bias(token_mask, key_bias)
+        rows, wanted = states, states[:, :1] if first_only else states
+        if not self.head_by_head:
+            # Two-dimensional products let TensorFlow fuse each bias into its product.
+            rows, wanted = ops.reshape(rows, (-1, width)), ops.reshape(wanted, (-1, width))
+            bias = None if bias is None else bias[:, None]
         if self.norm_first:
             rows = self.attention_norm(rows)
             asking = self.attention_norm(wanted) if first_only else rows
@@ -116,4 +134,4 @@ class TransformerBlock(layers.Layer):
         else:
             wanted = self.attention_norm(wanted + self._attend(wanted, rows, texts, bias))
             wanted = self.output_norm(wanted + self.contract(self.expand(wanted)))
-        return ops.reshape(wanted, (texts, -1, width))
+        return wanted if self.head_by_head else ops.reshape(wanted, (texts, -1, width))

@@ -146,7 +146,8 @@ class Int8Network(Network):
         super().__init__(checkpoint)
         self._blocks = {
             (number, first_only): Converted(
-                f"{checkpoint.revision} block {number}, first token only: {first_only}",
+                f"{checkpoint.revision} block {number} head by head, "
+                f"first token only: {first_only}",
                 partial(self._build, number, first_only),
             )
             for number in range(checkpoint.depth)
@@ -155,8 +156,7 @@ class Int8Network(Network):
 
     def _build(self, number: int, first_only: bool) -> tuple[Callable[..., Any], list[Any]]:
         settings = self._checkpoint.block_settings
-        reads_long_texts = self._checkpoint.max_length > 512
-        block = TransformerBlock(**settings, head_by_head=reads_long_texts, dtype="float32")
+        block = TransformerBlock(**settings, head_by_head=True, dtype="float32")
         values = block.pretrained(self._weights, number)
 
         def apply(states: Any) -> Any:

@@ -121,3 +121,7 @@ def test_the_blocks_shortcuts_change_nothing(norm_first):
     np.testing.assert_allclose(lean(states), expected, atol=1e-5)
     for block in plain, lean:
         np.testing.assert_allclose(block(states, first_only=True), expected[:, :1], atol=1e-5)
+    mask, key_bias = np.array([[1, 1, 2, 2, 0]] * 3), rng.normal(size=(3, 5)).astype("float32")
+    biased = plain(states, mask, key_bias).numpy()
+    assert np.abs(biased - expected).max() > 0.01
+    np.testing.assert_allclose(lean(states, mask, key_bias), biased, atol=1e-5)
