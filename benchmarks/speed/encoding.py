@@ -1,6 +1,6 @@
 """Encoding beside the released version and the fastest runners of the same models.
 
-    python -m benchmarks.speed.encoding [--only runners workers accuracy] [--clock cpu]
+    python -m benchmarks.speed.encoding [--only runners workers accuracy] [--clock cpu] [--quick]
 
 KERAS_ZOO_DATA names the folder that holds text_suite, KERAS_ZOO_RELEASED the source of 0.1.0, and
 KERAS_ZOO_PEERS an interpreter with sentence-transformers, ctranslate2, onnx, onnxruntime, openvino
@@ -31,9 +31,11 @@ from keras_zoo_core.encoders.pooling import SentenceHead, unit_rows
 from keras_zoo_core.files import cache_folder
 from keras_zoo_core.huggingface import GRANITE, MPNET, find_model
 
+Job = dict[str, tuple[list[str], list[str]]]  # name: texts to warm up on, texts to time
+
 CORPORA = {"short": "sarcasm_headlines", "long": "screening_antipsychotics"}
 # How many short and long texts each model is timed on.
-MODELS = {GRANITE: {"short": 4000, "long": 100}, MPNET: {"short": 600, "long": 70}}
+MODELS = {GRANITE: {"short": 2000, "long": 50}, MPNET: {"short": 300, "long": 40}}
 PEERS = {
     "ctranslate2": "CTranslate2 int8",
     "onnxruntime": "ONNX Runtime int8",
@@ -49,27 +51,32 @@ def _corpus(name: str) -> pd.DataFrame:
     return table.sample(frac=1, random_state=0)
 
 
-def _job(counts: dict[str, int], scale: float) -> dict[str, list[list[str]]]:
+def _job(model: str, scale: float) -> Job:
     job = {}
-    for kind, count in counts.items():
+    for kind, count in MODELS[model].items():
         texts, count = _corpus(CORPORA[kind]).text.tolist(), max(4, int(count * scale))
-        job[kind] = [texts[-max(8, count // 5) :], texts[:count]]
+        job[f"{model.partition('/')[2]}, {kind}"] = texts[-max(8, count // 5) :], texts[:count]
     return job
 
 
-def _run(runner: str, model: str, job: Any, core: int | None = None, **variables: str) -> Any:
+def _run(runner: str, jobs: dict[str, Job], core: int | None = None, **variables: str) -> Any:
     """What `encoding_runners.main` measured, optionally on one core."""
-    files, exports = find_model(model), _EXPORTS / model.replace("/", "--")
-    exports.mkdir(parents=True, exist_ok=True)
+    work = []
+    for model, job in jobs.items():
+        exports = _EXPORTS / model.replace("/", "--")
+        exports.mkdir(parents=True, exist_ok=True)
+        # The others do not know our pinned commits, so they get the commit's folder.
+        source = model if runner in ("ours", "worker") else find_model(model).folder
+        work.append([str(source), str(exports), job])
     python = (
         os.environ.get("KERAS_ZOO_PEERS", sys.executable) if runner in PEERS else sys.executable
     )
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "job.json").write_text(json.dumps(job))
+        Path(folder, "job.json").write_text(json.dumps(work))
         variables |= {"KERAS_ZOO_CACHE_MB": "0", "PYTHONPATH": str(_SCRIPT.parents[2])}
         if runner == "released":
             variables |= {"PYTHONPATH": os.environ["KERAS_ZOO_RELEASED"], "KERAS_ZOO_CACHE": folder}
-        command = [python, _SCRIPT, runner, files.folder, exports, "job.json", "out.npz"]
+        command = [python, _SCRIPT, runner, "job.json", "out.npz"]
         pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
         done = subprocess.run(
             [*pinned, *map(str, command)],
@@ -94,37 +101,37 @@ def runners(scale: float, clock: str) -> None:
     _EXPORTS.mkdir(parents=True, exist_ok=True)
     sample = [*_corpus("stackoverflow_titles").text[:60], *_corpus("medical_abstracts").text[:6]]
     (_EXPORTS / "calibration.json").write_text(json.dumps(sample))
-    speeds, cosines = {}, {}
-    for model, counts in MODELS.items():
+    for model in MODELS:
         _download(model)
-        job = _job(counts, scale)
-        names = {"ours": "ours", "released": "0.1.0"} | PEERS
-        results = {name: _run(runner, model, job) for runner, name in names.items()}
-        for kind, (_, texts) in job.items():
-            row = model.partition("/")[2], kind
-            speed = {name: len(texts) / one[f"{kind} {clock}"] for name, one in results.items()}
+    jobs = {model: _job(model, scale) for model in MODELS}
+    names = {"ours": "ours", "released": "0.1.0"} | PEERS
+    results = {name: _run(runner, jobs) for runner, name in names.items()}
+    speeds, cosines = {}, {}
+    for job in jobs.values():
+        for row, (_, texts) in job.items():
+            speed = {name: len(texts) / one[f"{row} {clock}"] for name, one in results.items()}
             fastest = max(speed[name] for name in PEERS.values())
             speeds[row] = {name: f"{value:,.1f}" for name, value in speed.items()} | {
                 "ours / 0.1.0": f"{speed['ours'] / speed['0.1.0']:.2f}",
                 "ours / fastest peer": f"{speed['ours'] / fastest:.2f}",
             }
-            vectors = {name: unit_rows(one[f"{kind} vectors"]) for name, one in results.items()}
+            vectors = {name: unit_rows(one[f"{row} vectors"]) for name, one in results.items()}
             exact = vectors.pop("0.1.0")
             cosines[row] = {k: f"{np.vecdot(v, exact).min():.4f}" for k, v in vectors.items()}
     for title, rows in ("Texts a second", speeds), ("Least cosine to float32", cosines):
-        print_table(title, pd.DataFrame(rows).T.rename_axis(["model", "texts"]))
+        print_table(title, pd.DataFrame(rows).T.rename_axis("model, texts"))
 
 
 def workers(scale: float, clock: str) -> None:
-    job = _job(MODELS[GRANITE], 3 * scale)
+    job = _job(GRANITE, 3 * scale)
     cores = sorted(os.sched_getaffinity(0))[:2]
-    alone = _run("ours", GRANITE, job, cores[0])
+    alone = _run("ours", {GRANITE: job}, cores[0])
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in (a, b)]}
 
     def work(index: int) -> Any:
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        return _run("worker", GRANITE, job, cores[index], TF_CONFIG=config, no_proxy="127.0.0.1")
+        return _run("worker", {GRANITE: job}, cores[index], TF_CONFIG=config, no_proxy="127.0.0.1")
 
     with ThreadPoolExecutor(2) as pool:
         both = list(pool.map(work, range(2)))
@@ -187,6 +194,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=["runners", "workers"])
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of texts")
+    parser.add_argument("--quick", dest="scale", action="store_const", const=0.3)
     arguments = parser.parse_args()
     for name in arguments.only:
         parts[name](arguments.scale, arguments.clock)

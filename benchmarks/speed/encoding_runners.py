@@ -190,16 +190,17 @@ def openvino(model: str, exports: Path) -> Encode:
     return _pooled(model, lambda ids, mask: compiled({"rows": table[ids], "mask": mask})[0])
 
 
-def main(runner: str, model: str, exports: str, job: str, output: str) -> None:
-    """`job` is a JSON file {name: [warm-up texts, texts]}."""
-    encode = globals()[runner](model, Path(exports))
+def main(runner: str, jobs: str, output: str) -> None:
+    """`jobs` is a JSON file: for each model, its name, its exports folder and its texts."""
     results: dict[str, Any] = {}
-    for name, (warm_up, texts) in json.loads(Path(job).read_bytes()).items():
-        encode(warm_up)
-        wall, cpu = time.perf_counter(), time.process_time()
-        results[f"{name} vectors"] = encode(texts)
-        results[f"{name} wall"] = time.perf_counter() - wall
-        results[f"{name} cpu"] = time.process_time() - cpu
+    for model, exports, job in json.loads(Path(jobs).read_bytes()):
+        encode = globals()[runner](model, Path(exports))
+        for name, (warm_up, texts) in job.items():
+            encode(warm_up)
+            wall, cpu = time.perf_counter(), time.process_time()
+            results[f"{name} vectors"] = encode(texts)
+            results[f"{name} wall"] = time.perf_counter() - wall
+            results[f"{name} cpu"] = time.process_time() - cpu
     np.savez(output, **results)
 
 
