@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -161,3 +162,12 @@ def test_importing_registers_the_builders_and_loads_nothing_heavy():
         "*{'tensorflow', 'keras', 'sklearn', 'keras_zoo_core.media'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "tfds_builders\n"
+
+
+def test_a_dataset_prepared_by_the_first_release_still_opens(build, tmp_path):
+    """The folder holds what version 0.1.0 prepared from the made-up files."""
+    name, old = "mosi_utterances/mmsa", tmp_path / "old"
+    shutil.copytree(Path(__file__).with_name("prepared_by_0.1.0"), old)
+    table = load_table(name, data_dir=old, sequences=True)
+    pd.testing.assert_frame_equal(table, build(name, sequences=True))
+    assert len(list(tfds.load(name, split="train", data_dir=old))) == 3

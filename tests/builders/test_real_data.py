@@ -16,6 +16,7 @@ FOLDERS = {
     "fake_news_net": "fnn_gossipcop",
     "relevant_reviews": "app_reviews_arminer",
     "gdelt_events": "gdelt_standin",
+    "ravdess": "ravdess",
 }
 
 
@@ -122,3 +123,11 @@ def test_gdelt_gkg(real, real_data):
     ((_, contents),) = read_members(path, ".*")
     assert len(list(parse_gkg(contents, path))) == 747
     assert real("gdelt_events/gkg")[["latitude", "longitude"]].notna().all(axis=None)
+
+
+@pytest.mark.media
+def test_ravdess_videos(real):
+    table = real("ravdess/video")
+    assert table["speaker"].tolist() == ["actor01", "actor09"]
+    assert set(table["label"]) == {"neutral"} and set(table["problem"]) == {""}
+    assert table.filter(regex="^(acoustic|visual)_").count(axis=1).tolist() == [880 + 201] * 2

@@ -13,7 +13,7 @@ from tests.media.recordings import RATE, face, vowel, write_recording, write_wav
 pytestmark = pytest.mark.media
 
 TEXT_ONLY = ExtractorSettings(acoustic=None, visual=None, speech_model="openai/whisper-tiny")
-WEATHER = "The weather is very nice today."
+THANKS = "Thank you very much for your help."
 
 
 def speak(text, language="English (America)"):
@@ -25,7 +25,7 @@ def speak(text, language="English (America)"):
 
 
 def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
-    write_wav(tmp_path / "en.wav", speak(WEATHER))
+    write_wav(tmp_path / "en.wav", speak(THANKS))
     write_wav(
         tmp_path / "es.wav", speak("Buenos días, muchas gracias por todo.", "Spanish (Spain)")
     )
@@ -43,7 +43,7 @@ def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
     table = extract_features(clips, TEXT_ONLY, root=tmp_path)
     given, english, spanish, noise, kept = table["text"]
     assert (given, noise, kept) == ("As given", "", "Kept")
-    assert english.startswith("The weather")
+    assert english.startswith(THANKS[:-1])
     assert "muchas gracias" in spanish.lower()
     assert table["problem"][:4].tolist() == ["", "", "", "no speech recognised"]
     pd.testing.assert_frame_equal(extract_features(clips, TEXT_ONLY, root=tmp_path), table)
@@ -53,9 +53,9 @@ def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
 
 
 def test_speech_after_thirty_seconds_is_heard(tmp_path):
-    sound = np.concatenate([speak(WEATHER), np.zeros(29 * RATE), speak("Please close the door.")])
+    sound = np.concatenate([speak(THANKS), np.zeros(29 * RATE), speak("Please close the door.")])
     text = extract_features(write_wav(tmp_path / "a.wav", sound), TEXT_ONLY)["text"][0]
-    assert text.startswith("The weather") and "the door" in text
+    assert text.startswith(THANKS[:-1]) and "the door" in text
 
 
 def test_given_texts_need_no_speech_model(tmp_path):
@@ -143,13 +143,13 @@ def test_a_short_word_is_read_in_its_speakers_language(tmp_path):
 
 
 def test_all_three_modalities_beside_tensorflow_in_a_new_process(tmp_path):
-    path = write_recording(tmp_path / "talk.mp4", [face()] * 62, speak(WEATHER))
+    path = write_recording(tmp_path / "talk.mp4", [face()] * 62, speak(THANKS))
     code = """
 import sys, tensorflow as tf
 from keras_zoo_core.media import ExtractorSettings, extract_features
 tf.ones((9, 9)) @ tf.ones((9, 9))
 settings = ExtractorSettings(acoustic="builtin", speech_model=sys.argv[2])
 row = extract_features(sys.argv[1], settings).iloc[0]
-print(row["text"][:11], row.isna().sum(), repr(row["problem"]))
+print(row["text"][:19], row.isna().sum(), repr(row["problem"]))
 """
-    assert run_python(code, path, TEXT_ONLY.speech_model).strip() == "The weather 0 ''"
+    assert run_python(code, path, TEXT_ONLY.speech_model).strip() == "Thank you very much 0 ''"

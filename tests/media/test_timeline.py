@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from keras_zoo_core.media import ExtractorSettings, durations, extract_features, split_at_pauses
 from keras_zoo_core.media.timeline import find_utterances
 from tests.media.recordings import RATE, vowel, write_recording, write_wav
-from tests.media.test_speech import TEXT_ONLY, WEATHER, speak
+from tests.media.test_speech import TEXT_ONLY, THANKS, speak
 
 pytestmark = pytest.mark.media
 
@@ -65,10 +65,10 @@ def test_rows_keep_their_columns_and_times_and_none_is_lost(tmp_path):
 
 
 def test_each_utterance_gets_its_own_words(tmp_path):
-    sound = np.concatenate([speak(WEATHER), np.zeros(RATE, np.float32), speak("Close the door.")])
+    sound = np.concatenate([speak(THANKS), np.zeros(RATE, np.float32), speak("Close the door.")])
     utterances = split_at_pauses(write_recording(tmp_path / "a.mp4", sound=sound))
     first, second = extract_features(utterances, TEXT_ONLY)["text"]
-    assert first.startswith("The weather") and "door" not in first and "the door" in second
+    assert first.startswith(THANKS[:-1]) and "door" not in first and "the door" in second
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 1e-8, 1e-5, 0.1]), st.integers(1, 2500)), max_size=8))
