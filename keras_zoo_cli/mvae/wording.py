@@ -34,8 +34,15 @@ def share_range(interval: Interval) -> str:
 
 def count_range(interval: Interval, total: int) -> str:
     low, high = (end * total for end in interval)
-    step = 10 ** math.floor(math.log10(max((high - low) / 5, 1)))
-    return " to ".join(dict.fromkeys(f"{min(n, total):,.0f}" for n in _widened((low, high), step)))
+    step = (high - low) / 5
+    # The low end keeps a digit of its own, because a few matches are not none.
+    least = _widened((low, high), _power_of_ten(min(step, low)))[0]
+    most = min(_widened((low, high), _power_of_ten(step))[1], total)
+    return " to ".join(dict.fromkeys(f"{count:,.0f}" for count in (least, most)))
+
+
+def _power_of_ten(limit: float) -> int:
+    return 10 ** math.floor(math.log10(max(limit, 1)))
 
 
 def _decimals(interval: Interval) -> int:

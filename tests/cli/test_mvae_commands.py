@@ -27,14 +27,13 @@ def test_find_ranks_the_pile_and_keeps_every_row(reviews):
 
 
 def test_messy_files_and_a_second_run_give_the_same_ranking(reviews, keras_mvae, tmp_path):
-    with pd.ExcelWriter(tmp_path / "both.xlsx", engine="openpyxl") as book:
+    with pd.ExcelWriter(tmp_path / "both.xlsx") as book:
         reviews.interest_table.rename(columns={"text": "Bug"}).to_excel(book, sheet_name="Mine")
         reviews.pile_table.to_excel(book, sheet_name="All", index=False, startrow=2)
     options = ["--interest-sheet", "mine", "--interest-text-column", "bug", "--pile-sheet", "All"]
     files = [tmp_path / "both.xlsx"] * 2
     keras_mvae("find", *files, *options, "--preset", "fast", "-o", tmp_path / "ranked.csv")
-    expected = reviews.found.out.replace(", ,", ",,")  # The workbook drops a lone space.
-    assert (tmp_path / "ranked.csv").read_bytes() == expected.encode()
+    assert (tmp_path / "ranked.csv").read_bytes() == reviews.found.out.encode()
 
 
 def test_predict_agrees_with_find_and_shards_add_up(reviews, keras_mvae):
