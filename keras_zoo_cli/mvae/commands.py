@@ -34,6 +34,7 @@ def find(arguments: Namespace) -> None:
     if arguments.to_read is None:
         refuse_options(arguments, ["count"], "needs --to-read.")
     search = read_search(arguments)
+    assert search.pile is not None
     if arguments.to_read is None and not search.marks_in_pile:
         refuse_options(arguments, ["goal"], "needs --to-read, or marks.")
     with tensorflow_session(arguments):
@@ -82,6 +83,7 @@ def review(arguments: Namespace) -> None:
         started = _start_review(search, arguments, background=True)
 
         def findings() -> Findings:
+            assert search.pile is not None
             return Findings.of_review(search.pile, started)
 
         downloads: dict[str, Callable[[Path], None]] = {

@@ -59,7 +59,7 @@ class Findings:
         if self.review is not None:
             labels = self.review.labels
             results["probability"] = self.review.probabilities.round(3)
-            results["your_mark"] = np.where(np.isnan(labels), None, np.where(labels == 1, YES, NO))
+            results["your_mark"] = np.array([{1: YES, 0: NO}.get(x) for x in labels], object)
         unusable = np.flatnonzero(pile.problems != "")
         table = with_results(pile.rows, results, pile.problems, explain=bool(len(unusable)))
         return table.iloc[[*pile.usable[np.argsort(-self.scores, kind="stable")], *unusable]]

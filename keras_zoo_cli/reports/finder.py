@@ -103,7 +103,7 @@ def evaluation_report(result: Evaluation, source: str) -> Page:
     page = Page("How well are the texts of interest found?", f"keras-mvae evaluate, on {source}")
     page.verdict(result.verdict)
     page.section("Scores", result.method)
-    page.table(result.readable_table)
+    page.table(result.readable_table.rename(columns=_heading))
     page.section("ROC and precision-recall curves", "The dots mark the model's own threshold.")
     page.figures({"ROC and precision-recall curves": plots.curves(result.truth, result.scores)})
     page.section("Scores by label", "Texts to the right of the threshold are accepted.")
@@ -114,3 +114,7 @@ def evaluation_report(result: Evaluation, source: str) -> Page:
         histograms[f"Histogram of the scores by label: {name}"] = figure
     page.figures(histograms)
     return page
+
+
+def _heading(column: str) -> str:
+    return "AUROC" if column == "auroc" else column.replace("_", " ").capitalize()
