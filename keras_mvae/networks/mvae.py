@@ -64,7 +64,7 @@ class MVAE(TrainedAutoencoder):
         The chance that training hides a modality of a row from the encoder, which must still
         reconstruct it. Every row keeps at least one. `impute` needs this to work well. With it,
         element-wise fusion skips a missing modality, and a categorical one's loss weight defaults
-        to the largest modality's size over its own.
+        to the number of values in the largest modality, divided by its own number of labels.
     encoders : dict of str to keras.Layer, optional
         Networks that a modality goes through first. Their output is flattened.
     decoders : dict of str to keras.Layer, optional

@@ -131,8 +131,9 @@ class TrainedAutoencoder(Autoencoder):
     def _label_weights(self) -> dict[str, float]:
         """A class is worth so few nats that the ELBO would hardly learn to impute it."""
         sizes = {name: math.prod(shape) for name, shape in self.shapes.items()}
-        balanced = self._categorical if self.dropout else ()
-        return {name: max(sizes.values()) / sizes[name] for name in balanced}
+        labels = {name: math.prod(self.shapes[name][:-1]) for name in self._categorical}
+        most = max((sizes | labels).values())
+        return {name: most / count for name, count in labels.items()} if self.dropout else {}
 
     def _targets(self, x: Mapping[str, Any], y: Any) -> dict[str, Any]:
         given = y if isinstance(y, Mapping) else {}

@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
@@ -56,9 +57,10 @@ def test_it_learns_what_needs_two_modalities_at_once(network):
     y = (x["first"][:, 0] > 0) != (x["second"][:, 0] > 0)
     known, new = ({k: v[rows] for k, v in x.items()} for rows in (np.s_[:600], np.s_[600:]))
     keras.utils.set_random_seed(0)
-    model = network({"first": 2, "second": 2}, dropout=0.0)
-    model.compile(keras.optimizers.Adam(0.005), "binary_crossentropy")
-    model.fit(known, y[:600], batch_size=30, epochs=12, verbose=0)
+    model = network({"first": 2, "second": 2}, units=8, dropout=0.0)
+    model.compile(keras.optimizers.SGD(0.1, momentum=0.9), "binary_crossentropy")
+    batches = tf.data.Dataset.from_tensor_slices((known, y[:600])).batch(60, drop_remainder=True)
+    model.fit(batches.repeat(20), shuffle=False, verbose=0)
     assert ((model(new).numpy()[:, 0] > 0.5) == y[600:]).mean() > 0.9
     both = np.hstack(list(x.values()))
     assert LogisticRegression().fit(both[:600], y[:600]).score(both[600:], y[600:]) < 0.65

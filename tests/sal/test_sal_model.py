@@ -2,9 +2,12 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks.sentiment.data import planted
 from keras_sal import SALModel, tune_sal
+from keras_sal.networks.rows import as_rows, hold_out_speakers
 from tests.sal.made_up import arrays, columns, halves
 
 X, Y, GROUPS = arrays()
@@ -204,6 +207,17 @@ def test_a_validation_split_holds_out_whole_speakers():
     assert (np.abs(model.speaker_effects_).sum(1) > 0).tolist() == [True, True, True, False]
     expected = keras.losses.binary_crossentropy(Y[GROUPS == 3, None], model(X[GROUPS == 3]))
     assert history.history["val_loss"] == pytest.approx([np.mean(expected)], rel=1e-4)
+
+
+@given(st.lists(st.integers(0, 6), max_size=40), st.floats(0.01, 0.99))
+def test_any_split_keeps_every_row_and_shares_no_speaker(groups, share):
+    groups = np.array([0, 1, 2, *groups])
+    numbers = np.arange(len(groups))
+    kept, held_out = (
+        r.data["x"] for r in hold_out_speakers(as_rows(numbers, numbers, groups), share)
+    )
+    assert sorted([*kept, *held_out]) == numbers.tolist() and numbers[-1] in held_out
+    assert len(set(groups[kept])) >= 2 and not set(groups[kept]) & set(groups[held_out])
 
 
 WITH_NAN = np.where(np.arange(48)[:, None] == 7, np.nan, X)
