@@ -16,6 +16,7 @@ from keras_mvae.arguments import as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.copies import near_copy_groups
 from keras_mvae.modalities.documents import read_documents
+from keras_mvae.training_set import MIN_DOCUMENTS
 from keras_zoo_core.checks import require_same_length
 
 BASELINE, STRICT, WITH_PILE, SAVED = "accept everything", "examples alone", "with a pile", "model"
@@ -103,13 +104,20 @@ def evaluate(
     folds : int, default=5
     examples : int, default=40
         The number of examples in each fold, or half of its documents of interest if that is less.
+        With fewer than ten, the model is not measured without a pile.
     random_state : int or None, default=0
         Decides the folds and the examples.
 
     Examples
     --------
-    >>> result = evaluate(texts, is_bug_report, model=OneClassTextClassifier("fast"))
-    >>> result.table[["method", "auroc", "average_precision", "f1"]]
+    >>> things = ["lamp", "desk", "sofa", "rug", "chair", "shelf"]
+    >>> pile = [form.format(thing) for form in ("Nice {}", "Late {}") for thing in things]
+    >>> model = OneClassTextClassifier("fast").fit(["My parcel is late"], unlabeled=pile)
+    >>> result = evaluate(["Late delivery", "Nice colour"], [True, False], model=model)
+    >>> result.table[["method", "auroc", "average_precision"]]
+                  method  auroc  average_precision
+    0  accept everything    0.5                0.5
+    1              model    1.0                1.0
     """
     texts, truth = read_documents(documents, "documents", {}).texts, as_yes_or_no(y, "y")
     require_same_length(documents=texts, y=truth)
@@ -129,7 +137,8 @@ def evaluate(
         return Evaluation(truth, scores, [np.arange(len(truth))], method)
     require_count(examples, "examples")
     held_out = split_folds(texts, truth, folds, random_state)
-    return _cross_validate(model, table, truth, held_out, examples, random_state)
+    chosen = _draw_examples(texts, truth, held_out, examples, random_state)
+    return _cross_validate(model, table, truth, held_out, chosen)
 
 
 def split_folds(
@@ -148,29 +157,39 @@ def split_folds(
     return [held_out for _, held_out in splitter.split(groups, truth, groups)]
 
 
+def _draw_examples(
+    texts: Sequence[str], truth: np.ndarray, folds: list[np.ndarray], most: int, seed: int | None
+) -> list[np.ndarray]:
+    """The rows of each fold's examples: different texts, none of them blank."""
+    rng, series = check_random_state(seed), pd.Series(texts)
+    usable = np.flatnonzero(truth & series.ne("") & ~series.where(truth).duplicated())
+    candidates = [rng.permutation(np.setdiff1d(usable, held_out)) for held_out in folds]
+    return [rows[: min(most, len(rows) // 2)] for rows in candidates]
+
+
 def _cross_validate(
     model: OneClassTextClassifier,
     documents: pd.DataFrame,
     truth: np.ndarray,
     folds: list[np.ndarray],
-    examples: int,
-    seed: int | None,
+    examples: list[np.ndarray],
 ) -> Evaluation:
-    rng = check_random_state(seed)
-    scores = {name: np.zeros(len(truth)) for name in (STRICT, WITH_PILE)}
+    fewest = min(map(len, examples))
+    names = [STRICT, WITH_PILE] if fewest >= MIN_DOCUMENTS else [WITH_PILE]
+    scores = {name: np.zeros(len(truth)) for name in names}
     # With None, tqdm draws its bar only on a terminal.
     hidden = None if model.verbose else True
-    for held_out in tqdm(folds, "Evaluating", unit="fold", disable=hidden, leave=False):
-        kept = np.setdiff1d(np.arange(len(truth)), held_out)
-        candidates = rng.permutation(kept[truth[kept]])
-        chosen = candidates[: min(examples, len(candidates) // 2)]
-        pile = documents.iloc[np.setdiff1d(kept, chosen)]
-        for name, unlabeled in ((STRICT, None), (WITH_PILE, pile)):
+    bar = tqdm(folds, "Evaluating", unit="fold", disable=hidden, leave=False)
+    for held_out, chosen in zip(bar, examples, strict=True):
+        pile = documents.iloc[np.setdiff1d(np.arange(len(truth)), np.append(held_out, chosen))]
+        for name in names:
+            unlabeled = pile if name == WITH_PILE else None
             fitted = clone(model).fit(documents.iloc[chosen], unlabeled=unlabeled)
             scores[name][held_out] = fitted.decision_function(documents.iloc[held_out])
     method = (
         f"Mean and standard deviation over {len(folds)} folds of {len(truth):,} texts. Each fold "
-        f"trains on about {len(chosen)} examples, alone and with the other training rows as a pile."
+        f"trains on about {fewest} examples, {'alone and ' * (STRICT in names)}with the other "
+        "training rows as a pile."
     )
     return Evaluation(truth, scores, folds, method)
 

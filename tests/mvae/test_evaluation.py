@@ -23,7 +23,7 @@ def test_figures_worked_by_hand():
 def test_no_fold_trains_on_a_held_out_text_or_its_near_copy():
     class Spy(OneClassTextClassifier):
         def fit(self, interest, unlabeled=None):
-            assert TRUTH[interest.index].all() and len(interest) == 7
+            assert TRUTH[interest.index].all() and len(interest) == 11
             self.seen = {*interest.index % 80, *(() if unlabeled is None else unlabeled.index % 80)}
             return self
 
@@ -31,7 +31,7 @@ def test_no_fold_trains_on_a_held_out_text_or_its_near_copy():
             assert not self.seen & set(rows.index % 80)
             return rows.index.to_numpy(float)
 
-    result = evaluate(TEXTS, TRUTH, model=Spy(), examples=7)
+    result = evaluate(TEXTS, TRUTH, model=Spy(), examples=11)
     assert [scores.tolist() for scores in result.scores.values()] == [list(range(160))] * 2
 
 
@@ -39,6 +39,7 @@ def test_real_labels_are_learned_and_a_fitted_model_is_scored_as_it_is():
     model = OneClassTextClassifier("fast")
     result = evaluate(ORIGINALS, TRUTH[:80], model=model, folds=2)
     assert result.table["auroc"].iloc[-1] > 0.85 and not hasattr(model, "offset_")
+    assert list(result.scores) == ["with a pile"]  # seven examples are too few without one
     model.fit(texts(0, 20, 3))
     shuffled = np.random.default_rng(0).permutation(np.where(TRUTH, 1, -1))
     result = evaluate(pd.DataFrame({"text": TEXTS}), shuffled, model=model)
