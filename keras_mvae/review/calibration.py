@@ -24,7 +24,9 @@ class Prior:
     # The part of the matches that the score cannot see at all, and the chance of each.
     unseen: tuple[float, ...] = (0.002, 0.05, 0.2)
     unseen_chances: tuple[float, ...] = (0.5, 0.3, 0.2)
-    # Examples may be easier than the pile's matches, so together they count as this many at most.
+    # Examples are often easier or more alike than the pile's matches. This is the chance that they
+    # are typical, and even then they count as this many at most.
+    typical: float = 0.75
     examples_worth: float = 10
     # Standard deviations in log-odds: of the share from its first estimate, and of the real curve
     # from the nearest one on the grid.
@@ -48,9 +50,8 @@ def _shapes() -> tuple[np.ndarray, np.ndarray]:
     axes = _SCORES[8:-4], np.geomspace(0.6, 12, 9), [1, 2]
     middle, slope, power = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
     shapes = special.expit(slope * (_SCORES - middle)) ** power
-    return shapes.clip(1e-9).astype(np.float32), stats.norm.logpdf(
-        np.log(slope[:, 0] / 2.5), 0, 0.7
-    )
+    belief = stats.norm.logpdf(np.log(slope[:, 0] / 2.5), 0, 0.7)
+    return shapes.clip(1e-9).astype(np.float32), belief
 
 
 def _histogram(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -81,6 +82,24 @@ def _log_likelihood_of_picks(
     return np.logaddexp.reduce(each)
 
 
+def _belief_before_marks(
+    evidence: Evidence, shares: np.ndarray, first_share: float, prior: Prior
+) -> np.ndarray:
+    """The log chance of each shape, given the share of matches that it would mean."""
+    shapes, belief = _shapes()
+    errors = special.logit(shares) - special.logit(np.clip(first_share, 0.002, 0.9))
+    vague = special.log_softmax(belief - 0.5 * (errors / prior.share_error) ** 2)
+    if not (count := len(evidence.examples)):
+        return vague
+    # A typical example is a match drawn from the pile, or from beyond the pile's highest score.
+    examples = _histogram(evidence.examples) / count
+    totals = shares + shapes @ examples / len(evidence.pile)
+    fits = np.log(shapes[:, examples > 0]) @ examples[examples > 0] - np.log(totals)
+    informed = special.log_softmax(belief + min(count, prior.examples_worth) * fits)
+    chances = np.array([[prior.typical], [1 - prior.typical]])
+    return special.logsumexp([informed, vague], axis=0, b=chances)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """Curves drawn from the posterior. Each gives the chance of a match at every score."""
@@ -89,24 +108,16 @@ class Calibration:
 
     @classmethod
     def fit(cls, evidence: Evidence, first_share: float, prior: Prior) -> Self:
-        shapes, belief = _shapes()
-        pile = _histogram(evidence.pile) / len(evidence.pile)
+        shapes = _shapes()[0]
+        shares = shapes @ _histogram(evidence.pile) / len(evidence.pile)
+        belief = _belief_before_marks(evidence, shares, first_share, prior)
         unseen = np.array(prior.unseen, np.float32)[:, None, None]
-        curves = (1 - unseen) * shapes + unseen * (shapes @ pile)[:, None]
+        curves = (1 - unseen) * shapes + unseen * shares[:, None]
         curves = 0.999 * curves.reshape(-1, len(_SCORES))
-        shares = curves @ pile
-        expected = special.logit(np.clip(first_share, 0.002, 0.9))
         belief = (np.log(prior.unseen_chances)[:, None] + belief).ravel()
-        belief -= 0.5 * ((special.logit(shares) - expected) / prior.share_error) ** 2
         belief += _log_likelihood(curves, evidence.offered)
         if any(map(len, evidence.picked)):
             belief += _log_likelihood_of_picks(curves, evidence.picked)
-        if count := len(evidence.examples):
-            # An example is a match drawn from the pile, or from beyond the pile's highest score.
-            examples = _histogram(evidence.examples) / count
-            totals = shares + curves @ examples / len(evidence.pile)
-            fits = np.log(curves[:, examples > 0]) @ examples[examples > 0] - np.log(totals)
-            belief += min(count, prior.examples_worth) * fits
         steps = (np.arange(_DRAWS) + 0.5) / _DRAWS
         drawn = curves[np.searchsorted(special.softmax(belief).cumsum(), steps)]
         return cls(_shifted(drawn, prior.curve_error * _normal_draws(0)[:, None]))

@@ -15,6 +15,8 @@ from keras_mvae.review.head import Blocks, Head, Penalties, take
 from keras_mvae.review.pile import Pile
 
 _MOST_SHARE = 0.9
+# In a pile with no match, the best F1 is next to nothing, and any text would be worth a guess.
+_LOWEST_CHANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def cut_off(
     accepted = found + np.append(0, np.cumsum(sizes[order]))
     if recall is None:
         count = np.argmax(right / np.maximum(accepted + right[-1], 1e-9))
+        count = min(count, (chances[order] >= _LOWEST_CHANCE).sum())
     else:
         count = np.searchsorted(right, recall * right[-1])
     edges = np.concatenate([[scores.max() + 0.1], scores[order], [scores.min() - 0.1]])
@@ -68,6 +71,7 @@ class Learner:
 
     model: OneClassTextClassifier
     pile: Pile
+    keys: np.ndarray  # by which `model` knows each row of the pile
     features: Blocks
     kinds: np.ndarray  # "interest", "counter_examples" or "description"
     seed: int
@@ -91,7 +95,8 @@ class Learner:
             parts.append(model.features(description, is_description=True))
             kinds.append("description")
         seed = int(check_random_state(model.random_state).randint(2**30))
-        return cls(model, groups, _stacked(parts), np.array(kinds), seed)
+        keys = read_documents(pile, "pile", model.columns_).keys
+        return cls(model, groups, keys, _stacked(parts), np.array(kinds), seed)
 
     def __post_init__(self) -> None:
         self._given = len(self.pile.sizes) + np.arange(len(self.kinds))
@@ -101,21 +106,16 @@ class Learner:
     def fit(self, groups: np.ndarray, labels: np.ndarray, offered: np.ndarray) -> Fit:
         """Learn the `labels` of `groups`, of which the review `offered` some."""
         sizes = self.pile.sizes
-        solution = self._head.fit(
-            np.concatenate([self._given, groups]),
-            np.append(self.kinds != "counter_examples", labels),
-        )
+        is_match = np.append(self.kinds != "counter_examples", labels)
+        solution = self._head.fit(np.concatenate([self._given, groups]), is_match)
         unread, found = sizes.copy(), sizes[groups[labels]].sum()
         unread[groups] = 0
-        share = self.model.pile_share_
-        # The average text's target is 0, so the others' depends on the share, and that on the fit.
-        for target in 0.0, None:
-            odds = min(share, _MOST_SHARE) / (1 - min(share, _MOST_SHARE))
-            targets = np.array([1, -odds if target is None else target])
-            scores = solution.scores @ targets
-            of_pile = scores[: len(sizes)][sizes > 0]
+
+        def with_target_for_others(target: float) -> Fit:
+            targets = np.array([1, target])
+            of_pile = solution.scores[np.flatnonzero(sizes)] @ targets
             mean, spread = of_pile.mean(), max(of_pile.std(), 1e-9)
-            scores = (scores - mean) / spread
+            scores = (solution.scores @ targets - mean) / spread
             marked = scores[groups]
             evidence = Evidence(
                 pile=(of_pile - mean) / spread,
@@ -126,12 +126,14 @@ class Learner:
             calibration = Calibration.fit(evidence, self.model.pile_share_, self.prior)
             scores = scores[: len(sizes)]
             chances = calibration.probabilities(scores)
-            share = (found + chances @ unread) / sizes.sum()
-            if labels.all() and "counter_examples" not in self.kinds:
-                break
-        weights = {
-            n: (w @ targets / spread).astype(np.float32) for n, w in solution.weights.items()
-        }
-        bias = float((solution.bias @ targets - mean) / spread)
-        threshold = cut_off(scores, chances, unread, found, self.model.recall)
-        return Fit(weights, bias, scores, chances, threshold, calibration)
+            weights = {name: own @ targets / spread for name, own in solution.weights.items()}
+            bias = float((solution.bias @ targets - mean) / spread)
+            threshold = cut_off(scores, chances, unread, found, self.model.recall)
+            return Fit(weights, bias, scores, chances, threshold, calibration)
+
+        # The average text's target is 0, so the others' depends on the share, and that on the fit.
+        first = with_target_for_others(0)
+        if is_match.all():
+            return first
+        share = min((found + first.probabilities @ unread) / sizes.sum(), _MOST_SHARE)
+        return with_target_for_others(-share / (1 - share))

@@ -73,7 +73,7 @@ class Results:
         precision, recall = right / max(accepted.sum(), 1), right / chances.sum()
         text = (
             f"{where}, {_roughly(precision)} of the texts counted as matches should be right, and "
-            f"they should hold {_roughly(recall)} of all matches."
+            f"they should hold {_roughly(recall)} of the true matches."
         )
         if 2 * right / (accepted.sum() + chances.sum()) >= _CLEAR_F1:
             return text, "clear"
@@ -89,7 +89,7 @@ class Results:
         groups = pile.groups[~pile.is_blank]
         accepted = fit.scores[groups] > threshold
         verdict, trust = self._judge(fit.probabilities[groups], accepted, "Among new texts")
-        return model.with_head(
+        learned = model.with_head(
             fit.weights,
             fit.bias - threshold,
             pile_scores=self.scores,
@@ -98,6 +98,11 @@ class Results:
             verdict=verdict,
             trust=trust,
         )
+        # A mark wins here too: a marked text is moved further than any text lies from the line.
+        marked = ~np.isnan(self.labels) & ~pile.is_blank
+        beyond = 2 * np.abs(fit.scores - threshold).max()
+        learned.scorer_.correct(self.learner.keys[marked], beyond * (2 * self.labels[marked] - 1))
+        return learned
 
 
 def _roughly(share: float) -> str:

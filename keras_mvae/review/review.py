@@ -45,10 +45,14 @@ class Review:
 
     Examples
     --------
-    >>> review = Review(examples, pile, goal="find_all")
+    >>> things = ["lamp", "desk", "sofa", "rug", "chair", "shelf"]
+    >>> pile = [form.format(thing) for form in ("Nice {}", "Late {}") for thing in things]
+    >>> review = Review(["My parcel is late", "Late again"], pile, "find_all", preset="fast")
     >>> while not review.can_stop(recall=0.95):
-    ...     rows = review.next(10)
-    ...     review.mark(rows, [input(pile[row]) == "y" for row in rows])
+    ...     rows = review.next(3)
+    ...     review.mark(rows, ["Late" in pile[row] for row in rows])
+    >>> review.matches.nonzero()[0].tolist()
+    [6, 7, 8, 9, 10, 11]
     """
 
     def __init__(

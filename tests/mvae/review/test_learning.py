@@ -89,12 +89,27 @@ def test_matches_that_the_reader_hunted_for_do_not_inflate_the_count():
     assert calibrate(scores, truth, hunted)[1][0] > truth.sum()
 
 
+def test_marks_outweigh_examples_that_are_easier_than_the_matches():
+    held = {0.75: 0, 1: 0}
+    for scores, chances, truth in map(world, range(10)):
+        order = np.argsort(-scores)
+        rows = np.argsort(np.abs(chances - 0.5))[:20]
+        marks = scores[rows[truth[rows]]], scores[rows[~truth[rows]]]
+        evidence = Evidence(scores, scores[order[:10]], marks, NONE)
+        for typical in held:
+            calibration = Calibration.fit(evidence, 0.02, Prior(typical=typical))
+            low, high = calibration.count_interval(scores, np.ones(len(scores)))
+            held[typical] += low <= truth.sum() <= high
+    assert held[0.75] >= 8 > held[1]
+
+
 def test_thresholds_worked_by_hand():
     scores, chances, sizes = np.array([1.0, 3, 2, 0]), np.array([0.3, 0.9, 0.5, 0.1]), np.ones(4)
     # Accepting 1, 2 or 3 gives an F1 of 1.8 / 2.8, 2.8 / 3.8 or 3.4 / 4.8.
     assert cut_off(scores, chances, sizes, found=0, recall=None) == 1.5
     assert cut_off(scores, chances, sizes, found=0, recall=0.9) == 0.5
     assert cut_off(scores, chances, sizes, found=20, recall=0.9) > 3
+    assert cut_off(scores, chances / 100, sizes, found=0, recall=None) > 3
 
 
 def test_changes_during_a_background_run_share_one_more_run():
@@ -118,14 +133,15 @@ def test_changes_during_a_background_run_share_one_more_run():
     assert (refitter.latest(), refitter.is_running) == (3, False)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-def test_a_failed_background_run_is_not_taken_for_a_result():
-    divisor = [1]
+def test_a_failed_background_run_is_not_taken_for_a_result(monkeypatch):
+    divisor, failed = [1], threading.Event()
+    monkeypatch.setattr(threading, "excepthook", lambda _: failed.set())
     refitter = Refitter(lambda: 6 / divisor[0], background=True)
     divisor[0] = 0
     refitter.outdate()
+    assert failed.wait(60)
     with pytest.raises(ZeroDivisionError):
-        refitter.wait()
+        refitter.latest()
     divisor[0] = 2
     refitter.wait()
     assert refitter.latest() == 3
