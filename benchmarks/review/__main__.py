@@ -4,18 +4,14 @@ ASReview runs in the interpreter that KERAS_ZOO_PEERS names, or else in this one
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.common import mean_sd, print_table
 from benchmarks.one_class.suite import Task, tasks
 from benchmarks.review import simulation
+from benchmarks.review.peer import asreview_orders
 from benchmarks.review.simulation import RECALLS, SharedStart, first_fit
 
 _SEEDS, _DRAWS, _FIRST_EXAMPLES = 3, 4, 10
@@ -27,18 +23,18 @@ def classify(part: str) -> None:
         for seed in range(_SEEDS):
             learner = first_fit(job, seed)
             steps = simulation.classify(SharedStart(learner, "classify"), job.truth)
-            results += [{"task": job.name, "seed": seed, **step} for step in steps]
-            if seed == 0:
-                stop = simulation.read_until_stop(SharedStart(learner, "find_all"), job.truth)
-                stops.append({"matches": job.truth.sum(), **stop})
+            random = simulation.classify_at_random(
+                SharedStart(learner, "classify"), job.truth, seed
+            )
+            results += [{"task": job.name, "seed": seed, **step} for step in [*steps, random]]
+        stops.append(simulation.read_until_stop(SharedStart(learner, "find_all"), job.truth))
     table = pd.DataFrame(results)
-    means = table.drop(columns=["task", "chances", "labels"]).groupby(["marks", "seed"])
-    by_marks = means.agg({**dict.fromkeys(simulation.MEANS, "mean"), "width": "median"})
-    print_table(
-        "Classifying: mean over tasks ± sd over seeds", by_marks.groupby("marks").agg(mean_sd)
-    )
+    runs = table.drop(columns=["task", "chances", "labels"]).groupby(["marks", "seed"], sort=False)
+    by_seed = runs.mean().assign(width=runs["width"].median())
+    by_marks = by_seed.groupby("marks", sort=False).agg(mean_sd)
+    print_table("Classifying: mean over tasks ± sd over seeds", by_marks.T)
     shares = pd.Series({job.name: job.truth.mean() for job in tasks(part)})
-    by_task = table.pivot_table("f1", "task", "marks")
+    by_task = table.pivot_table("f1", "task", "marks", sort=False)
     by_task.insert(0, "accept everything", 2 * shares / (1 + shares))
     print_table(
         "F1 over the pile, by task", pd.concat([by_task, by_task.mean().to_frame("mean").T])
@@ -50,18 +46,6 @@ def classify(part: str) -> None:
     bands = unread.groupby(pd.cut(unread["chances"], [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1]))
     print_table("Calibration on unread rows", bands.mean().assign(rows=bands.size()))
     _print_stops("Stopping, from 40 examples", pd.DataFrame(stops))
-
-
-@cached
-def _asreview(jobs: list[Task]) -> list[list[int]]:
-    batch = simulation.SEARCH_BATCH
-    given = [
-        {"examples": j.examples, "pile": j.pile, "labels": (1 * j.truth).tolist(), "batch": batch}
-        for j in jobs
-    ]
-    python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
-    command = [python, "-P", str(Path(__file__).with_name("asreview_peer.py"))]
-    return json.loads(subprocess.check_output(command, input=json.dumps(given), text=True))
 
 
 def search_jobs(part: str) -> list[Task]:
@@ -76,7 +60,9 @@ def search_jobs(part: str) -> list[Task]:
 
 def search(part: str) -> None:
     jobs, results, stops = search_jobs(part), [], []
-    for number, (job, order) in enumerate(zip(jobs, _asreview(jobs), strict=True)):
+    for number, (job, order) in enumerate(
+        zip(jobs, asreview_orders(jobs, simulation.SEARCH_BATCH), strict=True)
+    ):
         learner = first_fit(job, seed=0)
         review = SharedStart(learner, "find_all")
         ranking = np.argsort(-learner.model.pile_scores_)
@@ -87,7 +73,7 @@ def search(part: str) -> None:
         }
         columns = {f"{name} {r:.0%}": parts[r] for r in RECALLS for name, parts in methods.items()}
         results.append({"task": job.name, "draw": number % _DRAWS, **columns})
-        stops.append({"matches": job.truth.sum(), **simulation.read_until_stop(review, job.truth)})
+        stops.append(simulation.read_until_stop(review, job.truth))
     table = pd.DataFrame(results)
     rare = table[table["task"] != simulation.whole_review().name].drop(columns="task")
     means = rare.groupby("draw", as_index=False).mean().assign(task="mean of the suite's tasks")

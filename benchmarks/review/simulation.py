@@ -12,8 +12,7 @@ from keras_mvae.review import Review
 from keras_mvae.review.learning import Learner
 
 RECALLS = 0.8, 0.95
-MARKS = 0, 40, 100
-MEANS = "f1", "f1_unread", "auroc_unread", "found", "within", "holds"
+MARKS = 0, 20, 40, 100
 SEARCH_BATCH = 10
 _CLASSIFY_BATCH = 20
 
@@ -46,32 +45,49 @@ def read(review: Review, truth: np.ndarray, count: int) -> np.ndarray:
     return rows
 
 
-def figures(review: Review, truth: np.ndarray) -> dict[str, Any]:
-    """How right a review is, over the whole pile and over its unread rows."""
+def _on_unread(truth: np.ndarray, scores: np.ndarray, ending: str) -> dict[str, float]:
+    if not truth.std():  # every match has been marked
+        return {}
+    return {
+        f"f1_{ending}": f1_score(truth, scores > 0),
+        f"auroc_{ending}": roc_auc_score(truth, scores),
+    }
+
+
+def figures(review: Review, truth: np.ndarray, first_scores: np.ndarray) -> dict[str, Any]:
+    """How right a review is, and how right it would be had it learned nothing from its marks."""
     unread, (low, high) = np.isnan(review.labels), review.share_interval
-    matches, share, left = review.matches, truth.mean(), truth[unread]
+    share = truth.mean()
     return {
         "marks": len(review.curve),
-        "f1": f1_score(truth, matches),
-        "f1_unread": f1_score(left, matches[unread]) if left.any() else np.nan,
-        "auroc_unread": roc_auc_score(left, review.scores[unread]) if left.std() else np.nan,
+        "f1": f1_score(truth, review.matches),
+        "f1_unlearned": f1_score(truth, np.where(unread, first_scores > 0, review.matches)),
+        **_on_unread(truth[unread], review.scores[unread], "unread"),
+        **_on_unread(truth[unread], first_scores[unread], "unread_unlearned"),
         "found": truth[~unread].sum() / truth.sum(),
         "within": share / 1.5 <= review.share <= share * 1.5,
         "holds": low <= share <= high,
         "width": high / max(low, 1 / len(truth)),
         "chances": review.probabilities[unread],
-        "labels": left,
+        "labels": truth[unread],
     }
 
 
 def classify(review: Review, truth: np.ndarray) -> list[dict[str, Any]]:
     """The figures after each number of `MARKS`."""
-    results = []
+    results, first_scores = [], review.scores
     for marks in MARKS:
         while len(review.curve) < marks:
             read(review, truth, _CLASSIFY_BATCH)
-        results.append(figures(review, truth))
+        results.append(figures(review, truth, first_scores))
     return results
+
+
+def classify_at_random(review: Review, truth: np.ndarray, seed: int) -> dict[str, Any]:
+    """The figures after as many marks on rows drawn at random."""
+    rows, first_scores = np.random.default_rng(seed).permutation(len(truth)), review.scores
+    review.mark(rows[: MARKS[-1]], truth[rows[: MARKS[-1]]])
+    return figures(review, truth, first_scores) | {"marks": f"{MARKS[-1]} at random"}
 
 
 def parts_read(found: np.ndarray, truth: np.ndarray) -> dict[float, float]:
@@ -80,21 +96,25 @@ def parts_read(found: np.ndarray, truth: np.ndarray) -> dict[float, float]:
     return dict(zip(RECALLS, np.where(reads > len(found), 1, reads / len(truth)), strict=True))
 
 
-def search(review: Review, truth: np.ndarray, batch: int = SEARCH_BATCH) -> dict[float, float]:
-    """Read until the last of `RECALLS`. A match whose near-copy was marked no is never found."""
-    found: list[int] = [0]
-    while found[-1] < RECALLS[-1] * truth.sum() and len(rows := read(review, truth, batch)):
+def search(review: Review, truth: np.ndarray) -> dict[float, float]:
+    """Read until the last of `RECALLS`.
+
+    A peer asks about every near-copy, so they count as read here too. A match whose near-copy was
+    marked no is never found.
+    """
+    found: list[bool] = []
+    while sum(found) < RECALLS[-1] * truth.sum() and len(rows := read(review, truth, SEARCH_BATCH)):
         for row in rows:
-            found.append(found[-1] + truth[row] * truth[review.copies(row)].sum())
-    return parts_read(np.array(found[1:]), truth)
+            found.extend(truth[row] & truth[review.copies(row)])
+    return parts_read(np.cumsum(found), truth)
 
 
 def read_until_stop(review: Review, truth: np.ndarray) -> dict[str, float]:
-    """Ask `can_stop` after every text, and refit after every 50."""
+    """Ask `can_stop` after every ten texts, and refit after every 50."""
     while not review.can_stop():
-        for row in review.next(50):
-            review.mark(row, truth[row])
+        for rows in np.array_split(review.next(50), 5):
+            review.mark(rows, truth[rows])
             if review.can_stop():
                 break
     recall = (truth & (review.labels == 1)).sum() / truth.sum()
-    return {"recall": recall, "read": len(review.curve) / len(truth)}
+    return {"matches": truth.sum(), "recall": recall, "read": len(review.curve) / len(truth)}

@@ -1,4 +1,4 @@
-"""How long a reader waits in a review: python -m benchmarks.speed.review [--rows N] [--preset P]"""
+"""How long a reader waits in a review: python -m benchmarks.speed.review [--quick]"""
 
 import argparse
 import time
@@ -64,13 +64,11 @@ def waits(learner: Learner, goal: str, truth: np.ndarray, marks: int) -> dict[st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--preset", default="default")
-    arguments = parser.parse_args()
-    pile, truth = spliced_titles(arguments.rows)
+    parser.add_argument("--quick", action="store_true", help="a pile of 5,000")
+    pile, truth = spliced_titles(5_000 if parser.parse_args().quick else 100_000)
     examples = corpus("stackoverflow_titles").query("label == @_INTEREST")["text"].head(10).tolist()
     start = time.perf_counter()
-    learner = Learner.start(OneClassTextClassifier(arguments.preset), pile, None, interest=examples)
+    learner = Learner.start(OneClassTextClassifier(), pile, None, interest=examples)
     title = (
         f"Longest wait in seconds, {len(pile):,} texts (start: {time.perf_counter() - start:.0f} s)"
     )
