@@ -1,5 +1,6 @@
 """Which columns of a table are modalities, and how their cells become arrays."""
 
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,7 +92,7 @@ class Schema:
         constant = []
         for modality, columns in numeric.items():
             if modalities is None and modality not in USUAL_MODALITIES:
-                columns = _measurements(table, columns)
+                columns = _measurements(table, modality, columns)
             if found := _frame_widths(table, columns):
                 widths[modality] = found
                 flat = [name for name in found if _is_constant(table[name])]
@@ -167,7 +168,7 @@ def _is_constant(column: pd.Series) -> bool:
     return bool(-np.inf < np.nanmin(values) == np.nanmax(values) < np.inf)
 
 
-def _measurements(table: pd.DataFrame, columns: list[str]) -> list[str]:
+def _measurements(table: pd.DataFrame, modality: str, columns: list[str]) -> list[str]:
     """The numeric ones of these columns, or none if they look like ratings, votes or flags.
 
     Nobody has named them as features, and a rating would give the label away.
@@ -179,10 +180,17 @@ def _measurements(table: pd.DataFrame, columns: list[str]) -> list[str]:
         if table[name].dtype == object
         and any(np.ndim(cell) and np.asarray(cell).dtype.kind == "f" for cell in table[name])
     ]
+    if len(usable := {*numeric, *framed}) < 2:
+        return []
     fewest = min(_MOST_RATINGS, len(table) // 2)
-    is_measured = framed or any(table[name].nunique() > fewest for name in numeric)
-    usable = {*numeric, *framed}
-    return [name for name in columns if name in usable] if is_measured and len(usable) > 1 else []
+    if framed or any(table[name].nunique() > fewest for name in numeric):
+        return [name for name in columns if name in usable]
+    warnings.warn(
+        f"The columns {modality}_* are not used, as they look like ratings or flags. If they are "
+        f"features, name {modality!r} among the modalities.",
+        stacklevel=4,
+    )
+    return []
 
 
 def is_present(values: Any) -> np.ndarray:
