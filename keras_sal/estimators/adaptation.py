@@ -19,6 +19,8 @@ from keras_sal.networks.closed_form import SpeakerStatistics
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 _INTENSITY_LEVELS = 5
 _ROUNDS = 12
+_USUAL_ODDS = 8.0
+_ONE_MOOD_LIMIT = 1.05  # the most by which adapting may multiply the squared error of such speakers
 
 
 def _classes(task: Task, targets: np.ndarray) -> np.ndarray:
@@ -48,15 +50,15 @@ def _score_model(scores: np.ndarray, classes: np.ndarray, speakers: np.ndarray) 
     return {"axes": axes, "means": means @ axes, "variance": variance, "shares": members.mean(0)}
 
 
-def _guesses(shares: np.ndarray) -> list[tuple[np.ndarray, float, float]]:
-    """Guesses at a speaker's mix of classes: the mix, how firmly it holds, and its prior odds.
+def _guesses(shares: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """Guesses at a speaker's mix of classes, with their prior odds.
 
-    The speaker has the mix of the training rows, closely or roughly; leans towards one class; or
-    stays in that one mood.
+    The speaker has the usual mix, that of the training rows; leans towards one class; or stays in
+    that one mood.
     """
-    guesses = [(shares, 0.5, 8.0), (shares, 0.0, 1.0)]
+    guesses = [(shares, _USUAL_ODDS)]
     for mood, share in zip(np.eye(len(shares)), shares, strict=True):
-        guesses += [(part * mood + (1 - part) * shares, 0.0, share) for part in (0.5, 0.99)]
+        guesses += [(part * mood + (1 - part) * shares, share) for part in (0.5, 0.99)]
     return guesses
 
 
@@ -68,16 +70,17 @@ def imprints(scores: np.ndarray, speakers: np.ndarray, model: dict[str, Any]) ->
     closeness = rows @ means.T - (means**2).sum(1) / 2
     precisions = counts + 1 / model["variance"]
     estimates, evidence = [], []
-    for mix, firmness, odds in _guesses(model["shares"]):
+    for mix, odds in _guesses(model["shares"]):
         class_counts = counts * mix
         for _ in range(_ROUNDS):  # expectation-maximisation
             imprint = (totals - class_counts @ means) / precisions
             logits = closeness + (np.log(mix) - imprint @ means.T)[speakers]
-            seen = sum_by_speaker @ softmax(logits, axis=1)
-            class_counts = firmness * counts * mix + (1 - firmness) * seen
+            class_counts = sum_by_speaker @ softmax(logits, axis=1)
         fit = sum_by_speaker @ logsumexp(logits, axis=1)
         estimates.append(imprint)
         evidence.append(np.log(odds) + fit + (imprint * (totals - precisions * imprint / 2)).sum(1))
+    if model["exact_mix"]:  # a speaker with the usual mix has just that, as in a scripted corpus
+        estimates[0] = (totals - counts * model["shares"] @ means) / precisions
     expected = np.einsum("gs,gsd->sd", softmax(evidence, axis=0), estimates)
     return (expected @ np.linalg.inv(model["axes"]))[speakers]
 
@@ -93,7 +96,7 @@ def adapted(scores: np.ndarray, speakers: np.ndarray, model: dict[str, Any]) -> 
 def fit_adaptation(scores: np.ndarray, task: Task, training: Training) -> dict[str, Any]:
     """The model of held-out `scores`, with the "strength" of adaptation that did best on them.
 
-    That is 0 unless the gain is clear, and unless it is also harmless to speakers in one mood.
+    That is 0 unless the gain is clear, and speakers in one mood lose next to nothing.
     """
     speakers = np.unique(training.speakers, return_inverse=True)[1]
     classes = _classes(task, training.targets)
@@ -103,7 +106,6 @@ def fit_adaptation(scores: np.ndarray, task: Task, training: Training) -> dict[s
     if varied.sum() < max(2, len(varied) / 3) or scores.std(0).max() < 1e-6:
         return {"strength": 0.0}
     model = _score_model(scores, classes, speakers)
-    whole, in_one_mood = (imprints(scores, groups, model) for groups in (speakers, moods))
 
     def errors(shift: Any) -> np.ndarray:
         predicted = scores - shift
@@ -111,8 +113,13 @@ def fit_adaptation(scores: np.ndarray, task: Task, training: Training) -> dict[s
             predicted = task.predictions(predicted)[:, -task.outputs :]
         return ((predicted - training.targets) ** 2).sum(1) * training.weights
 
-    before = errors(0.0)
-    safe = [s for s in STRENGTHS if errors(s * in_one_mood).sum() <= before.sum()]
-    strength = min(safe, key=lambda s: errors(s * whole).sum(), default=0.0)
-    is_clear = clear_gain(before - errors(strength * whole), speakers)
-    return model | {"strength": strength if is_clear else 0.0}
+    best = before = errors(0.0)
+    chosen: dict[str, Any] = {}
+    for candidate in (model | {"exact_mix": exact} for exact in (False, True)):
+        whole, in_one_mood = (imprints(scores, groups, candidate) for groups in (speakers, moods))
+        for strength in STRENGTHS:
+            after = errors(strength * whole)
+            is_safe = errors(strength * in_one_mood).sum() <= _ONE_MOOD_LIMIT * before.sum()
+            if is_safe and after.sum() < best.sum():
+                best, chosen = after, candidate | {"strength": strength}
+    return chosen if clear_gain(before - best, speakers) else {"strength": 0.0}
