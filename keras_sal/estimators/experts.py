@@ -12,6 +12,7 @@ from keras_sal.estimators.base import Training, full_precision, with_weights
 from keras_sal.estimators.trials import (
     PLAIN,
     CrossValidation,
+    best_of,
     selected_speakers,
     unless_beaten,
 )
@@ -66,17 +67,9 @@ def _hidden_layer(features: np.ndarray, units: int, seed: int) -> list[np.ndarra
 
 
 def sal_settings(training: Training) -> list[dict[str, Any]]:
-    if not training.sal:
-        return []
-    # This penalty takes a quarter of a standard deviation off a typical speaker's effects.
-    sparse = len(training.speakers) / len(np.unique(training.speakers)) / 4
-    kinds = [("dimensions", 0.0), ("dimensions", sparse), ("directions", 0.0)]
-    return [
-        {"noise": noise, "noise_scale": scale, "l1_strength": l1_strength}
-        for (noise, l1_strength), scale in product(
-            [("uniform", 0.0)] if training.sal == "uniform" else kinds, NOISE_SCALES
-        )
-    ]
+    kinds = ["uniform"] if training.sal == "uniform" else ["dimensions", "directions"]
+    grid = product(kinds, NOISE_SCALES if training.sal else ())
+    return [PLAIN | {"noise": noise, "noise_scale": scale} for noise, scale in grid]
 
 
 def fit_expert(
@@ -97,7 +90,9 @@ def fit_expert(
     validation = CrossValidation(standard, folds, training)
     plain = validation.tuned(PLAIN)
     noisy = [validation.tuned(one, plain.setting["ridge"]) for one in sal_settings(training)]
-    at_input = unless_beaten(plain, noisy, speakers)
+    # Noise need not win clearly: it costs nothing where it is idle, and where speakers keep to one
+    # label, a few held-out ones can hardly prove its gain.
+    at_input = best_of([plain, *noisy])
 
     setting, ridge = at_input.setting, at_input.setting["ridge"]
     chosen, shallow = at_input, expert
