@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from keras_sal import SentimentClassifier, load_model, paper_cnn
 from keras_sal.data.word_vectors import look_up, read_word_vectors
+from keras_sal.estimators import paper
 from keras_sal.networks.cnn import WordConvolutions
 from keras_zoo_core.encoders import load_encoder
 from tests.core.tiny_checkpoint import write_checkpoint
@@ -59,7 +60,6 @@ def test_all_three_modalities_with_frames_gaps_and_a_vector_file(tmp_path):
     model = SentimentClassifier("paper", word_vectors=file).fit(table)
     shapes = {name: x.shape[1:] for name, x in model.network_inputs(new).items()}
     assert shapes == {"text": (60, 16), "acoustic": (5, 4), "visual": (1, 6)}
-    assert model.settings_["fusion"]["noise_scale"] > 0
     assert model.score(new, new.label) > 0.8
     model.save(tmp_path / "model.keras")
     assert b"zanzibar" not in (tmp_path / "model.keras").read_bytes()
@@ -68,6 +68,20 @@ def test_all_three_modalities_with_frames_gaps_and_a_vector_file(tmp_path):
     np.testing.assert_allclose(
         loaded.predict_proba(new[3:4]), loaded.predict_proba(new)[3:4], atol=1e-5
     )
+
+
+def test_sal_retrains_the_head_alone_and_with_the_noise_that_is_set(monkeypatch):
+    def weights(noise_scale, **options):
+        monkeypatch.setattr(paper, "GRID", [{"noise_scale": [noise_scale]}])
+        model = SentimentClassifier("paper", modalities=["acoustic"], **options).fit(utterances())
+        assert model.uses_sal_ == (noise_scale > 0)
+        return [np.concatenate(half, axis=None) for half in model.preset_.state["weights"]]
+
+    monkeypatch.setattr(paper, "MAX_EPOCHS", 2)
+    plain, refitted, noisy = weights(0.0, sal=False), weights(0.0), weights(3.0)
+    np.testing.assert_array_equal(noisy[0], plain[0])
+    assert np.abs(refitted[1] - plain[1]).max() > 1e-4
+    assert np.abs(noisy[1] - refitted[1]).max() > 1e-4
 
 
 def test_words_come_from_any_encoder_or_its_token_table(tmp_path):
