@@ -103,7 +103,7 @@ def _with_delimiter(source: Source) -> Dialect:
     from clevercsv import Detector
 
     found = Detector().detect("".join(source.head[:50])[:50_000], delimiters=best)
-    return best.get(found and found.delimiter, first)
+    return best.get(found.delimiter or "", first) if found else first
 
 
 def _never_quotes(source: Source, header_line: int, header: Header) -> bool:

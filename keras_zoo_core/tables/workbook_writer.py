@@ -43,8 +43,8 @@ def _fill(book: Any, first: list[list[Any]], rest: Iterable[Iterable[Any]]) -> N
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
     wrapped = book.add_format({"text_wrap": True, "valign": "top"})
-    for column, cells in enumerate(zip(*first, strict=True)):
-        if any(isinstance(cell, str) and len(cell) > _LONG_TEXT for cell in cells):
+    for column, sample in enumerate(zip(*first, strict=True)):
+        if any(isinstance(cell, str) and len(cell) > _LONG_TEXT for cell in sample):
             sheet.set_column(column, column, _TEXT_WIDTH, wrapped)
     dates = {
         datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
