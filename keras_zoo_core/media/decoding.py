@@ -16,6 +16,7 @@ PICTURE_RATE = 30
 MAX_SECONDS = 3600
 MIN_SECONDS = 0.1
 SILENCE = 1e-4  # three steps of 16-bit sound
+RESTARTS = "the timestamps start again, so it cannot be cut by time: convert the file first"
 
 _MAX_PICTURE_SIDE = 960
 _TOLERANCE = SAMPLE_RATE // 20  # samples by which sound may stray from its timestamps
@@ -52,9 +53,11 @@ def stream_sound(clip: Clip, notes: list[str], max_seconds: float) -> Iterator[n
             if done is None:
                 done, shift = 0, first if 0 < first <= _TOLERANCE else 0
             ahead = first - shift - done
-            if done and not (ahead > _TOLERANCE or -SAMPLE_RATE < ahead < -_TOLERANCE):
-                # Timestamps are rounded, and those of joined recordings start again.
-                shift, ahead = shift + (ahead if ahead < -_TOLERANCE else 0), 0
+            if done and ahead <= -SAMPLE_RATE:  # as in recordings that were joined byte by byte
+                notes.append(RESTARTS)
+                shift, ahead = shift + ahead, 0
+            elif done and abs(ahead) <= _TOLERANCE:  # Timestamps are rounded.
+                ahead = 0
             while ahead > 0 and done < length:
                 silence = np.zeros(min(ahead, SAMPLE_RATE, length - done), np.float32)
                 ahead, done = ahead - len(silence), done + len(silence)

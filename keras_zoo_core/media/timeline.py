@@ -16,7 +16,7 @@ from keras_zoo_core.media.clips import (
     parse_clip,
     places_of,
 )
-from keras_zoo_core.media.decoding import SILENCE, declared_seconds, stream_sound
+from keras_zoo_core.media.decoding import RESTARTS, SILENCE, declared_seconds, stream_sound
 from keras_zoo_core.media.sound.spectra import (
     FRAME_RATE,
     HOP,
@@ -79,7 +79,10 @@ def durations(clips: ClipSource, root: PathLike | None = None) -> np.ndarray:
 
 
 def _utterances(clip: Clip) -> list[tuple[float, float]]:
-    power = _band_power(stream_sound(clip, [], MAX_RECORDING_SECONDS))
+    notes: list[str] = []
+    power = _band_power(stream_sound(clip, notes, MAX_RECORDING_SECONDS))
+    if RESTARTS in notes:  # A time would then stand for several places in the file.
+        return []
     seconds = clip.start + np.array(find_utterances(power)) / FRAME_RATE
     return [(start, end) for start, end in seconds.round(3).tolist()]
 

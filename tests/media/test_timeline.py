@@ -87,3 +87,12 @@ def test_a_long_recording_is_never_in_memory(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert len(table) == 150 and peak < sound.nbytes / 10
+
+
+def test_a_file_whose_timestamps_start_again_stays_whole_and_says_why(tmp_path):
+    path = write_recording(tmp_path / "a.ts", sound=talk())
+    assert len(split_at_pauses(path)) == 3
+    path.write_bytes(path.read_bytes() * 2)
+    settings = ExtractorSettings(acoustic="builtin", visual=None, speech_model=None)
+    (problem,) = extract_features(split_at_pauses(path), settings)["problem"]
+    assert problem.startswith("the timestamps start again")
