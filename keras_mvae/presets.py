@@ -35,11 +35,11 @@ class Settings:
     activation: str | None = None
     beta: float | None = 1.0  # None: 1 / latent_dim
     variational: bool = True
-    variance: float = 0.002
+    variance: float = 0.07
     modality_dropout: float = 0.4
     epochs: int | None = None  # None: as many as make a fixed number of steps
     batch_size: int = 128
-    learning_rate: float = 0.01
+    learning_rate: float = 0.004
     n_clusters: tuple[int, ...] = (3, 5, 7, 9)
     kernel: str = "rbf"
     nu: float = 0.05

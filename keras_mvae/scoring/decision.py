@@ -10,6 +10,7 @@ from keras_mvae.scoring.share import estimate_mixture
 FEWEST_TO_JUDGE = 3
 USUAL_RECALL = 0.9
 _SIGNIFICANCE = 0.01
+_WHOLE_PILE = 0.98
 _CLEAR_RATIO = 2.5  # of the interval's ends
 _STANDING_OUT = 2.5  # standard deviations above the middle of the pile
 
@@ -76,25 +77,25 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             float(np.median(pile) + reach),
             pile,
             f"With fewer than {FEWEST_TO_JUDGE} different examples, the finder cannot tell how "
-            "many texts match. It accepts those that stand out most, so read from the top, and "
-            "add the matches that you find to the examples.",
+            "many texts match. It accepts those that stand out most, so read from the top, or "
+            "review some texts.",
         )
     mixture = estimate_mixture(examples, pile)
-    threshold = mixture.best_f1_threshold(pile)
-    if stats.ks_2samp(examples, pile, "less", method="asymp").pvalue > _SIGNIFICANCE:
+    low, high = mixture.interval
+    is_chance = stats.ks_2samp(examples, pile, "less", method="asymp").pvalue > _SIGNIFICANCE
+    if is_chance or high > _WHOLE_PILE:
         return _cannot_tell(
-            max(threshold, float(np.median(pile))),
+            max(mixture.threshold, float(np.median(pile))),
             pile,
             "The examples do not stand out from the pile, so the finder cannot tell which texts "
             "match, or how many. Either most of the pile is like them, or what they have in "
             "common is too subtle to learn from so few. The order may still help, but the yes or "
             "no is a guess. Add examples or counter-examples, or review some texts.",
         )
-    low, high = mixture.interval
     if low == 0:
         trust, verdict = (
             "uncertain",
-            "The examples stand out from the pile, but the pile may hold no match at all: its "
+            "The examples stand out from the pile, but the pile may hold no new match at all: its "
             "best texts could be mere look-alikes. Read those first to find out.",
         )
     elif high > _CLEAR_RATIO * low:
@@ -110,7 +111,7 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "The examples stand out from the pile, and part of the pile is clearly like them. "
             "Look-alikes count towards the share, and only reading some texts can rule them out.",
         )
-    return Decision(threshold, trust, verdict, mixture.share, mixture.interval)
+    return Decision(mixture.threshold, trust, verdict, mixture.share, mixture.interval)
 
 
 def decide(examples: np.ndarray, pile: np.ndarray, recall: float | None) -> Decision:

@@ -139,7 +139,7 @@ class Fit:
         others = len(data.description) + len(data.counter_examples)
         targets = np.arange(count + others) < count + len(data.description)
         weights = np.append(data.weights, np.ones(others))
-        solution = examples_against_pile(scorer.kernel(features), size, targets, weights, count)
+        solution = examples_against_pile(scorer.kernel(features), targets, weights)
         corrections = scorer.adopt(features, solution)[:size]
         # A near-copy of a training row takes that row's correction, and so is held out with it.
         place = np.full(data.groups.max() + 1, -1)
@@ -172,7 +172,7 @@ class Fit:
             return score(documents)
         size, count = len(self.data.pile_rows), len(self.data.examples)
         threshold = decide(held_out[size : size + count], held_out[:size], self.recall).threshold
-        screen = screening.Screen.fit(scaling, scaled, held_out)
+        screen = screening.Screen.fit(scaling, scaled, held_out, size)
         guesses = screen.guess(self.featurizer, documents, self._task("Screening"))
         accepted = screen.held_out[held_out > threshold]
         floor = np.quantile(accepted, 0.02) if len(accepted) else np.inf

@@ -17,7 +17,7 @@ from keras_mvae.scoring.scorer import Parts, Scorer
 from keras_zoo_core.encoders.pooling import unit_rows
 
 _LANDMARKS = 512
-_SHARPNESS = 2.0
+_SHARPNESS = 2.5
 
 
 def _likeness(places: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def latent_space(codes: np.ndarray, inputs: Parts, seed: int) -> Parts:
 
     The prior gives every latent direction the same spread. A place undoes that: distances
     between places are those between the documents as the latent reconstructs them. The dot
-    product of two places' features is about exp(2 (cosine - 1)), by Nyström's method.
+    product of two places' features is about exp(2.5 (cosine - 1)), by Nyström's method.
     """
     origin = codes.mean(0)
     targets = np.nan_to_num(np.hstack(list(inputs.values())))
@@ -140,12 +140,25 @@ class PileScorer(Scorer):
         self.keys, first = np.unique(keys, return_index=True)
         self.corrections = corrections[first].astype(np.float32)
 
-    def parts(self, views: Views) -> Parts:
+    def _terms(self, blocks: Views) -> Parts:
         weights = self.weights | {"latent": self.space["whitening"] @ self.weights["latent"]}
-        return {
-            name: self.scales[name] * (rows @ weights[name]).astype(float)
-            for name, rows in self._unweighted(self.latent.scaling(views)).items()
-        }
+        return {n: self.scales[n] * (rows @ weights[n]).astype(float) for n, rows in blocks.items()}
+
+    def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        terms = self._terms(self._unweighted(self.latent.scaling(views)))
+        return sum(terms.values(), self.baseline(views, keys))
+
+    def parts(self, views: Views) -> Parts:
+        """What the score loses without each modality. "latent" is what they say only together."""
+        scaled = self.latent.scaling(views)
+        inputs, encode = self.latent.inputs(scaled), self.latent.network.encode
+        terms = self._terms(self._unweighted(scaled, encode(inputs)))
+        parts, together = {}, terms["latent"]
+        for name, rows in inputs.items():
+            codes = encode(inputs | {name: np.full_like(rows, np.nan)})
+            loss = terms["latent"] - self._terms(self._unweighted({}, codes))["latent"]
+            parts[name], together = terms.get(name, 0) + loss, together - loss
+        return parts | {"latent": together}
 
     def baseline(self, views: Views, keys: np.ndarray) -> np.ndarray:
         return self.intercept + corrections_for(keys, self.keys, self.corrections)

@@ -29,9 +29,9 @@ class Screen:
     held_out: np.ndarray
 
     @classmethod
-    def fit(cls, scaling: Scaling, scaled: Views, scores: np.ndarray) -> Self:
+    def fit(cls, scaling: Scaling, scaled: Views, scores: np.ndarray, pile: int) -> Self:
         kernel = sum(scaling.grams.values())
-        solution = held_out_ridge(kernel, scores, np.full(len(scores), _NOISE))
+        solution = held_out_ridge(kernel, scores, np.full(len(scores), _NOISE), pile)
         weights = {name: scaled[name].T @ solution.coefficients for name in scaling.grams}
         return cls(scaling, weights, solution.intercept, solution.held_out)
 
