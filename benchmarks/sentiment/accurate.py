@@ -4,6 +4,7 @@ python -m benchmarks.sentiment.accurate [--seeds 3] [--dev]
 """
 
 import argparse
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -12,23 +13,28 @@ import pandas as pd
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal import SentimentRegressor
-from keras_sal.estimators import fine_tuning
+from keras_sal.estimators import accurate
+from keras_sal.estimators.base import Task
+from keras_sal.estimators.fine_tuning import LowerBlocks, UpperBlocks, fine_tune
 from keras_sal.metrics import intensity_metrics
 
 _SHOWN = ["mae", "correlation", "acc2_without_zeros", "f1_without_zeros", "acc5", "acc7"]
 
 
-def _split(part: str) -> data.Tables:
-    table = data.load("mosi_utterances", "mosi")
-    return table[table.split == "train"], table[table.split == part]
+def _rows(part: str) -> pd.DataFrame:
+    return data.load("mosi_utterances", "mosi").query("split == @part")
+
+
+def _untrained(lower: LowerBlocks, states: Any, task: Task, training: Any) -> UpperBlocks:
+    """Its head is all zeros, so it gets no vote."""
+    return UpperBlocks(lower, task.outputs)
 
 
 @cached
-def predictions(part: str, fine_tuned: bool, seed: int) -> np.ndarray:
-    known, new = _split(part)
-    # Blocks that take no step keep a head of zeros, and so get no vote.
-    with mock.patch.object(fine_tuning, "EPOCHS", fine_tuning.EPOCHS if fine_tuned else 0):
-        return SentimentRegressor("accurate", random_state=seed).fit(known).predict(new)
+def predictions(fine_tuned: bool, seed: int) -> dict[str, np.ndarray]:
+    with mock.patch.object(accurate, "fine_tune", fine_tune if fine_tuned else _untrained):
+        model = SentimentRegressor("accurate", random_state=seed).fit(_rows("train"))
+    return {part: model.predict(_rows(part)) for part in ("validation", "test")}
 
 
 def main() -> None:
@@ -37,10 +43,10 @@ def main() -> None:
     parser.add_argument("--dev", action="store_true", help="score the validation rows")
     arguments = parser.parse_args()
     part = "validation" if arguments.dev else "test"
-    known, new = _split(part)
+    known, new = _rows("train"), _rows(part)
     runs = {"Training median": [np.full(len(new), known.label.median())]}
     for name, fine_tuned in ("Accurate, not fine-tuned", False), ("Accurate", True):
-        runs[name] = [predictions(part, fine_tuned, seed) for seed in range(arguments.seeds)]
+        runs[name] = [predictions(fine_tuned, seed)[part] for seed in range(arguments.seeds)]
     rows = {
         name: pd.DataFrame([intensity_metrics(new.label, one) for one in outputs])[_SHOWN]
         for name, outputs in runs.items()
