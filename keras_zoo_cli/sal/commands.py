@@ -14,7 +14,7 @@ from keras_zoo_cli.inputs import open_input
 from keras_zoo_cli.outputs import announce, check_paths, emit, show
 from keras_zoo_cli.running import tensorflow_session, verbosity
 from keras_zoo_cli.sal import prediction
-from keras_zoo_cli.sal.features import described, mention_ratings
+from keras_zoo_cli.sal.features import described
 from keras_zoo_cli.sal.models import check_model, loaded_model, new_model
 from keras_zoo_cli.sal.recordings import extracted, holds_recordings, read_clips
 from keras_zoo_cli.sal.utterances import (
@@ -36,7 +36,6 @@ def fit(arguments: Namespace) -> None:
     check_paths(arguments)
     data = read_labelled(open_input(arguments.table, arguments), arguments)
     with tensorflow_session(arguments):
-        mention_ratings(data.features, arguments.modalities)
         model = new_model(arguments, data.is_intensity)
         model.fit(data.features, data.labels, data.speakers).save(arguments.save_model)
     log.info("To predict, the model needs %s.", described(model.required_columns_))
@@ -54,7 +53,6 @@ def evaluate(arguments: Namespace) -> None:
         label_and_speaker(table, arguments)
     with tensorflow_session(arguments):
         if arguments.model is None:
-            mention_ratings(data.features, arguments.modalities)
             model = new_model(arguments, data.is_intensity)
         else:
             model = loaded_model(arguments)
@@ -74,7 +72,6 @@ def audit(arguments: Namespace) -> None:
         refuse_options(arguments, _MODEL_OPTIONS, "applies to the evaluation that --report adds.")
     data = read_labelled(open_input(arguments.table, arguments), arguments)
     with tensorflow_session(arguments):
-        mention_ratings(data.features, arguments.modalities)
         findings = _audit(arguments, arguments.encoder, data)
         show(findings)
         if arguments.output:

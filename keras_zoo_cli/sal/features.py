@@ -84,19 +84,6 @@ def input_for_training(
     return source
 
 
-def mention_ratings(features: pd.DataFrame, named: Sequence[str] | None) -> None:
-    """Say which of the modalities that were read the estimators will not learn from."""
-    from keras_sal.data.schema import Schema
-
-    used = Schema.of(features, named).widths
-    for modality in sorted(modality_columns(features, named).keys() - used.keys()):
-        log.warning(
-            "Leaving out the columns %s_*: they hold only a few distinct values, as ratings do. "
-            "To learn from them, list them in --modalities.",
-            modality,
-        )
-
-
 def _groups(table: Table, columns: Sequence[str], named: Sequence[str] | None) -> Groups:
     by_key: dict[str, list[str]] = {}
     # Sorted, so that the order of the columns does not change the model.

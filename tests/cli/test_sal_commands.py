@@ -108,7 +108,7 @@ def test_own_modalities_are_used_or_named_as_left_out(keras_sal, tmp_path):
     words = ["fit", tmp_path / "all.csv", "-o", tmp_path / "m.keras"]
     log = keras_sal(*words).err
     assert {"eeg", "verbal"} <= load_model(tmp_path / "m.keras").columns_.keys()
-    assert "Leaving out the columns panel_*" in log and "Not learning from 'age'" in log
+    assert log.count("panel_* are not used") == 1 and "Not learning from 'age'" in log
     assert "Leaving out the columns gaze_*" in log and "line 9: column 'gaze_y' is empty" in log
     assert "line 9" in keras_sal(*words, "--modalities", "gaze", code=2).err
 
