@@ -1,32 +1,45 @@
-"""The timings are no test's business, but what is timed must exist and do the same work."""
+"""The timings are no test's business, but both sides of a comparison must do the same work."""
 
 from importlib import import_module
-from inspect import signature
 
 import numpy as np
 import pytest
-from sklearn.cluster import KMeans
+from scipy.stats import spearmanr
 
-from benchmarks.speed import __main__ as speed
-from benchmarks.speed import usual
-from benchmarks.speed.inputs import vectors
-from keras_mvae import DensityFeatures
-
-SETUPS = {
-    **{work: row[2:] for work, row in speed.COMPARISONS.items()},
-    **{work: row[1:] for work, row in speed.GROWTH.items()},
-}
+from benchmarks.speed import networks, stock_keras
+from benchmarks.speed.__main__ import AREAS
 
 
-@pytest.mark.parametrize("work", SETUPS)
-def test_each_row_fits_its_setup(work):
-    name, *arguments = SETUPS[work]
-    module, function = name.split(".")
-    setup = getattr(import_module(f"benchmarks.speed.{module}"), function)
-    assert len(signature(setup).parameters) == len(arguments) + 1  # the side, or the size
+@pytest.mark.parametrize("area", sorted(set(AREAS) - {"speech"}))  # that needs the media extra
+def test_each_area_can_be_started(area):
+    assert callable(import_module(f"benchmarks.speed.{area}").main)
 
 
-def test_the_usual_density_is_ours_on_the_training_rows():
-    rows = vectors(60, 8).astype(float)
-    theirs = usual.silhouettes([KMeans(k, random_state=0).fit(rows) for k in (2, 5)], rows)
-    np.testing.assert_allclose(DensityFeatures((2, 5)).fit_transform(rows), theirs, atol=1e-6)
+@pytest.fixture(scope="module")
+def sides():
+    return [kind(networks.WIDTH, (2, 3)) for kind in (networks.Protocol, stock_keras.Protocol)]
+
+
+def test_both_protocols_train_a_network_of_the_same_size(sides):
+    ours, theirs = (sum(w.numpy().size for w in side.model.trainable_weights) for side in sides)
+    assert ours == theirs
+
+
+def test_both_protocols_give_the_training_rows_the_same_density(sides):
+    train = networks.embeddings(np.arange(60) % 3, seed=0)
+    ours, theirs = (side.density(train, train)[0] for side in sides)
+    np.testing.assert_allclose(ours, theirs, atol=0.02)
+    assert np.abs(ours - theirs[::-1, ::-1]).max() > 0.02
+
+
+def test_both_protocols_rank_and_accept_the_same_rows(sides):
+    train, test = (networks.embeddings(np.arange(120) % topics, topics) for topics in (3, 12))
+    nus = [0.05, 0.5]
+    for ours, theirs in zip(*(side.scores(train, test, nus) for side in sides), strict=True):
+        assert spearmanr(ours, theirs).statistic > 0.999
+        assert np.mean((ours > 0) == (theirs > 0)) > 0.98
+
+
+@pytest.mark.parametrize("kind", [networks.Protocol, stock_keras.Protocol])
+def test_the_timed_protocol_solves_its_task(kind):
+    assert networks.paper_protocol(kind, 1, 120, (1, 2))["Best setting's AUROC"] > 0.7
