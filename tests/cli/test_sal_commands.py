@@ -231,9 +231,13 @@ def test_demo(keras_sal, tmp_path):
 def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
     from tests.media.recordings import vowel, write_wav
 
+    def utterance(pitch, seconds):
+        """With the silence that a timeline leaves around its utterances too."""
+        return np.pad(vowel(pitch, seconds), len(vowel(pitch, 0.25)))
+
     lines = ["ID;File;Start;Speaker;Label"]
     for number in range(16):
-        write_wav(tmp_path / f"{number}.wav", vowel((110, 240)[number % 2] + number, 0.8))
+        write_wav(tmp_path / f"{number}.wav", utterance((110, 240)[number % 2] + number, 0.8))
         lines.append(f"{number:04d};{number}.wav;0,1;s{number // 4};{('neg', 'pos')[number % 2]}")
     (tmp_path / "clips.csv").write_text("\n".join([*lines, "0016;absent.wav;0;s0;pos"]))
     features, model = tmp_path / output[0], tmp_path / "m.keras"
@@ -244,7 +248,7 @@ def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
     )
     keras_sal("fit", features, "-o", model)
 
-    (row,) = keras_sal("predict", model, write_wav(tmp_path / "new.wav", vowel(245, 0.7))).rows
+    (row,) = keras_sal("predict", model, write_wav(tmp_path / "new.wav", utterance(245, 0.7))).rows
     assert list(row) == ["path", "problem", "score", "prediction"]
     assert row["prediction"] == "positive"
     listed, extracted = (
@@ -253,8 +257,6 @@ def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
     assert column(listed, "ID") == column(extracted, "ID") == [f"{n:04d}" for n in range(17)]
     assert column(listed, "prediction") == column(extracted, "prediction")
     assert column(listed, "prediction") == ["negative", "positive"] * 8 + [""]
-    if "--sequences" in output:
-        return
 
     pause = np.zeros(len(vowel(110, 4)))
     pitches = [112, 115, 245, 250]

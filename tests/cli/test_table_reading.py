@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -131,6 +132,7 @@ VARIANTS = {
     "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
     "array.txt": json.dumps(RECORDS),
     "calc.ods": spreadsheet([HEADER, *ROWS]),
+    "old.xls": Path(__file__).with_name("rows.xls").read_bytes(),  # ROWS, saved by LibreOffice
     "rows.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
     "sheets.xlsx": workbook(
         [["Notes on the export"]],
