@@ -12,6 +12,7 @@ from keras_sal.data.speakers import speaker_codes
 from keras_zoo_core.checks import require_same_length
 
 Scores = dict[str, float]
+FEWEST_SPEAKERS = 4
 
 
 def _mean(values: np.ndarray) -> float:
@@ -92,7 +93,7 @@ def speaker_intervals(
     """Each score with its 95% interval, from resampling whole speakers.
 
     `score` maps row numbers to named values. Rows of one speaker are alike, so resampling rows
-    would give too narrow an interval. One speaker gives none.
+    would give too narrow an interval. Fewer than four speakers give none.
     """
     codes, speakers = speaker_codes(groups)
     rows_of = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
@@ -101,7 +102,7 @@ def speaker_intervals(
     samples = pd.DataFrame(
         [
             score(np.concatenate([rows_of[s] for s in rng.choice(len(speakers), len(speakers))]))
-            for _ in range(resamples if len(speakers) > 1 else 0)
+            for _ in range(resamples if len(speakers) >= FEWEST_SPEAKERS else 0)
         ],
         columns=values.index,
         dtype=float,

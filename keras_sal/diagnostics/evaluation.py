@@ -13,9 +13,21 @@ from keras_sal.analysis import permutation_test
 from keras_sal.data.labels import as_classes, as_scores, labelled_rows, require_enough
 from keras_sal.data.speakers import Split, speaker_folds
 from keras_sal.diagnostics.candidate import Candidate, is_fitted, uses_sal
-from keras_sal.metrics import Scores, classification_metrics, intensity_metrics, speaker_intervals
+from keras_sal.metrics import (
+    FEWEST_SPEAKERS,
+    Scores,
+    classification_metrics,
+    intensity_metrics,
+    speaker_intervals,
+)
 
 BASELINE, PLAIN, WITH_SAL, OTHER = "constant guess", "without SAL", "with SAL", "model"
+
+
+def _with_interval(score: pd.Series, lead: str = "") -> str:
+    """Speakers who all score alike, as a few may by luck, do not show that a figure is certain."""
+    interval = f" ({lead}{score.low:.3f} to {score.high:.3f})" if score.low < score.high else ""
+    return f"{score.value:.3f}{interval}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +66,7 @@ class Evaluation:
     @property
     def readable_scores(self) -> pd.DataFrame:
         """`scores` as text, with a column for each model."""
-        cells = self.scores.apply("{0[value]:.3f} ({0[low]:.3f} to {0[high]:.3f})".format, axis=1)
+        cells = self.scores.apply(_with_interval, axis=1)
         return cells.unstack("model", sort=False)
 
     def __repr__(self) -> str:
@@ -66,12 +78,13 @@ def _verdict(scores: pd.DataFrame, p_value: float | None, where: str) -> str:
     metric, name = ("accuracy", "Accuracy") if "accuracy" in metrics else ("mae", "Mean error")
     result = scores.xs(metric, level="metric")
     final, baseline = result.loc[models[-1]], result.value[BASELINE]
-    interval = "" if np.isnan(final.low) else f" (95% interval {final.low:.3f} to {final.high:.3f})"
     text = (
-        f"{name} on {where} is {final.value:.3f}{interval}, "
+        f"{name} on {where} is {_with_interval(final, '95% interval ')}, "
         f"against {baseline:.3f} for always giving the same answer."
     )
-    if final.low <= baseline if metric == "accuracy" else final.high >= baseline:
+    if np.isnan(final.low):
+        text += " There are too few speakers to say how sure that is."
+    elif final.low <= baseline if metric == "accuracy" else final.high >= baseline:
         text += " That is not clearly better than guessing."
     if p_value is None:
         return text
@@ -164,7 +177,7 @@ def evaluate(
         name = WITH_SAL if uses_sal(estimator) else PLAIN if candidate.sal_switches else OTHER
         outputs[name] = candidate.outputs(estimator, np.arange(len(labels)))
     else:
-        require_enough(codes, speakers, fewest_speakers=4)
+        require_enough(codes, speakers, fewest_speakers=FEWEST_SPEAKERS)
         if folds < 2:
             raise ValueError(f"`folds` must be at least 2. Received: {folds}.")
         splits = speaker_folds(codes, folds, random_state)

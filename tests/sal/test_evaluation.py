@@ -55,7 +55,8 @@ def test_a_regressor_is_scored_on_intensity_and_without_noise_is_not_called_sal(
     assert len(plots.before_and_after(found).axes) == 3
 
 
-def test_ours_inside_a_pipeline_gets_the_speakers_and_says_when_no_fold_used_sal():
+def test_ours_inside_a_pipeline_gets_the_speakers_and_says_when_no_fold_used_sal(monkeypatch):
+    monkeypatch.setattr("keras_sal.estimators.experts.NOISE_SCALES", ())
     table = planted(seed=100, kind="absent")[0].iloc[:300, 17:]
     found = evaluate(make_pipeline(SentimentClassifier()), table, folds=2)
     assert list(found.outputs) == ["constant guess", "without SAL"] and found.p_value is None
@@ -99,3 +100,12 @@ def test_a_class_of_one_row_is_refused_before_any_training(monkeypatch):
     table.loc[5, "label"] = "rare"
     with pytest.raises(ValueError, match="The class 'rare' has 1 row, from too few speakers"):
         evaluate(SentimentClassifier(), table)
+
+
+@pytest.mark.parametrize("speakers", [2, 8])
+def test_a_lucky_few_rows_give_no_certain_interval(speakers):
+    x = np.tile([[-1.0], [1.0]], (speakers, 1))
+    model = LogisticRegression().fit(x, x[:, 0] > 0)
+    found = evaluate(model, x, x[:, 0] > 0, groups=np.arange(len(x)) // 2)
+    assert "is 1.000, against 0.500" in found.verdict and "1.000 to" not in repr(found)
+    assert ("too few speakers" in found.verdict) == (speakers == 2)
