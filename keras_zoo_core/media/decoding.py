@@ -92,15 +92,17 @@ class _UnbrokenRuns:
     """Gives the same key to frames of one format whose timestamps follow on from each other."""
 
     def __init__(self) -> None:
-        self._start, self._reached, self._format = 0.0, math.inf, ("", "", 0)
+        self._start, self._number = 0.0, 0
+        self._reached, self._format = math.inf, ("", "", 0)
 
-    def __call__(self, decoded: tuple[float, Any]) -> tuple[float, tuple[str, str, int]]:
+    def __call__(self, decoded: tuple[float, Any]) -> tuple[float, int]:
         time, frame = decoded
         form = frame.format.name, frame.layout.name, frame.sample_rate
         if form != self._format or abs(time - self._reached) * SAMPLE_RATE > _TOLERANCE:
             self._start, self._reached, self._format = time, time, form
+            self._number += 1  # Two runs can have the same start.
         self._reached += frame.samples / frame.sample_rate
-        return self._start, self._format
+        return self._start, self._number
 
 
 def _mono(frame: Any) -> np.ndarray:
