@@ -24,7 +24,7 @@ from keras_mvae.scoring.explanations import explain
 from keras_mvae.scoring.fitting import Fit, content_views, scores_of
 from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.training_set import TrainingSet
-from keras_zoo_core.encoders import load_encoder
+from keras_zoo_core.encoders import load_encoder, share_encoding
 from keras_zoo_core.estimator import StrategyEstimator
 from keras_zoo_core.training import from_chief, resolve_strategy
 
@@ -188,7 +188,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         )
         featurizer = self._featurizer(settings, list(data.examples.columns))
         how = self.recall, seed, strategy, self.callbacks, bool(self.verbose)
-        fitted = Fit(data, featurizer, settings, *how).run()
+        with share_encoding(strategy):
+            fitted = Fit(data, featurizer, settings, *how).run()
 
         decision = fitted.decision
         self.featurizer_, self.scorer_ = featurizer, fitted.scorer

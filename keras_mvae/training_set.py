@@ -1,5 +1,6 @@
 """The documents that a fit learns from: checked, without near-copies, and of bounded number."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -36,15 +37,30 @@ def _example_weights(count: int, y: Any, sample_weight: Any) -> np.ndarray:
     return weights * (y == 1)
 
 
-def _one_of_each(documents: Documents, rows: np.ndarray, groups: np.ndarray, fewest: int) -> Any:
-    """The shortest of each group among `rows`, or all distinct rows if the groups are too few.
+def _layout(text: str) -> tuple[bool, bool, str]:
+    return text.islower(), text.isupper(), "" if text[-1:].isalnum() else text[-1:]
 
-    They are sorted by their hashes, which keeps a model from depending on the order of its input.
+
+def _one_of_each(
+    documents: Documents, rows: np.ndarray, groups: np.ndarray, fewest: int, usual: Counter[Any]
+) -> np.ndarray:
+    """The original of each group among `rows`, or all distinct rows if the groups are too few.
+
+    The original has the fewest letters, and of those the case and ending that are most `usual`.
+    Rows are sorted by their hashes, which keeps a model from depending on the order of its input.
     """
+
+    def rank(place: int) -> tuple[int, int, int, str]:
+        text = documents.texts[rows[place]]
+        return sum(map(str.isalnum, text)), -usual[_layout(text)], -len(text), text
+
     rows = rows[~documents.is_blank[rows]]
     rows = rows[np.unique(documents.keys[rows], return_index=True)[1]]
-    by_length = np.argsort([len(documents.texts[row]) for row in rows], kind="stable")
-    first = by_length[np.unique(groups[rows[by_length]], return_index=True)[1]]
+    is_shared = np.bincount(groups[rows], minlength=1)[groups[rows]] > 1
+    order = np.array(
+        [*np.flatnonzero(~is_shared), *sorted(np.flatnonzero(is_shared), key=rank)], int
+    )
+    first = order[np.unique(groups[rows[order]], return_index=True)[1]]
     return rows[np.sort(first)] if len(first) >= fewest else rows
 
 
@@ -113,13 +129,14 @@ class TrainingSet:
         groups = near_copy_groups([*given.texts, *wrong.texts, *pile.texts])
         of_given, of_wrong, of_pile = np.split(groups, np.cumsum([len(given), len(wrong)]))
 
+        usual = Counter(map(_layout, pile.texts))
         fewest = 0 if description else 1 if has_pile else MIN_DOCUMENTS
-        rows = _one_of_each(given, chosen, of_given, fewest)
+        rows = _one_of_each(given, chosen, of_given, fewest, usual)
         remedy = "Add some, or a description." if has_pile else "Add more, or give a pile."
         rule = "There must be at least {} different, non-blank example(s)"
         _require(rows, fewest, len(given), rule, remedy)
         rows = rows[at_most(len(rows), MAX_EXAMPLES, seed)]
-        wrong_rows = _one_of_each(wrong, np.arange(len(wrong)), of_wrong, 0)
+        wrong_rows = _one_of_each(wrong, np.arange(len(wrong)), of_wrong, 0, usual)
         wrong_rows = wrong_rows[at_most(len(wrong_rows), MAX_EXAMPLES, seed)]
 
         known = np.isin(of_pile, of_given[chosen]).astype(int) - np.isin(of_pile, of_wrong)
@@ -129,7 +146,7 @@ class TrainingSet:
                 pile.keys, wrong.keys
             )
             is_taken, of_pile = known != 0, np.unique(pile.keys, return_inverse=True)[1]
-        pile_rows = _one_of_each(pile, np.flatnonzero(~is_taken), of_pile, 0)
+        pile_rows = _one_of_each(pile, np.flatnonzero(~is_taken), of_pile, 0, usual)
         if has_pile:
             rule = "The pile must hold at least {} different, non-blank texts that are not examples"
             _require(pile_rows, MIN_DOCUMENTS, len(pile), rule, "Add more texts.")

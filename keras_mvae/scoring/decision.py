@@ -10,8 +10,10 @@ from keras_mvae.scoring.share import estimate_mixture
 FEWEST_TO_JUDGE = 3
 USUAL_RECALL = 0.9
 _SIGNIFICANCE = 0.01
-_WHOLE_PILE = 0.98
-_CLEAR_RATIO = 2.5  # of the interval's ends
+_CLEAR_RATIO = 3.0  # of the interval's ends
+_APART = 2.75  # standard deviations between the examples and the rejected texts
+# A share that may be this high could also be of look-alikes alone: if they lie apart, and if not.
+_NEARLY_ALL, _MOST = 0.98, 0.85
 _STANDING_OUT = 2.5  # standard deviations above the middle of the pile
 
 
@@ -83,7 +85,10 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
     mixture = estimate_mixture(examples, pile)
     low, high = mixture.interval
     is_chance = stats.ks_2samp(examples, pile, "less", method="asymp").pvalue > _SIGNIFICANCE
-    if is_chance or high > _WHOLE_PILE:
+    rejected = pile[pile <= max(mixture.threshold, pile.min())]
+    spread = np.sqrt((examples.var() + rejected.var()) / 2)
+    is_apart = examples.mean() - np.median(rejected) > _APART * spread
+    if is_chance or high > (_NEARLY_ALL if is_apart else _MOST):
         return _cannot_tell(
             max(mixture.threshold, float(np.median(pile))),
             pile,
@@ -98,7 +103,7 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "The examples stand out from the pile, but the pile may hold no new match at all: its "
             "best texts could be mere look-alikes. Read those first to find out.",
         )
-    elif high > _CLEAR_RATIO * low:
+    elif high > _CLEAR_RATIO * low or not is_apart:
         trust, verdict = (
             "uncertain",
             "The examples stand out from the pile, but the matches shade into the other texts. "

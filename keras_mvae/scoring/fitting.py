@@ -24,6 +24,7 @@ from keras_mvae.scoring.ridge import examples_against_pile
 from keras_mvae.scoring.scorer import Scorer, content
 from keras_mvae.training_set import TrainingSet
 
+_HARDLY_ANY = 0.005
 _OF_CONTENT = ("semantic", "density", "vocabulary", "characters")
 
 
@@ -76,7 +77,8 @@ class Fit:
         pile = self.data.pile.take(self.data.pile_rows)
         alone = {"familiarity": self._familiarity, "sphere": self._sphere}[self.settings.scorer]
         fitted = self._against_pile(pile) if len(pile) else alone()
-        caveat = shared_quirks(self.data.examples.texts, pile.texts)
+        interval = fitted.decision.interval or (0, 1)
+        caveat = shared_quirks(self.data.examples.texts, pile.texts, interval[0] < _HARDLY_ANY)
         return replace(fitted, decision=fitted.decision.with_caveat(caveat))
 
     def _task(self, name: str) -> str:
@@ -145,7 +147,8 @@ class Fit:
         place = np.full(data.groups.max() + 1, -1)
         place[data.groups[data.pile_rows]] = np.arange(size)
         copies = np.flatnonzero(place[data.groups] >= 0)
-        scorer.correct(data.pile.keys[copies], corrections[place[data.groups[copies]]])
+        keys, originals = data.pile.keys[copies], place[data.groups[copies]]
+        scorer.correct(keys, corrections[originals])
 
         examples = solution.held_out[size : size + count]
         scores = np.full(len(data.pile), np.nan)
@@ -153,6 +156,10 @@ class Fit:
         rest = np.flatnonzero(np.isnan(scores) & ~data.pile.is_blank)
         if len(rest):
             scores[rest] = self._score_rest(scorer, rest, scaled, solution.held_out)
+        if not data.pile.columns:  # what was added to a copy must not hide that it matches
+            lift = (solution.held_out[originals] - scores[copies]).clip(0)
+            scores[copies] += lift
+            scorer.correct(keys, corrections[originals] + lift)
         scaling.grams.clear()
         is_unknown = (data.known == 0) & ~data.pile.is_blank
         decision = decide(examples, scores[is_unknown], self.recall)

@@ -56,7 +56,7 @@ class LatentModel:
                 variational=settings.variational,
                 seed=self.seed,
                 likelihoods=Gaussian(settings.variance, dtype="float32"),
-                modality_dropout=settings.modality_dropout,
+                modality_dropout=settings.modality_dropout if len(widths) > 1 else 0.0,
                 dtype="float32",  # a saved model's scores must not follow the global policy
             )
 

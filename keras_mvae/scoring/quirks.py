@@ -4,10 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from keras_mvae.scoring.words import content_words
 
 _FEWEST_EXAMPLES, _MOST_TEXTS = 8, 1_000
-_OF_EXAMPLES, _OF_PILE = 0.95, 1 / 3
+_OF_EXAMPLES = 0.95
+_WORD_IN_PILE, _LAYOUT_IN_PILE = 2 / 3, 1 / 3  # above these, a trait is just usual
+_NOTABLE = 0.05
 _SHORTEST_STEM, _LONGEST_STEM, _MOST_NAMED = 4, 20, 3
 _MARK = re.compile(r"[^\w\s]")
 
@@ -51,26 +55,38 @@ def _listed(items: list[str]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
 
 
-def shared_quirks(examples: Sequence[str], pile: Sequence[str] = ()) -> str:
-    """A caveat about what nearly every example has and most of the pile lacks, or ""."""
+def shared_quirks(
+    examples: Sequence[str], pile: Sequence[str] = (), finds_none: bool = False
+) -> str:
+    """A caveat about what nearly every example has and much of the pile lacks, or "".
+
+    `finds_none` says that the share's interval reaches down to about 0.
+    """
     if len(examples) < _FEWEST_EXAMPLES:
         return ""
     examples, pile = examples[:_MOST_TEXTS], pile[:_MOST_TEXTS]
-    stems, layouts = (
-        list(map(_stems, content_words(examples))),
-        [_layout(text, bool(pile)) for text in examples],
-    )
-    words, traits, limit = _shared(stems), _shared(layouts), _OF_PILE * len(pile)
+    content = content_words(examples)
+    stems, layouts = list(map(_stems, content)), [_layout(text, bool(pile)) for text in examples]
+    whole = {word for own in content for word in own}
+    words, traits = _shared([own & whole for own in stems]), _shared(layouts)
     lower = [text.lower() for text in pile] if words else []
-    words = [word for word in words if sum(word in text for text in lower) <= limit][:_MOST_NAMED]
+    words = [w for w in words if sum(w in text for text in lower) <= _WORD_IN_PILE * len(pile)]
     in_pile = Counter(trait for text in pile for trait in _layout(text, True))
-    traits = [trait for trait in traits if in_pile[trait] <= limit][:_MOST_NAMED]
+    traits = [trait for trait in traits if in_pile[trait] <= _LAYOUT_IN_PILE * len(pile)]
+    words, traits = words[:_MOST_NAMED], traits[:_MOST_NAMED]
     if not words and not traits:
         return ""
     have_all = (set(words) <= a and set(traits) <= b for a, b in zip(stems, layouts, strict=True))
     facts = ["contains " + _listed([f'"{word}"' for word in words])] if words else []
-    return (
-        f"{'Every' if all(have_all) else 'Nearly every'} example {_listed(facts + traits)}"
-        f"{', unlike most of the pile' if pile else ''}. If that is how they were gathered, "
-        "matches without it will be missed: add some examples that lack it."
+    caveat = (
+        f"{'Every' if all(have_all) else 'Nearly every'} example {_listed(facts + traits)}. If "
+        "that is how they were gathered, matches without it will be missed: add some examples "
+        "that lack it."
     )
+    holders = np.mean([words[0] in text for text in lower]) if words and pile else 0
+    if finds_none and holders > _NOTABLE:
+        caveat += (
+            f' About {holders:.0%} of the pile contains "{words[0]}". If that word is what makes '
+            "a match, the share given here is too low: search for the word instead."
+        )
+    return caveat

@@ -13,7 +13,7 @@ import numpy as np
 from keras_mvae.scoring.constants import CONSTANTS
 
 # Below this chance of being of interest, nothing is a match, however poor the best F1 is.
-_LOWEST_CHANCE = 0.1
+_LOWEST_CHANCE = 0.05
 _SLOPE_STEPS = np.linspace(-2.2, 2.2, 9)  # standard deviations of the slope's log-normal prior
 _INTERCEPTS = np.linspace(-14, 2, 49)
 _SHARES, _BINS = 160, 32
