@@ -53,7 +53,7 @@ class Stopwatch:
 def embeddings(topics: np.ndarray, seed: int) -> np.ndarray:
     centres = np.random.default_rng(0).normal(size=(12, WIDTH))
     noise = np.random.default_rng(seed + 1).normal(size=(len(topics), WIDTH))
-    return np.float32((centres[topics] + noise) / 32)
+    return ((centres[topics] + noise) / 32).astype("float32")
 
 
 def paper_protocol(kind: type, folds: int, rows: int, epochs: Sequence[int]) -> dict[str, float]:

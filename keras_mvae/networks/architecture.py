@@ -190,7 +190,7 @@ class Autoencoder(LoopModel):
         self.fusion = MergeFusion(fusion, dtype=self.dtype_policy, name="fusion")
         shapes = [(None, common or width) for width in widths]
         self.fusion.build(shapes)
-        merged = self.fusion.compute_output_shape(shapes)[-1]
+        merged: Any = self.fusion.compute_output_shape(shapes)[-1]
         self.encoder_layers = self._stack(merged, self.hidden_dims, "encoder")
         self._hidden_width = (merged, *self.hidden_dims)[-1]
 

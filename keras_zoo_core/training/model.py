@@ -122,13 +122,16 @@ class LoopModel(keras.Model):
         data, validation = self._data(x, y, sample_weight), self._validation(validation_data)
         if validation_split and validation is None:
             data, validation = split_off_last(data, validation_split)
-        options |= {"batch_size": batch_size, "epochs": epochs, "shuffle": shuffle}
+        options.setdefault("seed", self.seed)
         self.history = self._loop().run_epochs(
             self.with_class_weights(data, class_weight),
             validation,
+            batch_size=batch_size,
+            epochs=epochs,
             verbose=verbose,
             callbacks=callbacks,
-            **{"seed": self.seed} | options,
+            shuffle=shuffle,
+            **options,
         )
         return self.history
 
@@ -194,7 +197,8 @@ class LoopModel(keras.Model):
         if data is None:
             return None
         parts = data if isinstance(data, list | tuple) else (data,)
-        return self._data(*parts, prefix="validation_data ")
+        x, y, weights = (*parts, None, None)[:3]
+        return self._data(x, y, weights, prefix="validation_data ")
 
     def _labels(self, batch: Mapping[str, Any]) -> Any:
         return batch.get("y")

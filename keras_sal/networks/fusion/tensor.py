@@ -39,7 +39,7 @@ class TensorFusion(layers.Layer):
                 f"that make {products:,}. Use narrower inputs, or low-rank fusion."
             )
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, int]:
         return (input_shape[0][0], math.prod(shape[-1] + 1 for shape in input_shape))
 
     def call(self, inputs: Any) -> Any:
