@@ -154,7 +154,7 @@ def no_batch(name: str) -> ValueError:
 
 
 def count_rows(data: Any, name: str) -> int:
-    shapes = [getattr(leaf, "shape", ()) for leaf in tf.nest.flatten(data)]
+    shapes: list[Any] = [getattr(leaf, "shape", ()) for leaf in tf.nest.flatten(data)]
     lengths = [shape[0] if len(shape) else 0 for shape in shapes]
     if len(set(lengths)) != 1 or not lengths[0]:
         raise ValueError(

@@ -10,11 +10,12 @@ import pytest
 import tensorflow as tf
 from sklearn.base import clone
 
-from keras_mvae import MVAE, VAEBottleneck
+from keras_mvae import MVAE, OneClassTextClassifier, VAEBottleneck
 from keras_sal import SALModel, SentimentClassifier
 from keras_zoo_core.saving import save_state
 from keras_zoo_core.training import describe_devices, resolve_strategy, resumable, train
 from tests.contract.zoo import flat
+from tests.mvae.corpus import others, texts
 from tests.sal.made_up import arrays, halves, utterances
 
 RNG = np.random.default_rng(0)
@@ -110,6 +111,11 @@ def draws(strategy, make):
     return np.array(strategy.experimental_local_results(results))
 
 
+def finder(strategy):
+    model = clone(OneClassTextClassifier("fast", epochs=2, strategy=strategy)).fit(texts(0, 33))
+    return model.mvae_.trainer.strategy is strategy, np.mean(model.predict(others(50)) < 0)
+
+
 def on_two_devices():
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_visible_devices([], "GPU")
@@ -119,6 +125,7 @@ def on_two_devices():
         train(lambda rows, _: rows, [keras.Variable(0.0)], X, optimizer="sgd", strategy=mirrored)
     return {case: case(mirrored) for case in CASES} | {
         "devices": describe_devices(mirrored),
+        "finder": finder(mirrored),
         "dropout": dropout_masks(mirrored, through_model=True),
         "dropout control": dropout_masks(mirrored, through_model=False),
         "noise": draws(mirrored, lambda: VAEBottleneck(2, seed=0)),

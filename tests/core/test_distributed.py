@@ -33,6 +33,11 @@ def test_each_replica_draws_its_own_noise(on_two_devices, source):
     assert np.array_equal(*on_two_devices[f"{source} control"])
 
 
+def test_the_finder_trains_under_its_strategy(on_two_devices):
+    used_it, rejected = on_two_devices["finder"]
+    assert used_it and rejected > 0.8
+
+
 def mirror_one_cpu():
     tf.config.set_visible_devices([], "GPU")
     with pytest.warns(UserWarning, match=r"found no GPU.*\[gpu\]"):
