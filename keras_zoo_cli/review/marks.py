@@ -100,7 +100,7 @@ class MarksFile:
             file.flush()
             os.fsync(file.fileno())
             self._whole_bytes = file.tell()
-        if is_new:
+        if is_new and os.name == "posix":  # Windows cannot open a folder
             _sync_folder(self.path.resolve().parent)
         self._version_read = self._version()
         self._remember(marks)

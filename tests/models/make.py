@@ -91,6 +91,8 @@ def load(path):
     """The checkpoint has moved since the model was saved, and a function is never stored."""
     checkpoint, name = FOLDER / CHECKPOINT, path.stem
     encoder = checkpoint if re.search("finder-default|intensity", name) else word_encoder
+    if name in ("finder-fast", "finder-pile"):
+        return OneClassTextClassifier.load(path)
     if name.startswith("finder"):
         return OneClassTextClassifier.load(path, encoder)
     if name == "sentiment-paper-text":
