@@ -111,6 +111,20 @@ def choose_experts(
     return gate
 
 
+def trusted_shares(members: np.ndarray, speakers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The shares of the classes (one-hot `members`) to expect among new speakers.
+
+    Where speakers keep to one label, the shares in training mostly tell who happened to talk most.
+    They move towards equal shares as far as that explains their difference (James-Stein).
+    """
+    shares, equal = np.average(members, 0, weights), 1 / members.shape[1]
+    deviations = (members - shares) * (weights / weights.sum())[:, None]
+    by_speaker = np.stack([np.bincount(speakers, column) for column in deviations.T])
+    from_speakers = (by_speaker**2).sum() - (deviations**2).sum()
+    pull = np.clip(from_speakers / max(((shares - equal) ** 2).sum(), 1e-12), 0, 1)
+    return shares + pull * (equal - shares)
+
+
 def fit_mixture(
     scores: np.ndarray, present: np.ndarray, gate: np.ndarray, task: Task, training: Training
 ) -> list[np.ndarray]:
@@ -118,8 +132,11 @@ def fit_mixture(
     subsets = subsets_of(present.shape[1])
     spread = np.sqrt((scores**2).mean((0, 2)))
     inverse = np.divide(1, spread, np.zeros_like(spread), where=spread > 1e-12)
-    scores, targets = scores * inverse[:, None], training.targets
+    scores, targets, weights = scores * inverse[:, None], training.targets, training.weights
     if task.classes:
+        classes = targets if task.classes > 2 else np.hstack([1 - targets, targets])
+        wanted = trusted_shares(classes, training.speakers, weights)
+        weights = weights * (classes @ (wanted / np.average(classes, 0, weights)))
         # One made-up row of each class keeps separable data from giving certainty.
         targets = (targets * len(targets) + 1) / (len(targets) + task.classes)
     # Subsets with the same experts and rows are trained once.
@@ -132,7 +149,7 @@ def fit_mixture(
         "scores": scores[rows],
         "present": np.repeat(subsets[trained], [len(members[i]) for i in trained], 0).astype(float),
         "targets": targets[rows],
-        "weights": training.weights[rows],
+        "weights": weights[rows],
     }
     steps_per_epoch = math.ceil(len(rows) / _BATCH_SIZE)
     epochs = math.ceil(_STEPS / steps_per_epoch)

@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.sentiment.data import planted
 from keras_sal import SentimentClassifier, SentimentRegressor
+from keras_sal.estimators.calibration import trusted_shares
 from tests.helpers import word_encoder
 from tests.sal.made_up import utterances
 from tfds_builders import load_table, prepare
@@ -105,6 +106,23 @@ def test_says_so_when_nothing_carries_over():
     with pytest.warns(UserWarning, match="No modality predicted the labels of held-out speakers"):
         model = SentimentClassifier().fit(table)
     assert set(model.predict(table)) == {table.label.mode()[0]}
+
+
+def test_class_shares_are_trusted_unless_a_few_speakers_explain_them():
+    members, ones = np.eye(2)[[0] * 60 + [1] * 20], np.ones(80)
+    np.testing.assert_allclose(trusted_shares(members, np.arange(80) % 4, ones), [0.75, 0.25])
+    # Four speakers in one mood each: a variance of 3/64 - 3/1280, against a gap of 1/16.
+    np.testing.assert_allclose(
+        trusted_shares(members, np.arange(80) // 20, ones)[0], 0.75 - 0.25 * 57 / 80
+    )
+
+
+def test_one_talkative_speaker_does_not_decide_the_odds_for_everyone():
+    speaker = np.repeat(np.arange(6), [100, 20, 10, 20, 10, 20])
+    loudness = np.random.default_rng(0).normal(speaker % 2 - 0.5)
+    model = SentimentClassifier().fit({"acoustic_loudness": loudness}, speaker % 2, speaker)
+    prior = model.predict_proba({"acoustic_loudness": [np.nan]})[0, 1]
+    assert prior == pytest.approx(0.5, abs=0.02)  # the rows say 1/3
 
 
 def test_the_same_seed_gives_the_same_model(fitted):
