@@ -1,8 +1,9 @@
 """Is SAL the cause? Its controls and its rivals, on one small network under one protocol.
 
-python -m benchmarks.sentiment.controls
+python -m benchmarks.sentiment.controls [--seeds 5]
 """
 
+import argparse
 from typing import Any
 
 import keras
@@ -127,10 +128,12 @@ def _default(case: str, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    columns = {}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=len(data.SEEDS))
+    seeds, columns = range(parser.parse_args().seeds), {}
     for case, title in ("MOSI", "MOSI"), ("columns", "Planted"), ("rotated", "Planted, rotated"):
-        splits = [_split(case, seed) for seed in (data.SEEDS[:1] if case == "MOSI" else data.SEEDS)]
-        runs = [accuracies(case, seed) | _default(case, seed) for seed in data.SEEDS]
+        splits = [_split(case, seed) for seed in (seeds[:1] if case == "MOSI" else seeds)]
+        runs = [accuracies(case, seed) | _default(case, seed) for seed in seeds]
         columns[title] = {
             "Majority class": mean_sd(data.majority(test) for _, test in splits),
             "Linear probe": mean_sd(data.linear_probe(*split) for split in splits),

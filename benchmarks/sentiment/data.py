@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import cached, data_folder
 from keras_sal.data.schema import Schema
+from keras_sal.data.speakers import speaker_codes, speaker_folds
 from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
 from keras_zoo_core.encoders import load_encoder
 from tfds_builders import load_table, prepare
@@ -109,6 +110,12 @@ def planted(seed: int, kind: str = "columns") -> Tables:
         return pd.DataFrame(features).add_prefix("acoustic_").assign(label=label, speaker=speaker)
 
     return draw(40, 0.9), draw(200, 0.5)
+
+
+def speaker_splits(table: pd.DataFrame, folds: int = 5) -> list[Tables]:
+    """Training and test rows for each fold, with no speaker in both."""
+    sides = speaker_folds(speaker_codes(table.speaker)[0], folds, seed=0)
+    return [(table.iloc[kept], table.iloc[held_out]) for kept, held_out in sides]
 
 
 def only(table: pd.DataFrame, modalities: tuple[str, ...]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal.analysis import cluster_ratio, permutation_test, speaker_dependence
 from keras_sal.data.schema import Schema
-from keras_sal.data.speakers import speaker_codes, speaker_folds
+from keras_sal.data.speakers import speaker_codes
 from keras_sal.estimators.base import SENTIMENT_ENCODER, Task, TextSources, Training
 from keras_sal.estimators.paper import GRID, PaperPreset
 from keras_zoo_core.encoders import load_encoder
@@ -149,8 +149,7 @@ def within_youtube(seeds: range) -> None:
     rows = {}
     for modalities in ("acoustic",), ("visual",):
         table = data.only(data.youtube(), modalities)
-        folds = speaker_folds(speaker_codes(table.speaker)[0], folds=3, seed=0)
-        splits = [(table.iloc[kept], table.iloc[held_out]) for kept, held_out in folds]
+        splits = data.speaker_splits(table, folds=3)
         runs = []
         for seed in seeds:
             parts = [run(train, {"YouTube": test}, seed) for train, test in splits]

@@ -91,8 +91,7 @@ def intensity_table() -> None:
 
 def elsewhere_table(pretrained: SentimentClassifier) -> None:
     """The pretrained classifier on its own corpus's test split, and on written texts."""
-    mosei = data.load("mosei_utterances", "mosei")
-    tests = {"MOSEI test split (English, spoken)": data.polar(mosei[mosei.split == "test"])}
+    tests = {"MOSEI's test split (English, spoken)": data.mosei_test()}
     for title, name in (
         ("Takeaway reviews (Chinese)", "takeaway_reviews_zh"),
         ("Financial PhraseBank (English)", "financial_phrasebank"),

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import cached, data_folder, print_table
 from benchmarks.sentiment import data
 from benchmarks.speech_corpora import speech_table
 from keras_sal import SentimentClassifier
-from keras_sal.data.speakers import speaker_codes, speaker_folds
 
 
 def with_faces(table: pd.DataFrame) -> pd.DataFrame:
@@ -21,9 +24,14 @@ def with_faces(table: pd.DataFrame) -> pd.DataFrame:
     return table.merge(faces.filter(regex="^(path$|visual_)"), on="path", validate="1:1")
 
 
-def splits(table: pd.DataFrame, seed: int = 0) -> list[data.Tables]:
-    folds = speaker_folds(speaker_codes(table.speaker)[0], seed=seed)
-    return [(table.iloc[kept], table.iloc[held_out]) for kept, held_out in folds]
+@cached
+def ridge_probe(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
+    """A ridge classifier's predictions, with its penalty chosen on held-out training speakers."""
+    known, new = data.vectors(train, test)
+    probe = make_pipeline(StandardScaler(), RidgeClassifier())
+    grid = {"ridgeclassifier__alpha": np.logspace(2, 4, 5)}
+    search = GridSearchCV(probe, grid, cv=GroupKFold(5))
+    return search.fit(known, train.label, groups=train.speaker).predict(new)
 
 
 @cached
@@ -32,21 +40,21 @@ def right_answers(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     model = SentimentClassifier().fit(train)
     plain = SentimentClassifier(sal=False).fit(train) if model.uses_sal_ else model
     predictions: dict[str, Any] = {
+        "ridge classifier": ridge_probe(train, test),
         "without SAL": plain.predict(test),
         "default": model.predict(test),
         "adapted": model.predict(test, groups="speaker"),
         # Each speaker's rows of one label pass as a speaker of their own.
-        "adapted, in one mood": model.predict(test, groups=test.speaker + test.label),
+        "adapted, in one mood": model.predict(test, groups=test.speaker.astype(str) + test.label),
     }
-    counts = {name: float((found == test.label).sum()) for name, found in predictions.items()}
-    return {"linear probe": data.linear_probe(train, test) * len(test), **counts}
+    return {name: float((found == test.label).sum()) for name, found in predictions.items()}
 
 
 def figures(table: pd.DataFrame) -> dict[str, Any]:
     """Accuracy over all rows, with its standard deviation between folds."""
-    folds = splits(table)
+    folds = data.speaker_splits(table)
     counts = pd.DataFrame([right_answers(*fold) for fold in folds])
-    spread = counts.div([len(test) for _, test in folds], axis=0).agg(np.std)
+    spread = counts.div([len(test) for _, test in folds], axis=0).std(ddof=0)
     return {"majority class": data.majority(table)} | {
         name: f"{counts[name].sum() / len(table):.3f} ± {spread[name]:.3f}" for name in counts
     }
