@@ -19,10 +19,11 @@ CONSTANTS = {
     "pile/other": 0.5,
     "ridge/pile": 6.4,
     "ridge/example": 1.2,
-    # The median of the share model's prior for its slope.
+    # The share model's prior: its median slope, and how far it leans to larger shares.
     "share/slope": 3.0,
+    "share/power": 0.3,
     # Without a pile: the weight of each measure.
-    "closeness/semantic": 3.0,
+    "closeness/semantic": 6.0,
     "closeness/phrasing": 0.2,
     "closeness/linguistic": 0.3,
     "closeness/other": 1.25,

@@ -11,7 +11,8 @@ FEWEST_TO_JUDGE = 3
 USUAL_RECALL = 0.9
 _SIGNIFICANCE = 0.01
 _CLEAR_RATIO = 3.0  # of the interval's ends
-_APART = 2.75  # standard deviations between the examples and the rejected texts
+_LEAST_RECALL = 0.85
+_APART, _FAR_APART = 2.75, 4.0  # standard deviations between the examples and the rejected texts
 # A share that may be this high could also be of look-alikes alone: if they lie apart, and if not.
 _NEARLY_ALL, _MOST = 0.98, 0.85
 _STANDING_OUT = 2.5  # standard deviations above the middle of the pile
@@ -86,8 +87,12 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
     low, high = mixture.interval
     is_chance = stats.ks_2samp(examples, pile, "less", method="asymp").pvalue > _SIGNIFICANCE
     rejected = pile[pile <= max(mixture.threshold, pile.min())]
-    spread = np.sqrt((examples.var() + rejected.var()) / 2)
-    is_apart = examples.mean() - np.median(rejected) > _APART * spread
+    spread = np.sqrt((examples.var() + rejected.var()) / 2) + 1e-9
+    gap, threshold = (examples.mean() - np.median(rejected)) / spread, mixture.threshold
+    is_apart = gap > _APART
+    if gap > _FAR_APART and low > 0:
+        # Examples are often the clearest cases, and here a lower threshold adds little to read.
+        threshold = min(threshold, recall_threshold(examples, _LEAST_RECALL))
     if is_chance or high > (_NEARLY_ALL if is_apart else _MOST):
         return _cannot_tell(
             max(mixture.threshold, float(np.median(pile))),
@@ -116,7 +121,7 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "The examples stand out from the pile, and part of the pile is clearly like them. "
             "Look-alikes count towards the share, and only reading some texts can rule them out.",
         )
-    return Decision(mixture.threshold, trust, verdict, mixture.share, mixture.interval)
+    return Decision(threshold, trust, verdict, mixture.share, mixture.interval)
 
 
 def decide(examples: np.ndarray, pile: np.ndarray, recall: float | None) -> Decision:

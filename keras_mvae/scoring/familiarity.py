@@ -48,7 +48,7 @@ class Closeness:
         return np.where(is_missing(rows), np.nan, explained - 1 - _FREE_MEAN)
 
 
-def _overlap(scaler: TfIdf, counts: sparse.csr_array, is_training: bool = False) -> Parts:
+def overlap(scaler: TfIdf, counts: sparse.csr_array, is_training: bool = False) -> Parts:
     """The share of a document's items that an example has, and how usual they are there."""
     holders = scaler.holders_of(counts) - int(is_training)
     items, total = np.diff(counts.indptr), max(int(scaler.holders.sum()), 1)
@@ -114,7 +114,7 @@ class FamiliarityScorer(Scorer):
             f"{kind}/{name}": values
             for name, scaler in self.latent.scaling.scalers.items()
             if isinstance(scaler, TfIdf)
-            for kind, values in _overlap(scaler, views[name], is_training).items()
+            for kind, values in overlap(scaler, views[name], is_training).items()
         }
 
     def measures(self, views: Views) -> Parts:
@@ -122,13 +122,17 @@ class FamiliarityScorer(Scorer):
         near = {f"closeness/{name}": self._closeness[name](rows) for name, rows in scaled.items()}
         return near | self._overlaps(views)
 
+    def deviations(self, measures: Parts) -> Parts:
+        return {
+            key: _LIMIT * np.tanh(np.nan_to_num((measures[key] - mean) / spread) / _LIMIT)
+            for key, (mean, spread, _) in self.standards.items()
+        }
+
     def _weigh(self, measures: Parts) -> Parts:
         parts: Parts = {}
-        for key, values in measures.items():
-            mean, spread, weight = self.standards[key]
-            deviations = _LIMIT * np.tanh(np.nan_to_num((values - mean) / spread) / _LIMIT)
+        for key, values in self.deviations(measures).items():
             modality = key.partition("/")[2]
-            parts[modality] = parts.get(modality, 0) + weight * deviations
+            parts[modality] = parts.get(modality, 0) + self.standards[key][2] * values
         return parts
 
     def parts(self, views: Views) -> Parts:

@@ -29,7 +29,7 @@ class Mixture:
 
 
 def estimate_mixture(examples: np.ndarray, pile: np.ndarray) -> Mixture:
-    """The posterior on a grid, with a prior that is flat in the share's logarithm."""
+    """From the posterior on a grid of shares, slopes and intercepts."""
     spread = np.sqrt(examples.var() + pile.var() / len(examples)) + 1e-9
     both = np.append(examples, pile).clip(examples.min() - 1.5 * spread, examples.max())
     counts, edges = np.histogram(both, _BINS)
@@ -42,7 +42,8 @@ def estimate_mixture(examples: np.ndarray, pile: np.ndarray) -> Mixture:
     matches = shares[:, None, None, None]
     ratios = matches + np.exp(exponents)  # (share, slope, intercept, score)
     odds = ratios * len(pile) / len(examples)  # that a document with that score is the pile's
-    fits = np.log(odds) @ in_pile - np.log1p(odds) @ counts - _SLOPE_STEPS[:, None] ** 2 / 2
+    prior = CONSTANTS["share/power"] * np.log(matches[..., 0]) - _SLOPE_STEPS[:, None] ** 2 / 2
+    fits = np.log(odds) @ in_pile - np.log1p(odds) @ counts + prior
     posterior = np.exp(fits - fits.max())
     posterior /= posterior.sum()
     masses = posterior.sum((1, 2))
