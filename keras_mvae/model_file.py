@@ -1,6 +1,7 @@
 """A fitted classifier as the state of a model file, and back."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,9 +52,8 @@ def read(path: str | os.PathLike[str], cls: Any, encoder: Any, modalities: Seque
             setattr(model, f"{name}_", state[name])
         model.pile_share_interval_ = model.pile_share_interval_ and (*model.pile_share_interval_,)
         features = state["featurizer"]
-        is_unused = encoder is not None and not features["encoder"]
-    if is_unused:
-        raise ValueError("`encoder` has no effect, since this model uses none. Leave it out.")
+        if encoder is not None and not features["encoder"]:
+            warnings.warn("`encoder` has no effect, since this model uses none.", stacklevel=3)
     model.featurizer_ = featurizer.from_state(features, encoder, modalities)
     # So that a clone fits the same kind of model.
     model.encoder = model.featurizer_.encoder
