@@ -27,7 +27,6 @@ _DESIGNS: dict[str, dict[str, Any]] = {
     "half the penalties": {"penalties": Penalties(Penalties.match / 2, Penalties.other / 2)},
     "twice the penalties": {"penalties": Penalties(Penalties.match * 2, Penalties.other * 2)},
     "no background": {"penalties": Penalties(background=1e3)},
-    "no unseen matches": {"prior": Prior(unseen=(0.002,), unseen_chances=(1.0,))},
     "examples always typical": {"prior": Prior(typical=1)},
     "examples never typical": {"prior": Prior(typical=0)},
     "no error in the curve": {"prior": Prior(curve_error=0)},

@@ -21,9 +21,6 @@ _DRAWS = 1_000
 class Prior:
     """What is believed before any mark. `benchmarks.review.design` varies each of these."""
 
-    # The part of the matches that the score cannot see at all, and the chance of each.
-    unseen: tuple[float, ...] = (0.002, 0.05, 0.2)
-    unseen_chances: tuple[float, ...] = (0.5, 0.3, 0.2)
     # Examples are often easier or more alike than the pile's matches. This is the chance that they
     # are typical, and even then they count as this many at most.
     typical: float = 0.75
@@ -111,10 +108,8 @@ class Calibration:
         shapes = _shapes()[0]
         shares = shapes @ _histogram(evidence.pile) / len(evidence.pile)
         belief = _belief_before_marks(evidence, shares, first_share, prior)
-        unseen = np.array(prior.unseen, np.float32)[:, None, None]
-        curves = (1 - unseen) * shapes + unseen * shares[:, None]
-        curves = 0.999 * curves.reshape(-1, len(_SCORES))
-        belief = (np.log(prior.unseen_chances)[:, None] + belief).ravel()
+        # No curve quite reaches 0 or 1, so that one surprising mark cannot outweigh the rest.
+        curves = 0.999 * (0.998 * shapes + 0.002 * shares[:, None])
         belief += _log_likelihood(curves, evidence.offered)
         if any(map(len, evidence.picked)):
             belief += _log_likelihood_of_picks(curves, evidence.picked)
