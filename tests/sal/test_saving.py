@@ -34,7 +34,7 @@ WORDS = {"text": X.reshape(1, 12, 20), "acoustic": X[None, :5]}
 @pytest.fixture(scope="module")
 def networks():
     sal = SALModel(*halves(), noise="directions")
-    sal.compile("adam", "binary_crossentropy", ["accuracy"])
+    sal.compile("adam", "binary_crossentropy", metrics=["accuracy"])
     sal.fit(X, Y, groups=GROUPS, epochs=1)
     entry = keras.Input((5,))
     layer = keras.Model(entry, GaussianSamplingLayer(seed=0)([entry, entry]))
