@@ -48,7 +48,9 @@ def _through_tfds(name: str, folder: str) -> pd.DataFrame:
 
 @cached
 def fake_br(dev: bool) -> pd.DataFrame:
-    return _part(_through_tfds("fake_br", "fakebr")[["text", "label"]], dev)
+    """Without closing punctuation: only the true news was cut to length in mid-sentence."""
+    table = _through_tfds("fake_br", "fakebr")[["text", "label"]]
+    return _part(table.assign(text=table["text"].str.replace(r"[\W_]+$", "", regex=True)), dev)
 
 
 @cached

@@ -1,6 +1,6 @@
 """Tables 1-3 of the MVAE paper, and what its density leak and test-set selection add.
 
-    python -m benchmarks.one_class.paper [--diagram nemenyi.png] [--only Fake.br]
+    python -m benchmarks.one_class.paper [--diagram nemenyi.png] [--only Fake.br] [--small]
 
 Our figures use one setting, fixed beforehand. Each published one is the best of a grid on the
 test set. The leaky density exists here and nowhere else.
@@ -9,7 +9,7 @@ test set. The leaky density exists here and nowhere else.
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from benchmarks.one_class.protocols import Fold, by_date, inverted_folds
 from benchmarks.one_class.published import PUBLISHED
 from benchmarks.one_class.ranks import nemenyi_diagram
 from keras_mvae import SVDD, DensityFeatures
-from keras_mvae.modalities.featurizer import Views
+from keras_mvae.modalities.protocol import Views
 from keras_mvae.scoring.latent import LatentModel
 from tfds_builders import load_table
 
@@ -74,10 +74,10 @@ def _metrics(labels: pd.Series, scores: np.ndarray) -> dict[str, float]:
 
 
 @cached
-def compare(corpus: str, sizes: tuple[int, ...]) -> pd.DataFrame:
+def compare(corpus: str, sizes: tuple[int, ...], count: int) -> pd.DataFrame:
     rows, chosen = [], None
     for size in sizes:
-        for number, fold in enumerate(folds(corpus, size)):
+        for number, fold in enumerate(islice(folds(corpus, size), count)):
             train, test, labels = views_of(fold.interest), views_of(fold.rest), fold.rest["label"]
             chosen = chosen or methods("geolocation" in train, "maalej" in train)
             scores = {"Accept all": np.ones(len(labels))}
@@ -107,12 +107,8 @@ def leaky_density(density: DensityFeatures, vectors: np.ndarray, labels: np.ndar
 
 def _grid_on_fold(latent: LatentModel, train: Views, test: Views, labels: Any) -> list[dict]:
     def honest_and_leaky() -> list[Views]:
-        honest = latent.inputs(test)
-        assert latent.density
-        return [
-            honest,
-            honest | {"density": leaky_density(latent.density, test["semantic"], labels)},
-        ]
+        honest, density = latent.scaling(test), latent.scaling.scalers["density"].density
+        return [honest, honest | {"density": leaky_density(density, test["semantic"], labels)}]
 
     rows = []
     for epochs, known, codes in at_epochs(latent, train, EPOCHS, honest_and_leaky):
@@ -123,12 +119,12 @@ def _grid_on_fold(latent: LatentModel, train: Views, test: Views, labels: Any) -
 
 
 @cached
-def grid(corpus: str) -> pd.DataFrame:
+def grid(corpus: str, count: int) -> pd.DataFrame:
     """Each setting's mean over folds at the smallest training size, with and without the leak."""
-    names = ("semantic", "geolocation") if corpus == "GDELT" else ("semantic",)
+    names = ("semantic", "density", *["geolocation"] * (corpus == "GDELT"))
     splits = [
         (only(views_of(fold.interest), names), views_of(fold.rest), fold.rest["label"].to_numpy())
-        for fold in folds(corpus, SIZES[corpus][0])
+        for fold in islice(folds(corpus, SIZES[corpus][0]), count)
     ]
     rows = []
     for (*hidden, size), fusion in product([(384, 256), (256, 128)], ["average", "multiply"]):
@@ -148,10 +144,10 @@ def grid(corpus: str) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(["leak", "latent", "fusion", "epochs", "nu"]).mean()
 
 
-def leak_table(corpora: list[str]) -> pd.DataFrame:
+def leak_table(corpora: list[str], count: int) -> pd.DataFrame:
     rows = {}
     for corpus, leak in product(corpora, [False, True]):
-        means = grid(corpus).xs(leak)
+        means = grid(corpus, count).xs(leak)
         fixed = means.loc[PAPER.latent_dim, PAPER.fusion, PAPER.epochs, PAPER.nu]
         row = pd.concat([fixed.add_suffix(", fixed"), means.max().add_suffix(", best on test")])
         rows[corpus, "leaky" if leak else "honest"] = row
@@ -180,13 +176,18 @@ def main() -> None:
     )
     parser.add_argument("--diagram", help="where to write the Nemenyi diagram")
     parser.add_argument("--no-leak", action="store_true", help="leave out the leak's table")
+    parser.add_argument("--small", action="store_true", help="the smallest size and three folds")
     arguments = parser.parse_args()
-    results = {name: compare(name, SIZES.get(name, (3, 5, 7, 10))) for name in arguments.only}
+    sizes, count = (1, 3) if arguments.small else (None, 10)
+    results = {
+        name: compare(name, SIZES.get(name, (3, 5, 7, 10))[:sizes], count)
+        for name in arguments.only
+    }
     for corpus, rows in results.items():
         print_table(f"{corpus}: F1 / AUROC (published F1)", result_table(corpus, rows))
     if not arguments.no_leak:
         corpora = [name for name in results if name in SIZES]
-        print_table("What the leak and selection on the test set add", leak_table(corpora))
+        print_table("What the leak and selection on the test set add", leak_table(corpora, count))
     if arguments.diagram:
         rows = pd.concat(results, names=["corpus"]).reset_index().query("method != 'Accept all'")
         texts, events = (

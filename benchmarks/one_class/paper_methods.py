@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from keras_mvae import DensityFeatures
 from keras_mvae.modalities.documents import choose_columns, read_documents
-from keras_mvae.modalities.featurizer import Featurizer, Views, stack_views
+from keras_mvae.modalities.featurizer import Featurizer
+from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.presets import PRESETS
 from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.sphere import fit_as_in_paper
 from keras_zoo_core.encoders import load_encoder
 
 PAPER = PRESETS["paper"]
@@ -29,17 +30,14 @@ def views_of(table: pd.DataFrame) -> Views:
     """The paper's modalities, the text itself, and Maalej's features where the table has them."""
     maalej = [name for name in table if name.startswith("maalej_")]
     columns = choose_columns(table, ["geolocation"], {"maalej": maalej} if maalej else None)
-    featurizer = Featurizer(
-        ["semantic", "linguistic"], load_encoder(PAPER.encoder), as_in_paper=True
-    )
-    batches = read_documents(table, "table", columns).batches(featurizer.batch_size)
-    return stack_views([featurizer(batch) for batch in batches]) | {
-        "text": table["text"].to_numpy()
-    }
+    encoder, names = load_encoder(PAPER.encoder, precision="fast"), ["semantic", "density"]
+    featurizer = Featurizer.of([*names, "linguistic"], encoder, list(columns), opening_only=True)
+    views = featurizer.views(read_documents(table, "table", columns))
+    return views | {"text": table["text"].to_numpy()}
 
 
 def only(views: Views, names: tuple[str, ...]) -> Views:
-    return {name: views[name] for name in (*names, "length") if name != "density"}
+    return {name: views[name] for name in names}
 
 
 def bag_of_words(vectorizer: Any, train: Views, test: Views, binary: bool = False) -> Pair:
@@ -50,20 +48,15 @@ def bag_of_words(vectorizer: Any, train: Views, test: Views, binary: bool = Fals
 
 def side_by_side(names: tuple[str, ...], train: Views, test: Views) -> Pair:
     """One modality alone, or several concatenated."""
-    scaling = Scaling.as_in_paper(only(train, names))
-    both = [scaling(train), scaling(test)]
-    if "density" in names:
-        density = DensityFeatures(PAPER.n_clusters).fit(train["semantic"])
-        for scaled, views in zip(both, (train, test), strict=True):
-            scaled["density"] = density.transform(views["semantic"])
-    return np.hstack(list(both[0].values())), np.hstack(list(both[1].values()))
+    scaling = Scaling.as_in_paper(only(train, names), PAPER.n_clusters)
+    return np.hstack(list(scaling(train).values())), np.hstack(list(scaling(test).values()))
 
 
 def multimodal(names: tuple[str, ...], **settings: Any) -> Method:
     latent = LatentModel(replace(PAPER, modalities=names, **settings))
 
     def represent(train: Views, test: Views) -> Pair:
-        latent.fit(only(train, names))
+        fit_as_in_paper(latent, only(train, names))
         return latent.encode(train), latent.encode(test)
 
     return represent
@@ -94,7 +87,7 @@ def at_epochs(
             codes = [latent.network.encode(values) for values in inputs()]
             snapshots.append((epoch + 1, latent.encode(train), codes))
 
-    latent.fit(train, [keras.callbacks.LambdaCallback(on_epoch_end=keep)])
+    fit_as_in_paper(latent, train, [keras.callbacks.LambdaCallback(on_epoch_end=keep)])
     return snapshots
 
 

@@ -1,83 +1,46 @@
-"""Our strict score beside PyOD's text presets, on the same subsample of each task.
+"""PyOD and pulearn on given vectors. `headline` runs this file as a script.
 
-python -m benchmarks.one_class.peers        # needs the bench extra
+It imports nothing of the project, so that the peers can have an interpreter of their own.
 """
 
-from collections.abc import Iterator
-from itertools import islice
+import sys
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import roc_auc_score
-
-from benchmarks.common import cached, mean_sd, print_table
-from benchmarks.one_class.protocols import TASKS
-
-# PyOD's balanced encoder reads about one long document a second on a core.
-EXAMPLES, TEST_ROWS = 126, 240
-FOLDS = {
-    "Fake.br": 2,
-    "AR-Miner": 3,
-    "GDELT": 10,
-    "SMS": 3,
-    "BBC": 1,
-    "20 Newsgroups": 6,
-    "GossipCop": 2,
-}
 
 
-def splits(task: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    for fold in islice(TASKS[task](False), FOLDS[task]):
-        # Half of each class where there are enough, so that a rare class is well measured.
-        yield fold.interest.head(EXAMPLES), fold.test.groupby("label").head(TEST_ROWS // 2)
+def scores(examples: np.ndarray, pile: np.ndarray) -> dict[str, np.ndarray]:
+    """For each text of the pile; above 0 is accepted, by the library's own threshold."""
+    import torch
+    from pulearn import BaggingPuClassifier, ElkanotoPuClassifier
+    from pyod.models.knn import KNN
+    from pyod.models.lunar import LUNAR
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import SVC
+
+    np.random.seed(0)
+    torch.manual_seed(0)
+    found = {}
+    for name, detector in ("PyOD kNN", KNN()), ("PyOD LUNAR", LUNAR()):
+        detector.fit(examples)
+        found[name] = detector.threshold_ - np.ravel(detector.decision_function(pile))
+    rows = np.vstack([examples, pile])
+    labels = (np.arange(len(rows)) < len(examples)).astype(int)
+    elkan = ElkanotoPuClassifier(SVC(probability=True, random_state=0), 0.2, random_state=0)
+    found["pulearn Elkan-Noto"] = elkan.fit(rows, labels).predict_proba(pile)[:, 1] - 0.5
+    bagging = BaggingPuClassifier(LogisticRegression(), 50, len(examples), random_state=0)
+    out_of_bag = bagging.fit(rows, labels).oob_decision_function_
+    return found | {"pulearn bagging": out_of_bag[len(examples) :, 1] - 0.5}
 
 
-@cached
-def pyod_aurocs(task: str, quality: str) -> list[float]:
-    from pyod.models.embedding import EmbeddingOD
-    from pyod.utils.encoders import resolve_encoder
-
-    encoder = resolve_encoder(EmbeddingOD.for_text(quality).encoder)
-    texts = sorted({text for split in splits(task) for table in split for text in table["text"]})
-    vectors = dict(zip(texts, encoder.encode(texts, show_progress=False), strict=True))
-    aurocs = []
-    for interest, test in splits(task):
-        # Its own encoder's vectors, computed once for all folds.
-        detector = EmbeddingOD.for_text(
-            quality, encoder=lambda rows: np.array([vectors[row] for row in rows]), random_state=0
-        ).fit(list(interest["text"]))
-        aurocs.append(roc_auc_score(test["label"], -detector.decision_function(list(test["text"]))))
-    return aurocs
-
-
-def our_aurocs(task: str, preset: str) -> list[float]:
-    from keras_mvae import OneClassTextClassifier
-
-    return [
-        roc_auc_score(
-            test["label"], OneClassTextClassifier(preset).fit(interest).decision_function(test)
-        )
-        for interest, test in splits(task)
-    ]
-
-
-def main() -> None:
-    aurocs = pd.DataFrame(
-        {
-            **{
-                f"PyOD {q}": {task: pyod_aurocs(task, q) for task in FOLDS}
-                for q in ("fast", "balanced")
-            },
-            **{
-                f"Ours, {p}": {task: our_aurocs(task, p) for task in FOLDS}
-                for p in ("fast", "default")
-            },
-        }
-    )
-    table = aurocs.map(mean_sd)
-    table.loc["Mean"] = aurocs.map(np.mean).mean()
-    print_table("Strict AUROC beside PyOD", table)
+def main(given: str, output: str) -> None:
+    """`given` holds the arrays "examples N" and "pile N" of each task N."""
+    arrays, results = np.load(given), {}
+    for task in range(len(arrays) // 2):
+        found = scores(arrays[f"examples {task}"], arrays[f"pile {task}"])
+        results |= {f"{task}/{name}": values for name, values in found.items()}
+    np.savez(output, **results)
 
 
 if __name__ == "__main__":
-    main()
+    sys.path.pop(0)  # This folder's modules would hide libraries of the same name.
+    main(*sys.argv[1:])

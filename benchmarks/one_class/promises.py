@@ -1,80 +1,76 @@
-"""Whether `recall` is met, how piles of any share fare, and how much Fake.br's layout gives away.
+"""Whether the share's interval and `recall` hold, and what near-copies and descriptions do.
 
-python -m benchmarks.one_class.promises
+python -m benchmarks.one_class.promises [--part dev]
 """
 
-from itertools import islice
+import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score, roc_auc_score
 
-from benchmarks.common import cached, mean_sd, print_table
-from benchmarks.one_class.protocols import TASKS, inputs
-from keras_mvae import OneClassTextClassifier
+from benchmarks.common import mean_sd, print_table
+from benchmarks.one_class.runs import judged, run, summary
+from benchmarks.one_class.suite import Task, tasks
 
-WITH_PILE = ("Fake.br", "AR-Miner", "GDELT", "SMS", "GossipCop")
-PILE_ROWS, FOLDS = 500, 6
+_DISGUISES = ("RT @news: {}", "{} Ref. {}", "{} Sent from my phone.")
 
 
-@cached
-def recall_with_60_examples(task: str, with_pile: bool) -> list[float]:
-    recalls = []
-    for fold in islice(TASKS[task](False), FOLDS):
-        pile = fold.pile.head(PILE_ROWS) if with_pile else None
-        model = OneClassTextClassifier(recall=0.9).fit(fold.interest.head(60), unlabeled=pile)
-        recalls.append((model.predict(fold.test.query("label == 1")) > 0).mean())
-    return recalls
+def intervals(suite: list[Task]) -> dict[str, str]:
+    fits = [run(task) for task in suite]
+    truth = np.array([task.truth.mean() for task in suite])
+    low, high = np.transpose([fit.interval for fit in fits])
+    with np.errstate(divide="ignore"):
+        ratio = np.median(high / low)
+    return {
+        "Holds the true share": f"{((low <= truth) & (truth <= high)).sum()} of {len(suite)}",
+        "Median interval": f"{np.median(low):.1%} to {np.median(high):.1%}",
+        "Median high / low": f"{ratio:.1f}" if np.isfinite(ratio) else "",
+        "Cannot tell": str(sum(fit.trust == "cannot tell" for fit in fits)),
+        "Accepted": mean_sd((fit.scores > 0).mean() for fit in fits),
+    }
 
 
-@cached
-def pile_with_share(task: str, share: float) -> dict[str, float]:
-    rows = []
-    for fold in islice(TASKS[task](False), FOLDS):
-        own, other = (fold.rest[fold.rest["label"] == label] for label in (1, 0))
-        count = round(share * PILE_ROWS)
-        pile = pd.concat([own.head(count), other.head(PILE_ROWS - count)])
-        model = OneClassTextClassifier().fit(fold.interest, unlabeled=inputs(pile))
-        accepted = model.predict(pile) > 0
-        f1 = f1_score(pile["label"], accepted) if count else np.nan
-        rows.append({"estimated": model.pile_share_, "accepted": accepted.mean(), "F1": f1})
-    return pd.DataFrame(rows).mean().to_dict()
+def with_twins(task: Task) -> Task:
+    """Each example twice: as it is, and as a retweet or with a reference number or a footer."""
+    twins = [_DISGUISES[row % 3].format(text, 4100 + row) for row, text in enumerate(task.examples)]
+    return replace(task, examples=task.examples + twins)
 
 
-@cached
-def fake_br_without_closing_marks(with_pile: bool) -> dict[str, str]:
-    """Its true news was cut to length mid-sentence, and its fake news mostly was not."""
-    rows = []
-    for fold in islice(TASKS["Fake.br"](False), 3):
-        interest, pile, test = (
-            table["text"].str.replace(r"[\W_]+$", "", regex=True)
-            for table in (fold.interest, fold.pile.head(PILE_ROWS), fold.test.head(PILE_ROWS))
-        )
-        model = OneClassTextClassifier().fit(interest, unlabeled=pile if with_pile else None)
-        labels, scores = fold.test["label"].head(PILE_ROWS), model.decision_function(test)
-        rows.append({"AUROC": roc_auc_score(labels, scores), "F1": f1_score(labels, scores > 0)})
-    return pd.DataFrame(rows).apply(mean_sd).to_dict()
+def recall(task: Task, with_pile: bool, **settings: object) -> float:
+    return float((run(task, with_pile, **settings).scores[task.truth] > 0).mean())
 
 
 def main() -> None:
-    modes = {"strict": False, "with a pile": True}
-    recalls = {
-        name: {task: mean_sd(recall_with_60_examples(task, mode)) for task in WITH_PILE}
-        for name, mode in modes.items()
-    }
-    print_table("Measured recall at recall=0.9", pd.DataFrame(recalls))
-    shares = {
-        f"{share:.0%} of interest": {
-            task: " / ".join(
-                f"{v:.3f}" for v in pile_with_share(task, share).values() if not np.isnan(v)
-            )
-            for task in WITH_PILE
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=["dev", "report"], default="report")
+    suite = tasks(parser.parse_args().part)
+    piles = {"As they are": suite}
+    piles |= {f"{s:.0%} matches": [task.with_share(s) for task in suite] for s in (0, 0.01, 0.9)}
+    table = pd.DataFrame({name: intervals(resampled) for name, resampled in piles.items()}).T
+    print_table("The share's 90% interval", table)
+
+    rows = {}
+    for name, with_pile in ("With a pile", True), ("Without a pile", False):
+        usual = {} if with_pile else {"preset": "default"}
+        plain, twins = (
+            np.array([recall(change(task), with_pile, **usual) for task in suite])
+            for change in (replace, with_twins)
+        )
+        asked = [recall(task, True, recall=0.9) for task in suite] if with_pile else plain
+        rows[name] = {
+            "Recall at recall=0.9": mean_sd(asked),
+            "Recall with near-copies / without": mean_sd(twins / plain),
+            "Lowest such ratio": (twins / plain).min(),
         }
-        for share in (0.0, 0.01, 0.9)
+    print_table("Recall", pd.DataFrame(rows).T)
+
+    starts = {
+        "One example": lambda task: run(task.with_examples(1)),
+        "The class's name": lambda task: run(task.with_examples(0), description=task.interest),
     }
-    print_table("Estimated share / share accepted / F1", pd.DataFrame(shares))
-    trimmed = {name: fake_br_without_closing_marks(mode) for name, mode in modes.items()}
-    print_table("Fake.br with closing punctuation removed", pd.DataFrame(trimmed).T)
+    results = {name: [judged(t, fit(t).scores) for t in suite] for name, fit in starts.items()}
+    print_table("Starting with less", summary(results))
 
 
 if __name__ == "__main__":
