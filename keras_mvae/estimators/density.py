@@ -38,6 +38,12 @@ class DensityFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
     labels_ : array (rows, len(n_clusters))
         Their cluster for each k.
     cluster_centers_ : list of arrays (k, columns)
+
+    Examples
+    --------
+    >>> density = DensityFeatures(2).fit([[0.0], [2.0], [10.0], [12.0]])
+    >>> density.transform([[1.0], [6.0]]).round(2).ravel().tolist()  # in a cluster, and between
+    [0.9, 0.0]
     """
 
     def __init__(

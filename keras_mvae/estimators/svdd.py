@@ -81,6 +81,12 @@ class SVDD(OutlierMixin, BaseEstimator):
         The rows that define the centre, and their weights, which sum to 1.
     offset_ : float
         Minus the squared radius.
+
+    Examples
+    --------
+    >>> sphere = SVDD("linear").fit([[-1.0, 0.0], [1.0, 0.0], [0.0, 0.5]])
+    >>> sphere.predict([[0.0, -0.9], [0.0, 1.1]]).tolist()
+    [1, -1]
     """
 
     def __init__(

@@ -24,6 +24,7 @@ from keras_mvae.scoring.scorer import Parts, Scorer, content
 _PRIOR_SHARE, _MOST_PRIOR_ITEMS = 0.25, 50.0
 _FREE_MEAN = 100.0  # a constant in the kernel, which lets the examples' mean be fitted
 _LIMIT = 20.0
+_CONTRAST = "contrast/counter_examples"
 
 
 class Closeness:
@@ -72,7 +73,12 @@ class FamiliarityScorer(Scorer):
 
     @classmethod
     def fit(
-        cls, latent: LatentModel, scaling: Scaling, views: Views, callbacks: Any = None
+        cls,
+        latent: LatentModel,
+        scaling: Scaling,
+        views: Views,
+        wrong: Views | None,
+        callbacks: Any,
     ) -> tuple[Self, np.ndarray]:
         """Also return each example's score from measures that left it out."""
         scaling.grams.clear()
@@ -82,28 +88,24 @@ class FamiliarityScorer(Scorer):
         vectors = {name: rows[~is_missing(rows)] for name, rows in dense.items()}
         vectors = {name: rows for name, rows in vectors.items() if len(rows) > 1}
         scorer = cls(latent, content(scaling, scaled), vectors, {})
+        scorer.counter_examples = None if wrong is None else content(scaling, scaling(wrong))
         measures = scorer._overlaps(views, is_training=True)
         for name, closeness in scorer._closeness.items():
             values = measures[f"closeness/{name}"] = np.full(len(dense[name]), np.nan)
             values[~is_missing(dense[name])] = closeness.held_out
+        weights = {key: constant(*key.split("/", 1)) for key in measures}
+        weights[_CONTRAST] = sum(weights.values()) / 2
+        measures |= scorer._contrast(scorer.examples, is_training=True)
         for key, values in measures.items():
-            weight = constant(*key.split("/", 1))
-            scorer.standards[key] = [np.nanmean(values), np.nanstd(values) + 1e-3, weight]
+            scorer.standards[key] = [np.nanmean(values), np.nanstd(values) + 1e-3, weights[key]]
         return scorer, np.sum(list(scorer._weigh(measures).values()), axis=0)
 
-    def reject(self, views: Views) -> np.ndarray:
-        """Learn counter-examples. Return what they take off each example's held-out score."""
-        self.counter_examples = content(self.latent.scaling, self.latent.scaling(views))
-        among = self.examples @ self.examples.T
-        np.fill_diagonal(among, -1)
-        return self._penalty(self.examples, among.max(1))
-
-    def _penalty(self, vectors: np.ndarray, to_example: np.ndarray) -> np.ndarray:
-        """None halfway between an example and a counter-example, and decisive at the latter."""
-        assert self.counter_examples is not None
-        to_counter = (vectors @ self.counter_examples.T).max(1)
-        nearness = ((to_counter - to_example) / (2 + 1e-6 - to_counter - to_example)).clip(0, 1)
-        return -_LIMIT * sum(weight for *_, weight in self.standards.values()) * nearness
+    def _contrast(self, vectors: np.ndarray, is_training: bool = False) -> Parts:
+        """How much nearer a document is to an example than to a counter-example."""
+        if self.counter_examples is None:
+            return {}
+        to_examples = vectors @ self.examples.T - (2 * np.eye(len(vectors)) if is_training else 0)
+        return {_CONTRAST: to_examples.max(1) - (vectors @ self.counter_examples.T).max(1)}
 
     @cached_property
     def _closeness(self) -> dict[str, Closeness]:
@@ -120,6 +122,8 @@ class FamiliarityScorer(Scorer):
     def measures(self, views: Views) -> Parts:
         scaled = self.latent.scaling({name: views[name] for name in self.vectors})
         near = {f"closeness/{name}": self._closeness[name](rows) for name, rows in scaled.items()}
+        if self.counter_examples is not None:
+            near |= self._contrast(content(self.latent.scaling, self.latent.scaling(views)))
         return near | self._overlaps(views)
 
     def deviations(self, measures: Parts) -> Parts:
@@ -136,8 +140,4 @@ class FamiliarityScorer(Scorer):
         return parts
 
     def parts(self, views: Views) -> Parts:
-        parts = self._weigh(self.measures(views))
-        if self.counter_examples is not None:
-            vectors = content(self.latent.scaling, self.latent.scaling(views))
-            parts["counter_examples"] = self._penalty(vectors, (vectors @ self.examples.T).max(1))
-        return parts
+        return self._weigh(self.measures(views))

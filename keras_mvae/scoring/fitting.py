@@ -112,9 +112,10 @@ class Fit:
     def _familiarity(self) -> Fitted:
         views = self._views(self.data.examples, "the examples")
         scaling = self._scaling(views, origins(self.featurizer.encoder))
-        scorer, held_out = FamiliarityScorer.fit(self._latent(), scaling, views, self.callbacks)
-        if len(self.data.counter_examples):
-            held_out += scorer.reject(self._views(self.data.counter_examples, "counter-examples"))
+        others = self.data.counter_examples
+        wrong = self._views(others, "counter-examples") if len(others) else None
+        latent = self._latent()
+        scorer, held_out = FamiliarityScorer.fit(latent, scaling, views, wrong, self.callbacks)
         return Fitted(scorer, decide_alone(held_out, self.recall))
 
     def _against_pile(self, sample: Documents) -> Fitted:

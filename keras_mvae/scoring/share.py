@@ -30,9 +30,9 @@ class Mixture:
 
 def estimate_mixture(examples: np.ndarray, pile: np.ndarray) -> Mixture:
     """From the posterior on a grid of shares, slopes and intercepts."""
-    spread = np.sqrt(examples.var() + pile.var() / len(examples)) + 1e-9
+    spread = np.sqrt(examples.var() + pile.var() / len(examples)) + 1e-6
     both = np.append(examples, pile).clip(examples.min() - 1.5 * spread, examples.max())
-    counts, edges = np.histogram(both, _BINS)
+    counts, edges = np.histogram(both, _BINS, (both.min(), both.max() + 1e-7))
     in_pile = np.histogram(both[len(examples) :], edges)[0]
     scores = (edges[1:] + edges[:-1]) / 2
 
@@ -40,7 +40,7 @@ def estimate_mixture(examples: np.ndarray, pile: np.ndarray) -> Mixture:
     slopes = CONSTANTS["share/slope"] * np.exp(0.45 * _SLOPE_STEPS)
     exponents = _INTERCEPTS[:, None] - slopes[:, None, None] * (scores - examples.mean()) / spread
     matches = shares[:, None, None, None]
-    ratios = matches + np.exp(exponents)  # (share, slope, intercept, score)
+    ratios = matches + np.exp(exponents.clip(max=200))  # (share, slope, intercept, score)
     odds = ratios * len(pile) / len(examples)  # that a document with that score is the pile's
     prior = CONSTANTS["share/power"] * np.log(matches[..., 0]) - _SLOPE_STEPS[:, None] ** 2 / 2
     fits = np.log(odds) @ in_pile - np.log1p(odds) @ counts + prior
