@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.one_class.paper import _grid_on_fold, leaky_density
 from benchmarks.one_class.protocols import by_date, inverted_folds
 from benchmarks.one_class.ranks import friedman
+from benchmarks.one_class.suite import Task
 from keras_mvae import DensityFeatures, OneClassTextClassifier
 from keras_mvae.presets import PRESETS
 from keras_mvae.scoring.latent import LatentModel
@@ -32,6 +33,15 @@ def test_events_train_on_the_oldest(monkeypatch):
     assert fold.rest["text"].astype(int).min() >= 6
 
 
+@pytest.mark.parametrize(
+    ("share", "matches", "size"), [(0, 0, 990), (0.01, 10, 1000), (0.9, 90, 100)]
+)
+def test_piles_are_resampled_to_a_share(share, matches, size):
+    truth = np.arange(1080) < 90
+    task = Task("", "", [], list(truth.astype(str)), truth).with_share(share)
+    assert (task.pile.count("True"), task.truth.sum(), len(task.pile)) == (matches, matches, size)
+
+
 def test_hand_worked_ranks():
     ranks, p, critical = friedman(pd.DataFrame([[3, 2, 1]] * 6, columns=list("abc")))
     assert ranks.to_dict() == {"a": 1, "b": 2, "c": 3}
@@ -49,12 +59,12 @@ def test_the_leak_finds_classes_in_pure_noise_and_our_density_does_not():
 
 def test_one_training_scores_every_length_with_and_without_the_leak():
     rng, labels = np.random.default_rng(0), np.arange(60) % 2
-    train = {"semantic": rng.normal(size=(20, 8)), "length": np.zeros(20)}
-    test = {"semantic": rng.normal(size=(60, 8)) * np.where(labels, 1, 9)[:, None]}
+    rows = rng.normal(size=(20, 8)), rng.normal(size=(60, 8)) * np.where(labels, 1, 9)[:, None]
+    train, test = (dict.fromkeys(["semantic", "density"], part) for part in rows)
     latent = LatentModel(replace(PRESETS["paper"], hidden_dims=(), latent_dim=4, epochs=10))
-    rows = pd.DataFrame(_grid_on_fold(latent, train, test, labels))
-    assert rows.groupby(["epochs", "leak"]).size().tolist() == [12] * 4
-    assert rows["AUROC"].min() > 0.8
+    table = pd.DataFrame(_grid_on_fold(latent, train, test, labels))
+    assert table.groupby(["epochs", "leak"]).size().tolist() == [12] * 4
+    assert table["AUROC"].min() > 0.8
 
 
 def test_real_reviews_are_found(real_data, tmp_path):

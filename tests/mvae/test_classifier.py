@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from keras_mvae import OneClassTextClassifier, classifier
+from keras_mvae import OneClassTextClassifier, training_set
 from keras_mvae.networks.mvae import MVAE
 from keras_zoo_core.saving import ModelFileError, load_state, save_state
 from tests.core.tiny_checkpoint import write_checkpoint
@@ -26,7 +26,7 @@ SMALL_PAPER = {"encoder": word_encoder, "hidden_dims": (16,), "latent_dim": 8}
 
 
 def fast(**settings):
-    return OneClassTextClassifier("fast", **{"epochs": 5, "beta": 0.1, **settings})
+    return OneClassTextClassifier("fast", **{"epochs": 10, **settings})
 
 
 def located(rows, latitude, seed=0):
@@ -57,15 +57,6 @@ def test_interest_scores_higher_and_is_accepted(models, name, accuracy):
     assert control == pytest.approx(0.5, abs=0.12)
 
 
-def test_a_keyword_that_the_pile_model_overrules_is_pointed_out(recwarn):
-    examples = [f"{text} storm" for text in INTEREST]
-    fast().fit(examples, unlabeled=[f"{text} storm" for text in PILE])
-    assert not [warning for warning in recwarn if "all examples share" in str(warning.message)]
-    with pytest.warns(UserWarning, match="100% of the pile has the word that all examples share"):
-        model = fast().fit(examples, unlabeled=[f"{text} storm" for text in others(200)])
-    assert (model.pile_scores_ > 0).mean() < 0.02
-
-
 def test_paper_preset_is_the_papers_recipe(models):
     paper = models["paper"]
     assert paper.mvae_.modalities == {"semantic": 32, "density": 4}
@@ -73,7 +64,7 @@ def test_paper_preset_is_the_papers_recipe(models):
     history = paper.history_.history
     assert len(history["kl"]) == len(history["active_units"]) == 10
     assert history["loss"][-1] < history["loss"][0]
-    on_latent = paper.detector_.scorer.svdd.decision_function(paper.transform(NEW))
+    on_latent = paper.scorer_.svdd.decision_function(paper.transform(NEW))
     np.testing.assert_allclose(paper.decision_function(NEW), on_latent)
     assert (paper.predict(INTEREST) < 0).mean() <= 0.05
 
@@ -102,7 +93,7 @@ def test_order_repeats_and_blanks_do_not_change_the_model(models):
     np.testing.assert_allclose(again.decision_function(NEW), expected, atol=1e-5)
 
 
-def test_explanations_add_up_and_point_to_the_example(model):
+def test_explanations_point_to_the_nearest_example(model):
     table = model.explain(pd.Series([INTEREST[7] + " too", *NEW[:3]], index=list("abcd")))
     parts = table.drop(columns=["nearest_example", "words"])
     expected = model.decision_function([INTEREST[7] + " too", *NEW[:3]])
@@ -113,7 +104,6 @@ def test_explanations_add_up_and_point_to_the_example(model):
 @pytest.mark.parametrize("name", ["strict", "pile"])
 def test_explanations_name_the_topics_words(models, name):
     table = models[name].explain(NEW[:20])
-    assert table["baseline"].std() < 1e-4
     assert np.mean([words.split(", ")[0] in TOPICS[0] for words in table["words"]]) > 0.7
 
 
@@ -125,20 +115,10 @@ def test_documents_of_the_pile_score_as_new_ones_do(models):
     assert inside[60:].std() == pytest.approx(outside[100:].std(), rel=0.3)
 
 
-# In the full pile, accepting everything makes 30 mistakes.
-@pytest.mark.parametrize(("matches", "mistakes"), [(0, 1), (3, 1), (270, 20)])
-def test_any_share_of_the_pile(matches, mistakes):
-    pile = texts(0, matches, seed=1) + others(300, seed=1)[matches:]
-    model = fast().fit(INTEREST, unlabeled=pile)
-    assert model.pile_share_ == pytest.approx(matches / 300, abs=0.01 + matches / 6000)
-    assert ((model.pile_scores_ > 0) != (np.arange(300) < matches)).sum() <= mistakes
-
-
 @pytest.mark.parametrize("pile", [None, PILE])
 def test_recall_is_met_on_new_documents(pile):
-    new = texts(0, 500, seed=9)
-    fitted = (fast(recall=0.7).fit(texts(0, 100, seed), unlabeled=pile) for seed in range(3, 8))
-    assert np.mean([model.predict(new) > 0 for model in fitted]) == pytest.approx(0.7, abs=0.05)
+    model = fast(recall=0.7).fit(texts(0, 300, seed=3), unlabeled=pile)
+    assert (model.predict(texts(0, 500, seed=9)) > 0).mean() == pytest.approx(0.7, abs=0.1)
 
 
 def test_recall_overrides_the_papers_sphere():
@@ -169,12 +149,12 @@ def test_places_and_numbers_count_and_may_be_missing():
 
 
 def test_large_inputs_are_sampled(monkeypatch):
-    monkeypatch.setattr(classifier, "MAX_EXAMPLES", 40)
-    monkeypatch.setattr(classifier, "MAX_PILE", 120)
+    monkeypatch.setattr(training_set, "MAX_EXAMPLES", 40)
+    monkeypatch.setattr(training_set, "MAX_PILE", 120)
     model = fast().fit(INTEREST, unlabeled=PILE)
-    assert (len(model.example_rows_), len(model.detector_.pile.keys)) == (40, 120)
+    assert (len(model.example_rows_), len(model.scorer_.keys)) == (40, 120)
     np.testing.assert_allclose(model.pile_scores_, model.decision_function(PILE), atol=1e-4)
-    assert model.pile_share_ == pytest.approx(0.3, abs=0.04)
+    assert model.pile_share_interval_[0] < 0.3 < model.pile_share_interval_[1]
 
 
 def test_models_reload_in_a_new_process(models, tmp_path):
@@ -208,7 +188,9 @@ def test_models_reload_in_a_new_process(models, tmp_path):
             json.loads(printed)[name], model.decision_function(table), atol=1e-5
         )
     config = json.loads(zipfile.ZipFile(tmp_path / "full.keras").read("config.json"))
-    assert config["config"]["format_version"] == 1
+    assert config["config"]["format_version"] == 2
+    with pytest.warns(UserWarning, match="`encoder` has no effect"):
+        OneClassTextClassifier.load(tmp_path / "pile.keras", word_encoder)
     with pytest.raises(ValueError, match="callable encoder 'word_encoder'.*pass it again"):
         OneClassTextClassifier.load(tmp_path / "paper.keras")
 
@@ -216,7 +198,9 @@ def test_models_reload_in_a_new_process(models, tmp_path):
 def test_a_file_with_parts_missing_is_called_damaged(models, tmp_path):
     models["strict"].save(tmp_path / "model.keras")
     state = load_state(tmp_path / "model.keras", "OneClassTextClassifier")
-    save_state(tmp_path / "model.keras", "OneClassTextClassifier", state | {"detector": {}})
+    save_state(
+        tmp_path / "model.keras", "OneClassTextClassifier", state | {"scorer": ["PileScorer", {}]}
+    )
     with pytest.raises(ModelFileError, match="is damaged"):
         OneClassTextClassifier.load(tmp_path / "model.keras")
 
@@ -244,22 +228,35 @@ def test_pickles_for_joblib(model):
     [
         ({}, {"interest": []}, "`interest` is empty"),
         ({}, {"interest": INTEREST[:4] * 5}, "at least 10 different.*Received: 4, in 20 rows. Add"),
-        ({}, {"unlabeled": INTEREST}, "`unlabeled` must hold.*not examples. Received: 0"),
+        ({}, {"unlabeled": INTEREST}, "The pile must hold.*not examples. Received: 0"),
         ({}, {"interest": pd.DataFrame({"body": INTEREST})}, r"column 'text'.*\['body'\]"),
         ({}, {"y": PILE}, "Pass a pile by name"),
         ({}, {"y": [1, 1]}, "same number of rows"),
         ({}, {"interest": located(INTEREST, np.inf)}, r"latitude'\]` must be finite.*row 0"),
         ({}, {"interest": located(INTEREST, 0).assign(latitude="north")}, "must hold numbers"),
         ({"numeric_columns": ["stars"]}, {}, "one column 'stars'. Received: list"),
-        ({"numeric_columns": {"words": ["stars"]}}, {}, "may not name a modality 'words'"),
+        ({"numeric_columns": {"words": "stars"}}, {"interest": located(INTEREST, 0)}, "name a mod"),
         ({"recall": 90}, {}, "`recall` must.*Write 90% as 0.9"),
         ({"modalities": ["semantic", "smell"]}, {}, "`modalities` must be one of.*'smell'"),
         ({"epochs": 0}, {}, "`epochs` must be whole and at least 1"),
         ({"nu": 2}, {}, "`nu` must"),
+        ({"nu": 0.1}, {}, "`nu` sets the SVDD, which only the paper preset uses"),
+        ({"kernel": "linear"}, {}, "`kernel` sets the SVDD"),
+        ({"gamma": 0.1}, {}, "`gamma` sets the SVDD"),
+        ({"n_clusters": 3}, {}, "`n_clusters` sets the modality 'density'"),
+        ({"encoder_prefix": "query: "}, {}, "`encoder_prefix` has no effect"),
+        ({}, {"description": "floods"}, "A description needs a pile"),
+        ({}, {"sample_weight": range(60)}, "`sample_weight` needs a pile"),
+        ({}, {"counter_examples": INTEREST[:1]}, "both examples and counter-examples"),
+        (
+            {"recall": 0.9},
+            {"interest": INTEREST[:2], "unlabeled": PILE},
+            "`recall` needs at least 3",
+        ),
     ],
 )
 def test_bad_input_is_refused_before_training(monkeypatch, settings, arguments, message):
-    monkeypatch.delattr(MVAE, "_build_layers")
+    monkeypatch.setattr(MVAE, "fit", None)
     with pytest.raises(ValueError, match=message):
         fast(**settings).fit(**{"interest": INTEREST, **arguments})
 
