@@ -26,9 +26,8 @@ def speak(text, language="English (America)"):
 
 def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
     write_wav(tmp_path / "en.wav", speak(THANKS))
-    write_wav(
-        tmp_path / "es.wav", speak("Buenos días, muchas gracias por todo.", "Spanish (Spain)")
-    )
+    greeting = "Buenos días, muchas gracias por todo. La casa es muy grande y está en el centro."
+    write_wav(tmp_path / "es.wav", speak(greeting, "Spanish (Spain)"))
     write_wav(tmp_path / "noise.wav", np.random.default_rng(0).normal(0, 0.1, RATE))
     clips = pd.DataFrame(
         [
@@ -103,6 +102,19 @@ def test_silence_needs_both_parts_of_whispers_rule(
 ):
     reading = transcription._Reading("Words", "en", no_speech, log_probability)
     monkeypatch.setattr(transcription.Transcriber, "_read", lambda *_, **__: reading)
+    assert transcription.Transcriber(TEXT_ONLY.speech_model)(np.ones(RATE)) == expected
+
+
+@pytest.mark.parametrize(
+    ("no_speech", "log_probability", "expected"),
+    [(0.1, -0.2, "thinned"), (0.1, -0.5, "full"), (0.5, -0.2, "full")],
+)
+def test_only_doubtful_speech_is_read_again(monkeypatch, no_speech, log_probability, expected):
+    def read(*_, thinned):
+        text = "thinned" if thinned else "full"
+        return transcription._Reading(text, "en", no_speech, log_probability)
+
+    monkeypatch.setattr(transcription.Transcriber, "_read", read)
     assert transcription.Transcriber(TEXT_ONLY.speech_model)(np.ones(RATE)) == expected
 
 

@@ -32,7 +32,7 @@ class _Reading(NamedTuple):
 
     @property
     def is_doubtful(self) -> bool:
-        return self.no_speech_probability > 0.4 or self.mean_log_probability <= -1
+        return self.no_speech_probability > 0.4 or self.mean_log_probability <= -0.4
 
 
 class Transcriber:
