@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegressionCV
 
-from benchmarks.common import cached, data_folder, mean_sd, print_table
+from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
+from benchmarks.sentiment.skew import skewed, two_classes
+from benchmarks.sentiment.voices import with_faces
 from benchmarks.speech_corpora import speech_table
 from keras_sal import LMF, TFN, MulT, SALModel
 from keras_sal.data.speakers import speaker_codes, speaker_folds
@@ -21,7 +23,6 @@ from keras_zoo_core.standardizing import scaling_of, standardize
 
 NETWORKS = {"TFN": TFN, "LMF": LMF, "MulT": MulT}
 RUNS = range(3)
-_PLEASANT, _UNPLEASANT = ["happy", "calm", "surprised"], ["sad", "angry", "fearful"]
 Inputs = dict[str, np.ndarray]
 
 
@@ -30,17 +31,10 @@ def mosi(run: int) -> data.Tables:
 
 
 def skewed_ravdess(run: int) -> data.Tables:
-    """A third of the actors test. Each other actor's rows are cut down to 90% one class."""
-    faces = pd.read_csv(data_folder() / "speech" / "ravdess" / "face.csv")
-    table = speech_table("ravdess").merge(faces.filter(regex="^path$|^visual_"), on="path")
-    table = table[table.label.isin(_PLEASANT + _UNPLEASANT)]
-    table = table.assign(label=table.label.isin(_PLEASANT))
-    codes, rng = speaker_codes(table.speaker)[0], np.random.default_rng(run)
-    kept, held_out = speaker_folds(codes, len(RUNS), seed=0)[run]
-    actors = rng.permutation(np.unique(codes[kept]))
-    is_usual = np.isin(codes, actors[::2]) == table.label.to_numpy()
-    kept = kept[is_usual[kept] | (rng.random(len(kept)) < 1 / 9)]
-    return table.iloc[kept], table.iloc[held_out]
+    """A third of the actors test. Each other actor keeps 20 rows, 90% of them of one class."""
+    table = two_classes(with_faces(speech_table("ravdess")))
+    kept, held_out = speaker_folds(speaker_codes(table.speaker)[0], len(RUNS), seed=0)[run]
+    return skewed(table.iloc[kept], 0.9, run), table.iloc[held_out]
 
 
 CASES: dict[str, Callable[[int], data.Tables]] = {
