@@ -49,6 +49,7 @@ setup(
         "tokenizers>=0.22,<1",
         "tqdm>=4.66,<5",
         "waitress>=3.0.2,<4",
+        "werkzeug>=3.1,<4",
         "xlsxwriter>=3.2,<4",
     ],
     extras_require={
