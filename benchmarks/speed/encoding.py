@@ -59,7 +59,7 @@ def _job(model: str, scale: float) -> Job:
     return job
 
 
-def _run(runner: str, jobs: dict[str, Job], core: int | None = None, **variables: str) -> Any:
+def run_runner(runner: str, jobs: dict[str, Job], core: int | None = None, **variables: str) -> Any:
     """What `encoding_runners.main` measured, optionally on one core."""
     work = []
     for model, job in jobs.items():
@@ -105,7 +105,7 @@ def runners(scale: float, clock: str) -> None:
         _download(model)
     jobs = {model: _job(model, scale) for model in MODELS}
     names = {"ours": "ours", "released": "0.1.0"} | PEERS
-    results = {name: _run(runner, jobs) for runner, name in names.items()}
+    results = {name: run_runner(runner, jobs) for runner, name in names.items()}
     speeds, cosines = {}, {}
     for job in jobs.values():
         for row, (_, texts) in job.items():
@@ -125,13 +125,15 @@ def runners(scale: float, clock: str) -> None:
 def workers(scale: float, clock: str) -> None:
     job = _job(GRANITE, 3 * scale)
     cores = sorted(os.sched_getaffinity(0))[:2]
-    alone = _run("ours", {GRANITE: job}, cores[0])
+    alone = run_runner("ours", {GRANITE: job}, cores[0])
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in (a, b)]}
 
     def work(index: int) -> Any:
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        return _run("worker", {GRANITE: job}, cores[index], TF_CONFIG=config, no_proxy="127.0.0.1")
+        return run_runner(
+            "worker", {GRANITE: job}, cores[index], TF_CONFIG=config, no_proxy="127.0.0.1"
+        )
 
     with ThreadPoolExecutor(2) as pool:
         both = list(pool.map(work, range(2)))

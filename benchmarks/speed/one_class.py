@@ -1,137 +1,146 @@
-"""The one-class features beside their alternatives."""
+"""The finder's speed: a large pile beside the fastest peer, and a fit beside version 0.1.0.
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+    python -m benchmarks.speed.one_class [--quick] [--only find fit] [--runner ctranslate2]
+
+KERAS_ZOO_DATA names the folder of the corpora, KERAS_ZOO_RELEASED the source of 0.1.0, and
+KERAS_ZOO_PEERS an interpreter with the runners. Run `benchmarks.speed.encoding` first: it converts
+the encoder for each runner, and shows which is the fastest.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score
 
-from benchmarks.one_class import data
-from benchmarks.speed.inputs import vectors
-from benchmarks.speed.timing import Work
+from benchmarks.common import data_folder, print_table
+from benchmarks.one_class.data import sample
+from benchmarks.one_class.runs import logistic_regression
+from benchmarks.one_class.suite import corpus, task
+from benchmarks.speed.encoding import PEERS, run_runner
+from keras_mvae import OneClassTextClassifier
+from keras_zoo_core.encoders.pooling import unit_rows
+from keras_zoo_core.huggingface import GRANITE
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_CORPORA = {"SMS": data.sms, "GossipCop": data.gossipcop, "Fake.br": data.fake_br}
-
-
-def _labelled(corpus: str, rows: int) -> pd.DataFrame:
-    if corpus == "headlines":
-        events = data.gdelt(False)
-        table = events.assign(label=(events["topic"] == "police").astype(int))
-    else:
-        table = _CORPORA[corpus](False)
-    return data.sample(table[["text", "label"]], rows, seed=1)
-
-
-def _split(corpus: str, examples: int, rows: int) -> tuple[list[str], pd.DataFrame]:
-    table = _labelled(corpus, 10**6)
-    interest = table.query("label == 1").head(examples)
-    return list(interest["text"]), data.sample(table.drop(interest.index), rows, seed=2)
-
-
-def texts_to_scores(preset: str, corpus: str, examples: int, rows: int, ours: bool) -> Work:
-    """Loading the encoder, fitting and scoring."""
-    interest, test = _split(corpus, examples, rows)
-    if ours:
-        from keras_mvae import OneClassTextClassifier
-
-        model, sign = OneClassTextClassifier(preset), 1
-    else:
-        import sentence_transformers  # noqa: F401  (imports are not timed on either side)
-        from pyod.models.embedding import EmbeddingOD
-
-        model, sign = EmbeddingOD.for_text("fast" if preset == "fast" else "balanced"), -1
-    texts = list(test["text"])
-    return lambda: roc_auc_score(test["label"], sign * model.fit(interest).decision_function(texts))
+_ROOT = Path(__file__).parents[2]
+_FIND = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
+# The first fit of each kind fills the embedding cache, so that the second is all fitting.
+_FITS = """
+import json, sys, time
+from keras_mvae import OneClassTextClassifier
+seconds = []
+for preset, examples, pile in json.load(sys.stdin):
+    for _ in range(2):
+        start = time.process_time()
+        OneClassTextClassifier(preset).fit(examples, unlabeled=pile)
+    seconds.append(time.process_time() - start)
+print(json.dumps(seconds))
+"""
 
 
-def _mixed_texts() -> list[str]:
-    return [*_labelled("SMS", 700)["text"], *_labelled("GossipCop", 200)["text"]]
+def large_pile(rows: int) -> tuple[list[str], pd.DataFrame]:
+    """2% are banking77's questions about transfers, 11% its others, and the rest headlines."""
+    questions = corpus("banking77").assign(label=lambda t: t["label"].str.contains("transfer"))
+    matches = sample(questions[questions["label"]], len(questions))
+    titles = pd.read_csv(data_folder() / "gdelt_standin/gdelt_2026_keyword_events.tsv.gz", sep="\t")
+    others = sample(questions[~questions["label"]], rows * 11 // 100)
+    own = matches.iloc[40 : 40 + rows // 50]
+    headlines = sample(titles, rows - len(own) - len(others)).rename(columns={"title": "text"})
+    pile = pd.concat([own, others, headlines.assign(label=False)])[["text", "label"]]
+    return list(matches["text"][:40]), sample(pile, rows).reset_index(drop=True)
 
 
-def encoding(ours: bool) -> Work:
-    texts = _mixed_texts()
-    if ours:
-        # Imports are not timed on either side, and ours are lazy.
-        from huggingface_hub import try_to_load_from_cache  # noqa: F401
-
-        import keras_zoo_core.encoders.network  # noqa: F401
-        from keras_zoo_core.encoders import load_encoder
-
-        return lambda: load_encoder(ENCODER).encode(texts)
-    from sentence_transformers import SentenceTransformer
-
-    return lambda: SentenceTransformer(ENCODER, device="cpu").encode(texts)
+def _cpu_seconds() -> float:
+    return sum(os.times()[:4])
 
 
-def second_run(ours: bool) -> Work:
-    from keras_zoo_core.encoders import load_encoder
-
-    texts = list(_labelled("SMS", 400)["text"])
-    encoder = load_encoder(ENCODER)
-    encoder.encode(texts if ours else ["Loads the weights."])
-    return partial(encoder.encode, texts)
-
-
-def paper_protocol(ours: bool) -> Work:
-    """Fake.br's sizes at 3%: ten folds, three training lengths and twelve values of nu."""
-    from benchmarks.one_class.paper_methods import EPOCHS, NUS, PAPER, at_epochs
-    from benchmarks.speed.usual import paper_grid
-    from keras_mvae import SVDD
-    from keras_mvae.scoring.latent import LatentModel
-
-    folds, test = [vectors(108, seed=fold + 1) for fold in range(10)], vectors(6800)
-    if not ours:
-        return lambda: [paper_grid(train, test, EPOCHS, NUS) for train in folds]
-
-    def work() -> list[np.ndarray]:
-        latent = LatentModel(replace(PAPER, epochs=max(EPOCHS)))
-        scores: list[np.ndarray] = []
-        for train in folds:
-            views = {"semantic": train, "length": np.zeros(len(train))}
-            for _, known, (new,) in at_epochs(
-                latent, views, EPOCHS, lambda: [latent.inputs({"semantic": test})]
-            ):
-                scores.extend(SVDD().decision_path(known, new, NUS))
-        return scores
-
-    return work
+def _ours(examples: list[str], pile: pd.DataFrame, folder: Path) -> pd.Series:
+    pd.DataFrame({"text": examples}).to_csv(folder / "examples.csv", index=False)
+    pile[["text"]].to_csv(folder / "pile.csv", index_label="number")
+    words = [
+        "find",
+        "examples.csv",
+        "pile.csv",
+        "-o",
+        "found.csv",
+        "--save-model",
+        "model.keras",
+        "-q",
+    ]
+    variables = os.environ | {"PYTHONPATH": str(_ROOT), "KERAS_ZOO_CACHE_MB": "0"}
+    subprocess.run([sys.executable, "-c", _FIND, *words], cwd=folder, env=variables, check=True)
+    return pd.read_csv(folder / "found.csv", index_col="number")["score"].sort_index()
 
 
-def density(ours: bool) -> Work:
-    from sklearn.cluster import KMeans
-
-    from benchmarks.speed.usual import silhouettes
-    from keras_mvae import DensityFeatures
-
-    train, test = vectors(108, seed=1), vectors(6800)
-    if ours:
-        return partial(DensityFeatures(range(2, 11)).fit(train).transform, test)
-    return partial(silhouettes, [KMeans(k, random_state=0).fit(train) for k in range(2, 11)], test)
+def _peer(examples: list[str], pile: pd.DataFrame, runner: str) -> np.ndarray:
+    job = {"pile": (examples, examples + list(pile["text"]))}
+    vectors = unit_rows(run_runner(runner, {GRANITE: job})["pile vectors"])
+    return logistic_regression(vectors[: len(examples)], vectors[len(examples) :])
 
 
-def svdd(step: str, ours: bool) -> Work:
-    from sklearn.svm import OneClassSVM
+def find(rows: int, runner: str) -> None:
+    """Both sides are timed from the start of their process, with no vector cached."""
+    (examples, pile), table, scores = large_pile(rows), {}, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, work in {
+            "`keras-mvae find`": lambda: _ours(examples, pile, Path(folder)),
+            f"{PEERS[runner]}, then logistic regression": lambda: _peer(examples, pile, runner),
+        }.items():
+            start, cpu = time.perf_counter(), _cpu_seconds()
+            scores[name] = np.asarray(work())
+            table[name] = {
+                "Seconds": f"{time.perf_counter() - start:.0f}",
+                "CPU seconds": f"{_cpu_seconds() - cpu:.0f}",
+                "Average precision": average_precision_score(pile["label"], scores[name]),
+            }
+        model = OneClassTextClassifier.load(Path(folder, "model.keras"))
+    print_table(f"Finding 2% of {len(pile):,} short texts", pd.DataFrame(table).T)
+    is_accepted = model.decision_function(pile["text"][pile["label"]]) > 0
+    lost = is_accepted & (scores["`keras-mvae find`"][pile["label"]] <= 0)
+    print(f"\nScreening lost {lost.sum()} of the {is_accepted.sum()} matches that pass when read.")
 
-    from keras_mvae import SVDD
 
-    model, rows = (SVDD if ours else OneClassSVM)(nu=0.05), vectors(10_000, 256)
-    if step == "fit":
-        return partial(model.fit, rows)
-    return partial(model.fit(rows).decision_function, vectors(10_000, 256, seed=1))
+def fits() -> None:
+    short = task("stackoverflow_titles", "excel")
+    large = list(corpus("stackoverflow_titles").query("role != 'example'")["text"][:4000])
+    cases = {
+        "40 examples": ("default", short.examples, None),
+        "40 examples, pile of 1,200": ("default", short.examples, short.pile),
+        f"40 examples, pile of {len(large):,}": ("default", short.examples, large),
+        "40 examples, pile of 1,200, fast": ("fast", short.examples, short.pile),
+    }
+    seconds = {}
+    for name, source in ("Now", _ROOT), ("0.1.0", os.environ["KERAS_ZOO_RELEASED"]):
+        with tempfile.TemporaryDirectory() as folder:
+            own = {"KERAS_ZOO_CACHE": folder} if name == "0.1.0" else {}
+            printed = subprocess.check_output(
+                [sys.executable, "-c", _FITS],
+                input=json.dumps(list(cases.values())).encode(),
+                cwd=folder,
+                env=os.environ | own | {"PYTHONPATH": str(source)},
+            )
+        seconds[name] = [f"{value:.1f}" for value in json.loads(printed)]
+    print_table("CPU seconds of a fit, without encoding", pd.DataFrame(seconds, list(cases)))
 
 
-def one_at_a_time(ours: bool) -> Work:
-    """200 texts, each in a call of its own."""
-    from keras_mvae import OneClassTextClassifier
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=["find", "fit"], default=["find", "fit"])
+    parser.add_argument("--runner", choices=list(PEERS), default="openvino")
+    arguments = parser.parse_args()
+    if "find" in arguments.only:
+        find(3_000 if arguments.quick else 100_000, arguments.runner)
+    if "fit" in arguments.only:
+        fits()
 
-    interest, test = _split("SMS", 100, 201)
-    OneClassTextClassifier().fit(interest).save("model.keras")
-    model = OneClassTextClassifier.load("model.keras")
-    call: Callable[[list[str]], Any] = model.decision_function if ours else model.encoder.encode
-    first, *texts = test["text"]
-    call([first])
-    return lambda: [call([text]) for text in texts]
+
+if __name__ == "__main__":
+    main()
