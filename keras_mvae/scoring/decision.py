@@ -89,11 +89,10 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
     rejected = pile[pile <= max(mixture.threshold, pile.min())]
     spread = np.sqrt((examples.var() + rejected.var()) / 2) + 1e-9
     gap, threshold = (examples.mean() - np.median(rejected)) / spread, mixture.threshold
-    is_apart = gap > _APART
     if gap > _FAR_APART and low > 0:
         # Examples are often the clearest cases, and here a lower threshold adds little to read.
         threshold = min(threshold, recall_threshold(examples, _LEAST_RECALL))
-    if is_chance or high > (_NEARLY_ALL if is_apart else _MOST):
+    if is_chance or high > (_NEARLY_ALL if gap > _APART else _MOST):
         return _cannot_tell(
             max(mixture.threshold, float(np.median(pile))),
             pile,
@@ -108,7 +107,7 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "The examples stand out from the pile, but the pile may hold no new match at all: its "
             "best texts could be mere look-alikes. Read those first to find out.",
         )
-    elif high > _CLEAR_RATIO * low or not is_apart:
+    elif high > _CLEAR_RATIO * low or gap < (_FAR_APART if high > _MOST else _APART):
         trust, verdict = (
             "uncertain",
             "The examples stand out from the pile, but the matches shade into the other texts. "

@@ -19,11 +19,12 @@ from keras_mvae.networks.inputs import is_missing
 from keras_mvae.scoring.constants import constant
 from keras_mvae.scoring.latent import LatentModel
 from keras_mvae.scoring.scorer import Parts, Scorer, content
+from keras_zoo_core.encoders.pooling import unit_rows
 
 # A share from a handful of words is mostly luck: add this much of a typical document to each.
 _PRIOR_SHARE, _MOST_PRIOR_ITEMS = 0.25, 50.0
 _FREE_MEAN = 100.0  # a constant in the kernel, which lets the examples' mean be fitted
-_LIMIT = 20.0
+_LIMIT, _SKETCH = 20.0, 1024
 _CONTRAST = "contrast/counter_examples"
 
 
@@ -63,9 +64,22 @@ def overlap(scaler: TfIdf, counts: sparse.csr_array, is_training: bool = False) 
     }
 
 
+def _wording(scaling: Scaling, views: Views) -> np.ndarray:
+    """Content, and a random projection of the counts that keeps items which no example has."""
+    parts = [content(scaling, scaling(views))]
+    for rows in filter(sparse.issparse, views.values()):
+        signs = np.where(rows.indices & _SKETCH, 1, -1).astype(np.float32)
+        folded = signs, rows.indices % _SKETCH, rows.indptr
+        parts.append(unit_rows(sparse.csr_array(folded, (rows.shape[0], _SKETCH)).toarray()))
+    return np.hstack(parts if "semantic" in views else parts[1:] or parts)
+
+
 @dataclass
 class FamiliarityScorer(Scorer):
-    """`standards` hold each measure's mean, spread and weight. Measures are "kind/modality"."""
+    """`standards` hold each measure's mean, spread and weight. Measures are "kind/modality".
+
+    `counter_examples` holds the wording of the examples, and then of the counter-examples.
+    """
 
     vectors: Parts
     standards: dict[str, list[float]]
@@ -88,24 +102,28 @@ class FamiliarityScorer(Scorer):
         vectors = {name: rows[~is_missing(rows)] for name, rows in dense.items()}
         vectors = {name: rows for name, rows in vectors.items() if len(rows) > 1}
         scorer = cls(latent, content(scaling, scaled), vectors, {})
-        scorer.counter_examples = None if wrong is None else content(scaling, scaling(wrong))
+        if wrong is not None:
+            scorer.counter_examples = np.vstack([_wording(scaling, v) for v in (views, wrong)])
         measures = scorer._overlaps(views, is_training=True)
         for name, closeness in scorer._closeness.items():
             values = measures[f"closeness/{name}"] = np.full(len(dense[name]), np.nan)
             values[~is_missing(dense[name])] = closeness.held_out
         weights = {key: constant(*key.split("/", 1)) for key in measures}
         weights[_CONTRAST] = sum(weights.values()) / 2
-        measures |= scorer._contrast(scorer.examples, is_training=True)
+        measures |= scorer._contrast(views, is_training=True)
         for key, values in measures.items():
             scorer.standards[key] = [np.nanmean(values), np.nanstd(values) + 1e-3, weights[key]]
         return scorer, np.sum(list(scorer._weigh(measures).values()), axis=0)
 
-    def _contrast(self, vectors: np.ndarray, is_training: bool = False) -> Parts:
+    def _contrast(self, views: Views, is_training: bool = False) -> Parts:
         """How much nearer a document is to an example than to a counter-example."""
         if self.counter_examples is None:
             return {}
-        to_examples = vectors @ self.examples.T - (2 * np.eye(len(vectors)) if is_training else 0)
-        return {_CONTRAST: to_examples.max(1) - (vectors @ self.counter_examples.T).max(1)}
+        likeness = _wording(self.latent.scaling, views) @ self.counter_examples.T
+        if is_training:
+            np.fill_diagonal(likeness, -np.inf)
+        to_examples, to_others = np.split(likeness, [len(self.examples)], axis=1)
+        return {_CONTRAST: to_examples.max(1) - to_others.max(1)}
 
     @cached_property
     def _closeness(self) -> dict[str, Closeness]:
@@ -122,9 +140,7 @@ class FamiliarityScorer(Scorer):
     def measures(self, views: Views) -> Parts:
         scaled = self.latent.scaling({name: views[name] for name in self.vectors})
         near = {f"closeness/{name}": self._closeness[name](rows) for name, rows in scaled.items()}
-        if self.counter_examples is not None:
-            near |= self._contrast(content(self.latent.scaling, self.latent.scaling(views)))
-        return near | self._overlaps(views)
+        return near | self._overlaps(views) | self._contrast(views)
 
     def deviations(self, measures: Parts) -> Parts:
         return {
