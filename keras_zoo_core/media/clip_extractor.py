@@ -53,7 +53,7 @@ class ClipExtractor:
         outcomes = {}
         if settings.acoustic:
             voice = self._voice and [float(self._voice.pitch), float(self._voice.formants)]
-            recipe = ["acoustic", settings.acoustic, settings.sequences, voice]
+            recipe: list[Any] = ["acoustic", settings.acoustic, settings.sequences, voice]
             outcomes["acoustic"] = self._outcome([clip], recipe, partial(self._acoustic, sound))
         if settings.visual:
             recipe = ["visual", settings.visual, settings.sequences]

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from keras_zoo_core.checks import require_choice
 
 # Raise this when a feature's definition changes: models and resumed rows rely on it.
 FEATURES_VERSION = 1
-ACOUSTIC_CHOICES = ("whisper", "builtin", "opensmile")
+ACOUSTIC_CHOICES: Final = ("whisper", "builtin", "opensmile")
 ENCODER_PREFIX = "acoustic_whisper_"
 
 

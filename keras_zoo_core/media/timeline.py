@@ -119,7 +119,7 @@ def find_utterances(power: np.ndarray) -> list[tuple[int, int]]:
 
 def _threshold(levels: np.ndarray) -> np.ndarray:
     """The level of speech at each moment, which follows the noise and the voices around it."""
-    silence = decibels(np.float32(SILENCE**2)) - 10
+    silence = decibels(np.array(SILENCE**2, np.float32)) - 10
     steady = ndimage.maximum_filter1d(levels, FRAME_RATE // 10)
     # Stretches that an editor or a codec emptied say nothing about the room's noise.
     emptied = ndimage.minimum_filter1d(levels, FRAME_RATE // 10) <= silence

@@ -52,4 +52,4 @@ class WhisperFeatures:
         count = math.ceil(frames / _WINDOW_FRAMES)
         for window in np.split(sound, np.arange(1, count) * frames // count * FRAME):
             states = self.encoder.hidden_states(window, BLOCKS[-1])
-            yield sum(normalized(states[block - 1]) for block in BLOCKS) / np.float32(len(BLOCKS))
+            yield np.mean([normalized(states[block - 1]) for block in BLOCKS], axis=0)
