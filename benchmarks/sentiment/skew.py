@@ -22,7 +22,12 @@ from keras_zoo_core.plots import new_figure
 PLEASANT, UNPLEASANT = ["happy", "calm", "surprised"], ["sad", "angry", "fearful"]
 SKEWS = (0.5, 0.7, 0.9)
 ROWS_EACH = 20
-MODELS = {"plain": False, "uniform noise": "uniform", "shuffled speakers": "shuffled", "SAL": True}
+MODELS: dict[str, bool | str] = {
+    "plain": False,
+    "uniform noise": "uniform",
+    "shuffled speakers": "shuffled",
+    "SAL": True,
+}
 ADAPTED = "SAL with adaptation"
 
 
@@ -55,7 +60,7 @@ def in_other_voices(table: pd.DataFrame) -> pd.DataFrame:
 @cached
 def accuracies(train: pd.DataFrame, test: pd.DataFrame, sal: bool | str) -> tuple[float, float]:
     """Without and with adapting to the new speakers."""
-    model = SentimentClassifier(sal=sal).fit(train, sample_weight=train.get("weight"))
+    model = SentimentClassifier(sal=sal).fit(train, None, train.get("voice"), train.get("weight"))
     plain, adapted = (model.predict(test, groups) == test.label for groups in (None, "speaker"))
     return plain.mean(), adapted.mean()
 
@@ -79,11 +84,13 @@ def other_remedies(table: pd.DataFrame) -> pd.DataFrame:
     """On the first draw at the strongest skew."""
     rows = skewed(table, SKEWS[-1], draw=0)
     sizes = rows.groupby(["speaker", "label"]).label.transform("size")
-    changed = in_other_voices(rows)
+    both = pd.concat([rows, in_other_voices(rows)])
+    voices = both.speaker.astype(str) + np.repeat(["", " changed"], len(rows))
     variants = {
         "As they are": rows,
         "Weighted to balance each speaker's classes": rows.assign(weight=1 / sizes),
-        "Each also in another voice": pd.concat([rows, changed]),
+        "Also in another voice, as the same speaker": both,
+        "Also in another voice, as an extra speaker": both.assign(voice=voices),
     }
     figures = {
         title: {
