@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.common import print_table
 from keras_mvae.review.stopping import LEVEL, allowance_for_looks, fewest_missed, smallest_p_value
 
-_PILE, _RUNS = 2_000, 1_000
+_PILE, _RUNS = 2_000, 400
 
 
 def early_stops(matches: int, recall: float, runs: int) -> tuple[float, float]:
