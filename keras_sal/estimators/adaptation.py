@@ -30,7 +30,8 @@ def _classes(task: Task, targets: np.ndarray) -> np.ndarray:
     elif task.classes:
         classes = targets[:, 0]
     else:
-        edges = np.linspace(*np.quantile(targets, [0.01, 0.99]), _INTENSITY_LEVELS + 1)
+        low, high = np.quantile(targets, [0.01, 0.99])
+        edges = np.linspace(low, high, _INTENSITY_LEVELS + 1)
         classes = np.digitize(targets[:, 0], edges[1:-1])
     return np.unique(classes, return_inverse=True)[1]
 

@@ -99,7 +99,7 @@ def choose_experts(
     teams = [np.flatnonzero((reads == own).all(1)).tolist() for own in np.unique(reads, axis=0)]
     row_counts = np.array([len(_rows_with(subset, present)) for subset in subsets])
     for index, subset in reversed(list(enumerate(subsets))):
-        usable = ~reads[:, ~subset].any(1)
+        usable = reads[:, ~subset].sum(1) == 0
         # Taking away a modality that was not used changes nothing.
         alike = subsets[:, subset].all(1) & (row_counts == row_counts[index])
         alike &= ~gate[:, ~usable].any(1) & (np.arange(len(subsets)) > index)

@@ -64,7 +64,7 @@ class DefaultPreset(Preset):
         # A modality that no subset uses leaves the model, with its experts.
         used = reads[gate.any(0)].any(0)
         stay = ~reads[:, ~used].any(1)
-        gate = gate[~subsets_of(len(used))[:, ~used].any(1)][:, stay]
+        gate = gate[~subsets_of(len(values))[:, ~used].any(1)][:, stay]
         stacked, present = stacked[:, stay], present[:, used]
         mixture = fit_mixture(stacked, present, gate, self.task, training)
         weights = dict(zip(np.array(list(everyone))[stay], mixture[0][-1], strict=True))
@@ -74,7 +74,7 @@ class DefaultPreset(Preset):
                 "row the same answer. Add speakers, or other features.",
                 stacklevel=4,
             )
-        rows = present.any(1)
+        rows = np.flatnonzero(present.any(1))
         held_out = mixed(stacked, present, mixture)[rows]
         self.state |= {
             "settings": {
