@@ -43,9 +43,8 @@ def check_paths(arguments: argparse.Namespace) -> None:
     if listed.count(STDIN) > 1:
         raise ValueError("Only one input can be - (standard input). Save the other to a file.")
     inputs, outputs = [path for path in listed if isinstance(path, Path) and path != STDIN], set()
-    for path in inputs:
-        if not path.exists():
-            raise FileNotFoundError(f"There is no file or folder at {path}. Check the path.")
+    if absent := [source for source in inputs if not source.exists()]:
+        raise FileNotFoundError(f"There is no file or folder at {absent[0]}. Check the path.")
     for name, suffixes in _OUTPUT_SUFFIXES.items():
         if (path := getattr(arguments, name, None)) is None:
             continue

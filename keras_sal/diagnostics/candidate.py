@@ -34,7 +34,7 @@ def uses_sal(model: Any) -> bool:
 
 
 def _takes_groups(estimator: Any) -> bool:
-    splitter = getattr(estimator, "cv", None)
+    splitter: Any = getattr(estimator, "cv", None)
     if hasattr(splitter, "get_metadata_routing"):
         return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
     return has_fit_parameter(estimator, "groups")
