@@ -65,7 +65,7 @@ def search(part: str) -> None:
     ):
         learner = first_fit(job, seed=0)
         review = SharedStart(learner, "find_all")
-        ranking = np.argsort(-learner.model.pile_scores_)
+        ranking = np.argsort(-review.scores)
         methods = {
             "Review": simulation.search(review, job.truth),
             "ASReview": simulation.parts_read(job.truth[order].cumsum(), job.truth),

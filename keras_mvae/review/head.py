@@ -1,13 +1,12 @@
 """Ridge regression of the marks on a classifier's fixed features."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-Blocks = Mapping[str, Any]  # an array or sparse matrix for each modality, with a row for each text
+Blocks = dict[str, Any]  # an array or sparse matrix for each modality, with a row for each text
 
 _MOST_OF_A_KIND = 1_000
 
@@ -38,7 +37,7 @@ def take(features: Blocks, rows: np.ndarray) -> Blocks:
     return {name: block[rows] for name, block in features.items()}
 
 
-def _products(left: Blocks, right: Blocks) -> np.ndarray:
+def _products(left: Blocks, right: Blocks) -> Any:
     parts = (left[name] @ right[name].T for name in left)
     return sum(part.toarray() if sparse.issparse(part) else part for part in parts)
 
@@ -99,7 +98,7 @@ class Head:
             + self._background_features[name].T @ of_background.astype(np.float32)
             for name in self._features
         }
-        scores = sum(block @ weights[name] for name, block in self._features.items())
+        scores: Any = sum(block @ weights[name] for name, block in self._features.items())
         bias = -scores[self._background].mean(0)
         scores = (scores + bias).astype(np.float64)
         scores[self._rows] += coefficients * (noise - 1 / np.diag(inverse))[:, None]

@@ -1,7 +1,7 @@
 """Learns from the examples and the marks, on the features that the first fit made."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -123,7 +123,7 @@ class Learner:
                 offered=(marked[offered & labels], marked[offered & ~labels]),
                 picked=(marked[~offered & labels], marked[~offered & ~labels]),
             )
-            calibration = Calibration.fit(evidence, self.model.pile_share_, self.prior)
+            calibration = Calibration.fit(evidence, cast(float, self.model.pile_share_), self.prior)
             scores = scores[: len(sizes)]
             chances = calibration.probabilities(scores)
             weights = {name: own @ targets / spread for name, own in solution.weights.items()}

@@ -3,11 +3,13 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.review.learning import Fit, Learner, cut_off
+from keras_mvae.scoring.pile import PileScorer
 
 _CLEAR_F1 = 0.7
 
@@ -44,13 +46,13 @@ class Results:
     @property
     def share(self) -> float:
         if self._is_untouched:
-            return float(self.learner.model.pile_share_)
+            return cast(float, self.learner.model.pile_share_)
         return float(self.probabilities[~self.learner.pile.is_blank].mean())
 
     @cached_property
     def share_interval(self) -> tuple[float, float]:
         if self._is_untouched:
-            return self.learner.model.pile_share_interval_
+            return cast(tuple[float, float], self.learner.model.pile_share_interval_)
         pile = self.learner.pile
         unread = np.bincount(pile.groups, self._is_unread)
         counts = self.fit.calibration.count_interval(self.fit.scores, unread)
@@ -101,7 +103,8 @@ class Results:
         # A mark wins here too: a marked text is moved further than any text lies from the line.
         marked = ~np.isnan(self.labels) & ~pile.is_blank
         beyond = 2 * np.abs(fit.scores - threshold).max()
-        learned.scorer_.correct(self.learner.keys[marked], beyond * (2 * self.labels[marked] - 1))
+        moves = beyond * (2 * self.labels[marked] - 1)
+        cast(PileScorer, learned.scorer_).correct(self.learner.keys[marked], moves)
         return learned
 
 

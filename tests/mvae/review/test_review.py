@@ -221,7 +221,12 @@ def test_a_review_keeps_the_matches_left_after_the_top_was_read(real_data):
     review = Review(examples[["text"]], pile[["text"]], goal="find_all")
     read(review, truth, 40)
     left = truth & np.isnan(review.labels)
-    assert left.sum() >= 5 and review.matches[left].mean() > 0.6
+    moved = truth & ~left
+    restart = OneClassTextClassifier().fit(
+        pd.concat([examples, pile[moved]])[["text"]], unlabeled=pile[~moved][["text"]]
+    )
+    kept_by_restart = (restart.pile_scores_[left[~moved]] > 0).sum()
+    assert review.matches[left].sum() > max(left.sum() / 2, kept_by_restart)
     assert review.share_interval[0] <= truth.mean() <= review.share_interval[1]
     read_until_stop(review, truth)
     assert (review.labels[left] == 1).all()
