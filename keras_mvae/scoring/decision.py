@@ -10,7 +10,7 @@ from keras_mvae.scoring.share import estimate_mixture
 FEWEST_TO_JUDGE = 3
 USUAL_RECALL = 0.9
 _SIGNIFICANCE = 0.01
-_CLEAR_RATIO = 3.0  # of the interval's ends
+_CLEAR_RATIO, _WIDEST_RATIO = 3.0, 10.0  # of the interval's ends
 _LEAST_RECALL = 0.85
 _APART, _FAR_APART = 2.75, 4.0  # standard deviations between the examples and the rejected texts
 # A share that may be this high could also be of look-alikes alone: if they lie apart, and if not.
@@ -101,7 +101,8 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "common is too subtle to learn from so few. The order may still help, but the yes or "
             "no is a guess. Add examples or counter-examples, or review some texts.",
         )
-    if low == 0:
+    if high > _WIDEST_RATIO * low:  # so low an end rests on the prior, not on the scores
+        low = 0.0
         trust, verdict = (
             "uncertain",
             "The examples stand out from the pile, but the pile may hold no new match at all: its "
@@ -120,7 +121,7 @@ def _at_best_f1(examples: np.ndarray, pile: np.ndarray) -> Decision:
             "The examples stand out from the pile, and part of the pile is clearly like them. "
             "Look-alikes count towards the share, and only reading some texts can rule them out.",
         )
-    return Decision(threshold, trust, verdict, mixture.share, mixture.interval)
+    return Decision(threshold, trust, verdict, mixture.share, (low, high))
 
 
 def decide(examples: np.ndarray, pile: np.ndarray, recall: float | None) -> Decision:
