@@ -26,7 +26,7 @@ def as_rows(rows: Any, count: int) -> np.ndarray:
             f"`rows` must be row numbers. Received: values of type {values.dtype} and shape "
             f"{values.shape}. For a mask, pass `np.flatnonzero(mask)`."
         )
-    if len(outside := values[(values < 0) | (values >= count)] if values.size else ()):
+    if outside := [row for row in values.tolist() if not 0 <= row < count]:
         raise ValueError(
             f"`rows` must be positions in the pile, from 0 to {count - 1}. Received: {outside[0]}."
         )

@@ -154,7 +154,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         if spec is None and (self.encoder is not None or self.encoder_prefix is not None):
             name = "encoder_prefix" if self.encoder is None else "encoder"
             raise ValueError(f"`{name}` has no effect, since no modality here uses an encoder.")
-        encoder = spec and load_encoder(spec, precision="fast", prefix=self.encoder_prefix)
+        prefix = self.encoder_prefix
+        encoder = None if spec is None else load_encoder(spec, precision="fast", prefix=prefix)
         liwc = None if self.liwc is None else LiwcDictionary.from_file(self.liwc)
         return Featurizer.of(settings.modalities, encoder, columns, liwc, settings.opening_only)
 

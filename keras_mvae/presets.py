@@ -96,8 +96,9 @@ def choose_settings(preset: str, given: Mapping[str, Any], has_pile: bool) -> Se
         changes[name] = _whole_numbers(name, given[name], name in ("hidden_dims", "n_clusters"))
     if "modalities" in given:
         changes["modalities"] = _modalities(given["modalities"])
-    if "beta" in given and not (isinstance(given["beta"], Real) and 0 <= given["beta"] < np.inf):
-        raise ValueError(f"`beta` must be 0 or more. Received: {given['beta']!r}.")
+    beta = given.get("beta", 0)
+    if not (isinstance(beta, Real) and 0 <= float(beta) < np.inf):
+        raise ValueError(f"`beta` must be 0 or more. Received: {beta!r}.")
     settings = replace(PRESETS[preset], **changes)
     require_choice(settings.fusion, (*OPERATORS, "product_of_experts"), "fusion")
     if settings.fusion in OPERATORS and settings.fusion != "concatenate":

@@ -57,9 +57,8 @@ def _one_of_each(
     rows = rows[~documents.is_blank[rows]]
     rows = rows[np.unique(documents.keys[rows], return_index=True)[1]]
     is_shared = np.bincount(groups[rows], minlength=1)[groups[rows]] > 1
-    order = np.array(
-        [*np.flatnonzero(~is_shared), *sorted(np.flatnonzero(is_shared), key=rank)], int
-    )
+    shared = sorted(np.flatnonzero(is_shared).tolist(), key=rank)
+    order = np.append(np.flatnonzero(~is_shared), shared).astype(int)
     first = order[np.unique(groups[rows[order]], return_index=True)[1]]
     return rows[np.sort(first)] if len(first) >= fewest else rows
 

@@ -23,6 +23,7 @@ from keras_mvae.modalities.documents import read_documents
 from keras_mvae.modalities.tfidf import gram
 from keras_mvae.scoring.constants import CONSTANTS, constant
 from keras_mvae.scoring.decision import decide
+from keras_mvae.scoring.familiarity import FamiliarityScorer
 from keras_mvae.scoring.ridge import examples_against_pile
 
 LEAST_GAIN = 0.003
@@ -41,6 +42,7 @@ def deviations(task: Task) -> dict[str, np.ndarray]:
     """The pile's measures without a pile, in the examples' standard deviations."""
     model = OneClassTextClassifier().fit(task.examples)
     views = model.featurizer_.views(read_documents(task.pile, "pile", {}))
+    assert isinstance(model.scorer_, FamiliarityScorer)
     return model.scorer_.deviations(model.scorer_.measures(views))
 
 

@@ -34,11 +34,12 @@ def scores(examples: np.ndarray, pile: np.ndarray) -> dict[str, np.ndarray]:
 
 def main(given: str, output: str) -> None:
     """`given` holds the arrays "examples N" and "pile N" of each task N."""
-    arrays, results = np.load(given), {}
+    arrays = np.load(given)
+    results: dict[str, np.ndarray] = {}
     for task in range(len(arrays) // 2):
         found = scores(arrays[f"examples {task}"], arrays[f"pile {task}"])
         results |= {f"{task}/{name}": values for name, values in found.items()}
-    np.savez(output, **results)
+    np.savez(output, allow_pickle=False, **results)
 
 
 if __name__ == "__main__":

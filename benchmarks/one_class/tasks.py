@@ -5,6 +5,7 @@ python -m benchmarks.one_class.tasks [--dev] [--presets default fast] [--folds 3
 
 import argparse
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ ROWS = 600  # of the pile, and of the test set
 
 
 @cached
-def run(task: str, preset: str, with_pile: bool, dev: bool, number: int) -> dict[str, float]:
+def run(task: str, preset: str, with_pile: bool, dev: bool, number: int) -> dict[str, Any]:
     """One fold's figures, or none if there is no such fold."""
     fold = next(islice(TASKS[task](dev), number, None), None)
     if fold is None or (with_pile and not fold.has_pile):
@@ -28,7 +29,7 @@ def run(task: str, preset: str, with_pile: bool, dev: bool, number: int) -> dict
     pile, test = fold.pile.head(ROWS), fold.test.head(ROWS)
     model.fit(fold.interest, unlabeled=pile if with_pile else None)
     labels, scores = test["label"], model.decision_function(test)
-    row = {
+    row: dict[str, Any] = {
         "AUROC": roc_auc_score(labels, scores),
         "F1": f1_score(labels, scores > 0),
         "Recall": recall_score(labels, scores > 0),

@@ -61,7 +61,7 @@ class LatentModel:
             )
 
     def _reset(self, widths: dict[str, int]) -> None:
-        if self._first_state and widths == self.network.modalities:
+        if self._first_state and self.network.trainer and widths == self.network.modalities:
             for variable, value in zip(self.network.variables, self._first_state, strict=False):
                 variable.assign(value)
             self.network.trainer.reset_optimizer()

@@ -91,8 +91,8 @@ class PileScorer(Scorer):
     @property
     def widths(self) -> dict[str, int]:
         """Of each modality before it is scaled."""
-        scalers, widths = self.latent.scaling.scalers, self.latent.network.modalities
-        return {name: getattr(scaler, "width", widths[name]) for name, scaler in scalers.items()}
+        scalers, shapes = self.latent.scaling.scalers, self.latent.network.shapes
+        return {name: getattr(one, "width", shapes[name][0]) for name, one in scalers.items()}
 
     def _places(self, codes: np.ndarray) -> np.ndarray:
         return (codes - self.space["origin"]) @ self.space["metric"]

@@ -55,4 +55,5 @@ class Scorer(ABC):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"latent": LatentModel.from_state(state["latent"])})
+        state = state | {"latent": LatentModel.from_state(state["latent"])}
+        return cls(**state)

@@ -30,7 +30,7 @@ class Screen:
 
     @classmethod
     def fit(cls, scaling: Scaling, scaled: Views, scores: np.ndarray, pile: int) -> Self:
-        kernel = sum(scaling.grams.values())
+        kernel = np.sum(list(scaling.grams.values()), 0)
         solution = held_out_ridge(kernel, scores, np.full(len(scores), _NOISE), pile)
         weights = {name: scaled[name].T @ solution.coefficients for name in scaling.grams}
         return cls(scaling, weights, solution.intercept, solution.held_out)
