@@ -46,7 +46,7 @@ print(json.dumps(seconds))
 
 
 def large_pile(rows: int) -> tuple[list[str], pd.DataFrame]:
-    """2% are banking77's questions about transfers, 11% its others, and the rest headlines."""
+    """About 2% are banking77's questions about transfers, 11% its others, the rest headlines."""
     questions = corpus("banking77").assign(label=lambda t: t["label"].str.contains("transfer"))
     matches = sample(questions[questions["label"]], len(questions))
     titles = pd.read_csv(data_folder() / "gdelt_standin/gdelt_2026_keyword_events.tsv.gz", sep="\t")
@@ -101,7 +101,8 @@ def find(rows: int, runner: str) -> None:
                 "Average precision": average_precision_score(pile["label"], scores[name]),
             }
         model = OneClassTextClassifier.load(Path(folder, "model.keras"))
-    print_table(f"Finding 2% of {len(pile):,} short texts", pd.DataFrame(table).T)
+    title = f"Finding {pile['label'].mean():.1%} of {len(pile):,} short texts"
+    print_table(title, pd.DataFrame(table).T)
     is_accepted = model.decision_function(pile["text"][pile["label"]]) > 0
     lost = is_accepted & (scores["`keras-mvae find`"][pile["label"]] <= 0)
     print(f"\nScreening lost {lost.sum()} of the {is_accepted.sum()} matches that pass when read.")
