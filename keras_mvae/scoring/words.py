@@ -51,8 +51,8 @@ def content_words(texts: Sequence[str]) -> list[list[str]]:
 
     Scripts written without spaces give pairs of characters.
 
-    >>> content_words(["The war is over", "Der Krieg war vorbei", "送餐很快"])
-    [['war'], ['krieg', 'vorbei'], ['送餐', '餐很', '很快']]
+    >>> content_words(["The war is over", "Der Krieg ist vorbei", "送餐速度"])
+    [['war'], ['krieg', 'vorbei'], ['送餐', '餐速', '速度']]
     """
     lower = [text.lower().replace("’", "'") for text in texts]
     words = [row for batch in text_batches(lower) for row in split_words(lower[batch])]

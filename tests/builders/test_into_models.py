@@ -63,8 +63,8 @@ def test_an_infinity_that_was_not_cleaned_is_refused_by_column_and_row(classifie
 
 
 def test_another_extractors_columns_are_refused_with_both_widths(classifier, held_out):
-    other = held_out.drop(columns=[f"visual_{i}" for i in range(13, 20)])
-    with pytest.raises(ValueError, match=r"(?s)(?=.*visual)(?=.*\b20\b)(?=.*\b13\b)"):
+    other = held_out.drop(columns=["acoustic_3", "acoustic_4"])
+    with pytest.raises(ValueError, match=r"(?s)(?=.*acoustic)(?=.*\b5\b)(?=.*\b3\b)"):
         classifier.predict(other)
 
 

@@ -18,7 +18,7 @@ def write(arguments):
         time.sleep(60)
 
 parser = argparse.ArgumentParser()
-parser.set_defaults(command="write", quiet=True, debug=False)
+parser.set_defaults(command="write", quiet=True, debug=False, parse_intermixed=None)
 run(parser, [], "__main__")
 """
 
