@@ -3,9 +3,10 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.review.learning import Fit, Learner, cut_off
@@ -80,6 +81,14 @@ class Results:
         if 2 * right / (accepted.sum() + chances.sum()) >= _CLEAR_F1:
             return text, "clear"
         return f"{text} More marks would help.", "uncertain"
+
+    def explain(self, texts: Any) -> pd.DataFrame:
+        """It skips the share's interval and the verdict, which are slow on a large pile."""
+        model, fit = self.learner.model, self.fit
+        if not self._is_untouched:
+            unused: Any = dict.fromkeys(["pile_scores", "share", "share_interval", "verdict"])
+            model = model.with_head(fit.weights, fit.bias - fit.threshold, **unused)
+        return model.explain(texts)
 
     @property
     def classifier(self) -> OneClassTextClassifier:

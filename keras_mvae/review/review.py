@@ -248,6 +248,10 @@ class Review:
             labels, **counts, passed_over=passed_over, recall=recall, likeliest_first=searching
         )
 
+    def explain(self, texts: Any) -> pd.DataFrame:
+        """As `OneClassTextClassifier.explain`, for the `scores` of texts that are unread."""
+        return self._results().explain(texts)
+
     @property
     def classifier(self) -> OneClassTextClassifier:
         """A classifier that has learned the marks, to save or to use on new texts."""

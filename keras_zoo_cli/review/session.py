@@ -81,7 +81,7 @@ class Session:
 
     def _card(self, key: str, row: int) -> dict[str, Any]:
         document = self.pile.documents.iloc[[row]]
-        reasons = self.review.classifier.explain(document).iloc[0]
+        reasons = self.review.explain(document).iloc[0]
         score = reasons.drop(["nearest_example", "words"]).sum()
         context = self.pile.other_columns(np.array([row])).iloc[0, :_MOST_COLUMNS]
         cells = zip(context.index, map(cell_text, plain_values(context)), strict=True)

@@ -61,6 +61,16 @@ def test_marks_teach_what_the_examples_left_out(review, taught):
     assert "In this pile" in taught.verdict
 
 
+def test_explanations_follow_the_marks(review, taught):
+    unread = np.flatnonzero(np.isnan(taught.labels) & (np.array(PILE) != ""))[::4]
+    texts, matches = [PILE[row] for row in unread], taught.matches[unread]
+    before, after = (
+        one.explain(texts).drop(columns=["nearest_example", "words"]).sum(axis=1) > 0
+        for one in (review, taught)
+    )
+    assert (after == matches).mean() > 0.95 > (before == matches).mean()
+
+
 def test_before_any_mark_the_answers_are_the_classifiers(review, learner):
     assert review.scores == pytest.approx(learner.model.pile_scores_)
     assert review.share_interval == learner.model.pile_share_interval_
