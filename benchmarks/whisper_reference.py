@@ -29,9 +29,8 @@ def main() -> None:
         mel = to_mel(sound, sampling_rate=16_000, padding=padding, return_tensors="pt")
         frames = encoder.config.max_source_positions = mel.input_features.shape[-1] // 2
         encoder.embed_positions = torch.nn.Embedding.from_pretrained(positions[:frames])
-        return torch.cat(
-            encoder(mel.input_features, output_hidden_states=True).hidden_states
-        ).numpy()
+        outputs = encoder(mel.input_features[..., : 2 * frames], output_hidden_states=True)
+        return torch.cat(outputs.hidden_states).numpy()
 
     sounds = list(np.load(given.sounds).values())
     first = states(sounds[0])
