@@ -25,7 +25,14 @@ def examples(page):
     return [code for skipped, code in blocks if not skipped]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+WITH_EXAMPLES = [
+    pytest.param(page, id=page.name, marks=[pytest.mark.media] * (page.name == "media.md"))
+    for page in PAGES
+    if examples(page)
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}

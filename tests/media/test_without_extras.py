@@ -37,7 +37,12 @@ def test_import_needs_no_extra_and_no_tensorflow():
     [
         ("av", {"visual": None}, "media"),
         ("ctranslate2", {"visual": None, "speech_model": "any"}, "media"),
-        ("opensmile", {"acoustic": "opensmile", "visual": None}, "opensmile"),
+        pytest.param(  # without the media extra, that one is asked for first
+            "opensmile",
+            {"acoustic": "opensmile", "visual": None},
+            "opensmile",
+            marks=pytest.mark.media,
+        ),
     ],
 )
 def test_a_missing_extra_names_the_install_command(monkeypatch, module, settings, extra):
