@@ -121,7 +121,7 @@ def test_the_wheel_runs_the_demos_and_an_extraction(sources, tmp_path):
 
 def use_the_demos(scripts, folder):
     assert "bug reports" in run(scripts / "keras-mvae", "demo", "--report", "r.html", cwd=folder)
-    assert "Texts like your examples" in (folder / "r.html").read_text("utf-8")
+    assert "What is in the pile" in (folder / "r.html").read_text("utf-8")
     assert "utterances right" in run(scripts / "keras-sal", "demo", cwd=folder)
 
 
