@@ -47,8 +47,10 @@ def _fetching(name: str, file: str, argument: str) -> Iterator[None]:
 def _download_listing(name: str, revision: str | None) -> Path:
     """Cache the list of a model's files, and its config.json. Returns the commit's folder."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
-    return Path(snapshot_download(name, revision=revision, allow_patterns="config.json"))
+    with disable_progress_bars():  # It draws this one even in a log.
+        return Path(snapshot_download(name, revision=revision, allow_patterns="config.json"))
 
 
 @dataclass(frozen=True)
