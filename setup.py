@@ -13,7 +13,7 @@ setup(
     packages=find_packages(include=["keras_*", "tfds_builders*"]),
     package_data={
         "": ["py.typed", "*.md", "*.bib", "*.txt", "*.tsv", "*.csv", "*.html", "*.keras"],
-        "keras_zoo_cli.review": ["static/*"],
+        "keras_zoo_cli.mvae.review": ["static/*"],
     },
     # Each dependency stays below its next major version, which has not been tested.
     install_requires=[

@@ -10,7 +10,7 @@ from keras_mvae.networks.bottleneck import VAEBottleneck
 from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian
 from keras_mvae.networks.mvae import MVAE, PosteriorCollapseWarning
 from keras_mvae.review import Review
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 
 __all__ = [
     "MVAE",

@@ -14,7 +14,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from keras_mvae import model_file
-from keras_mvae.modalities.documents import Documents, choose_columns, read_documents
+from keras_mvae.documents.reading import Documents, choose_columns, read_documents
+from keras_mvae.documents.training_set import TrainingSet
 from keras_mvae.modalities.featurizer import Featurizer, stack_views
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.protocol import Modality, Views
@@ -23,7 +24,6 @@ from keras_mvae.presets import OVERRIDES, Settings, choose_settings
 from keras_mvae.scoring.explanations import explain
 from keras_mvae.scoring.fitting import Fit, content_views, scores_of
 from keras_mvae.scoring.pile import PileScorer
-from keras_mvae.training_set import TrainingSet
 from keras_zoo_core.encoders import load_encoder, share_encoding
 from keras_zoo_core.estimator import StrategyEstimator
 from keras_zoo_core.training import from_chief, resolve_strategy

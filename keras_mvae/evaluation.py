@@ -14,9 +14,9 @@ from tqdm.auto import tqdm
 
 from keras_mvae.arguments import as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
-from keras_mvae.copies import near_copy_groups
-from keras_mvae.modalities.documents import read_documents
-from keras_mvae.training_set import MIN_DOCUMENTS
+from keras_mvae.documents.near_copies import near_copy_groups
+from keras_mvae.documents.reading import read_documents
+from keras_mvae.documents.training_set import MIN_DOCUMENTS
 from keras_zoo_core.checks import require_same_length
 
 BASELINE, STRICT, WITH_PILE, SAVED = "accept everything", "examples alone", "with a pile", "model"

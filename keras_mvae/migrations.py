@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.metrics.pairwise import euclidean_distances
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.featurizer import Featurizer
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import BUCKETS, ngram_counts, to_buckets, word_counts

@@ -11,8 +11,8 @@ from keras_mvae.estimators.svdd import SVDD
 from keras_mvae.modalities.featurizer import BUILT_IN
 from keras_mvae.modalities.protocol import Modality
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.fusion import OPERATORS
 from keras_zoo_core.huggingface import DISTILUSE, GRANITE
+from keras_zoo_core.layers.fusion import OPERATORS
 
 OVERRIDES = (
     *("modalities", "hidden_dims", "latent_dim", "fusion", "beta", "epochs"),

@@ -6,10 +6,10 @@ from keras_sal.diagnostics.evaluation import Evaluation, evaluate
 from keras_sal.estimators.sentiment import SentimentClassifier, SentimentRegressor, load_model
 from keras_sal.networks.cnn import paper_cnn
 from keras_sal.networks.fusion import LMF, TFN, CrossModalBlock, LowRankFusion, MulT, TensorFusion
-from keras_sal.networks.layers import GaussianSamplingLayer
-from keras_sal.networks.sal_model import SALModel
-from keras_sal.networks.tuning import tune_sal
-from keras_zoo_core.fusion import MergeFusion
+from keras_sal.networks.sal.layers import GaussianSamplingLayer
+from keras_sal.networks.sal.model import SALModel
+from keras_sal.networks.sal.tuning import tune_sal
+from keras_zoo_core.layers.fusion import MergeFusion
 
 __all__ = [
     "LMF",

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from keras_sal.diagnostics.auditing import Audit
 from keras_sal.diagnostics.evaluation import BASELINE, OTHER, PLAIN, WITH_SAL, Evaluation
-from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.sal.model import SALModel
 from keras_zoo_core.plots import evenly_spaced, new_figure, ranking_curves
 
 _MOST_NAMES = 40

@@ -14,7 +14,7 @@ from benchmarks.common import cached, print_table
 from benchmarks.one_class.runs import from_codes, judged
 from benchmarks.one_class.suite import Task, tasks
 from keras_mvae import OneClassTextClassifier
-from keras_mvae.modalities.documents import read_documents
+from keras_mvae.documents.reading import read_documents
 from keras_mvae.modalities.tfidf import gram
 from keras_mvae.scoring.ridge import examples_against_pile
 

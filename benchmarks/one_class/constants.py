@@ -19,7 +19,7 @@ from benchmarks.common import cached, print_table
 from benchmarks.one_class.runs import fit, judged
 from benchmarks.one_class.suite import Task, tasks
 from keras_mvae import OneClassTextClassifier
-from keras_mvae.modalities.documents import read_documents
+from keras_mvae.documents.reading import read_documents
 from keras_mvae.modalities.tfidf import gram
 from keras_mvae.scoring.constants import CONSTANTS, constant
 from keras_mvae.scoring.decision import decide

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from keras_mvae.modalities.documents import choose_columns, read_documents
+from keras_mvae.documents.reading import choose_columns, read_documents
 from keras_mvae.modalities.featurizer import Featurizer
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling

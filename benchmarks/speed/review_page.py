@@ -14,9 +14,9 @@ from benchmarks.common import print_table
 from benchmarks.speed.inputs import headlines
 from keras_mvae import Review
 from keras_zoo_cli.mvae.parser import build_parser
+from keras_zoo_cli.mvae.review.server import create_app
+from keras_zoo_cli.mvae.review.session import Session
 from keras_zoo_cli.mvae.search import read_search
-from keras_zoo_cli.review.server import create_app
-from keras_zoo_cli.review.session import Session
 from keras_zoo_core.files import scratch_folder
 
 _PILES = [("fast", 100_000), ("default", 1_000)]

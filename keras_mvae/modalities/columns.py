@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 
 
 @dataclass(frozen=True)

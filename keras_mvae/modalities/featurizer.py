@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from tqdm.auto import tqdm
 
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.columns import Columns
-from keras_mvae.modalities.documents import Documents
 from keras_mvae.modalities.embeddings import Density, Phrasing, Semantic
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import CharacterNgrams, Words

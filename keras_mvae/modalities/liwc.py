@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_zoo_core.tables import decode_text
 from keras_zoo_core.words import clean, split_words
 

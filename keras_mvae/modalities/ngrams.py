@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_zoo_core.words import HASH_BASE, Characters
 
 _BITS = 20  # with up to 4,096 texts in a batch, a text and a bucket fit in 32 bits

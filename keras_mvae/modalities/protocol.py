@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
-    from keras_mvae.modalities.documents import Documents
+    from keras_mvae.documents.reading import Documents
 
 # One array for each modality, by name, with a row for each document.
 Views = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.ngrams import word_counts
 from keras_zoo_core.words import Characters, Kind
 

@@ -18,7 +18,7 @@ from keras_mvae.networks.arguments import (
 from keras_mvae.networks.bottleneck import Latent, ProductOfExperts, VAEBottleneck
 from keras_mvae.networks.inputs import ModalityDropout, Shape, is_present, zero_other_rows
 from keras_mvae.networks.likelihoods import Gaussian, Likelihood, new_likelihood
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 from keras_zoo_core.training.model import LoopModel
 
 Layers = Mapping[str, keras.layers.Layer]

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_mvae.networks.inputs import Shape
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.fusion import OPERATORS
+from keras_zoo_core.layers.fusion import OPERATORS
 
 PRODUCT = "product_of_experts"
 

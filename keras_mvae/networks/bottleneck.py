@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from keras_zoo_core.masks import MaskPassingLayer
+from keras_zoo_core.layers.masks import MaskPassingLayer
 from keras_zoo_core.noise import replica_normal
 
 

@@ -14,7 +14,7 @@ from keras_mvae.networks.arguments import require_known_keys
 from keras_mvae.networks.bottleneck import Latent
 from keras_mvae.networks.inputs import check_modalities, is_present, zero_other_rows
 from keras_mvae.networks.likelihoods import Categorical, sum_rows
-from keras_zoo_core.masks import with_mask
+from keras_zoo_core.layers.masks import with_mask
 from keras_zoo_core.training.arguments import as_dataset, checked_weights
 from keras_zoo_core.training.loop import Loop
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from keras_mvae.classifier import OneClassTextClassifier
-from keras_mvae.modalities.documents import read_documents
+from keras_mvae.documents.reading import read_documents
 from keras_mvae.review.calibration import Calibration, Evidence, Prior
 from keras_mvae.review.head import Blocks, Head, Penalties, take
 from keras_mvae.review.pile import Pile

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from keras_mvae.copies import near_copy_groups
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.near_copies import near_copy_groups
+from keras_mvae.documents.reading import Documents
 
 
 @dataclass(frozen=True)

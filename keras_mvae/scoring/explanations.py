@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.featurizer import Featurizer
 from keras_mvae.scoring.scorer import Scorer
 from keras_mvae.scoring.words import weightiest_words

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
+from keras_mvae.documents.training_set import TrainingSet
 from keras_mvae.modalities.embeddings import origins
 from keras_mvae.modalities.featurizer import Featurizer, stack_views
 from keras_mvae.modalities.protocol import Views
@@ -22,7 +23,6 @@ from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.quirks import shared_quirks
 from keras_mvae.scoring.ridge import examples_against_pile
 from keras_mvae.scoring.scorer import Scorer, content
-from keras_mvae.training_set import TrainingSet
 
 _HARDLY_ANY = 0.005
 _OF_CONTENT = ("semantic", "density", "vocabulary", "characters")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.featurizer import Featurizer
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling

@@ -19,7 +19,7 @@ from keras_sal.data.schema import Schema, as_table, is_present
 from keras_sal.data.speakers import clear_gain, speaker_folds
 from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
 from keras_sal.estimators.experts import input_cut, represent
-from keras_sal.networks.closed_form import SpeakerStatistics
+from keras_sal.networks.sal.closed_form import SpeakerStatistics
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import load_encoder
 

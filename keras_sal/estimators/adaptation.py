@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 
 from keras_sal.data.speakers import clear_gain
 from keras_sal.estimators.base import Task, Training
-from keras_sal.networks.closed_form import SpeakerStatistics
+from keras_sal.networks.sal.closed_form import SpeakerStatistics
 
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
 _INTENSITY_LEVELS = 5

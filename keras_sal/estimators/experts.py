@@ -16,9 +16,9 @@ from keras_sal.estimators.trials import (
     selected_speakers,
     unless_beaten,
 )
-from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.sal.model import SALModel
 from keras_sal.networks.standardizing import Standardize
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 from keras_zoo_core.standardizing import scaling_of
 
 NOISE_SCALES = (1.0, 3.0, 10.0)

@@ -15,7 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from keras_sal.data.speakers import Split, clear_gain, folds_of_rows
 from keras_sal.estimators.base import Training, with_weights
 from keras_sal.networks.standardizing import Standardize
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 
 _COMPONENTS = 64
 _MAX_UNITS = 4

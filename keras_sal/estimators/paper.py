@@ -12,7 +12,7 @@ from keras_sal.data.schema import five_windows
 from keras_sal.data.word_vectors import look_up
 from keras_sal.estimators.base import Preset, Training, traced
 from keras_sal.networks.cnn import paper_cnn
-from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.sal.model import SALModel
 from keras_zoo_core.standardizing import scaling_of
 from keras_zoo_core.training.arguments import take_rows
 from keras_zoo_core.words import split_words

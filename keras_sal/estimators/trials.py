@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from keras_sal.data.speakers import Split, clear_gain
 from keras_sal.estimators.base import Training
-from keras_sal.networks.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
+from keras_sal.networks.sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
 
 RIDGES = np.logspace(-3, 2, 11).tolist()
 PLAIN: dict[str, Any] = {"noise": "dimensions", "noise_scale": 0.0, "l1_strength": 0.0}

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from keras_sal.networks.standardizing import Standardize
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 
 # For each convolution: its filters, their shape, and the shape of the pooling after it.
 _FOR_WORDS = ((25, (3, 3), (2, 2)), (50, (2, 2), (2, 2)))

@@ -13,10 +13,10 @@ from keras_zoo_cli.arguments import refuse_options, refuse_training_options
 from keras_zoo_cli.inputs import ModelInput, open_input, text_columns
 from keras_zoo_cli.mvae.documents import LOCATION, interest_labels, model_input
 from keras_zoo_cli.mvae.findings import Findings, decisions
+from keras_zoo_cli.mvae.review.sheet import sheet_to_read
 from keras_zoo_cli.mvae.search import Search, read_search
 from keras_zoo_cli.mvae.wording import counted
 from keras_zoo_cli.outputs import Stream, announce, check_paths, emit, show, warn_of_unscored
-from keras_zoo_cli.review.sheet import sheet_to_read
 from keras_zoo_cli.running import tensorflow_session, verbosity
 from keras_zoo_core.saving import format_version
 from keras_zoo_core.tables import Table, write_table
@@ -72,8 +72,8 @@ def _write_next_texts(review: Any, found: Findings, arguments: Namespace) -> Non
 
 
 def review(arguments: Namespace) -> None:
-    from keras_zoo_cli.review.server import listen, serve
-    from keras_zoo_cli.review.session import Session
+    from keras_zoo_cli.mvae.review.server import listen, serve
+    from keras_zoo_cli.mvae.review.session import Session
 
     if arguments.strategy == "multi_worker":
         raise ValueError("The review page runs on one machine. Leave --strategy multi_worker out.")

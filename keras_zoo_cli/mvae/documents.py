@@ -11,7 +11,7 @@ import pandas as pd
 
 from keras_zoo_cli.arguments import refuse_options
 from keras_zoo_cli.inputs import ModelInput, text_columns
-from keras_zoo_cli.review.marks import text_key
+from keras_zoo_cli.mvae.review.marks import text_key
 from keras_zoo_core.tables import Table, TableError, find_column, read_labels
 from keras_zoo_core.tables.categories import NEGATIVE, POSITIVE, label_is
 from keras_zoo_core.tables.cells import cell_text, plain_values

@@ -8,8 +8,8 @@ import pandas as pd
 
 from keras_zoo_cli.mvae import wording
 from keras_zoo_cli.mvae.documents import Pile
+from keras_zoo_cli.mvae.review.marks import NO, YES
 from keras_zoo_cli.outputs import Results, with_results
-from keras_zoo_cli.review.marks import NO, YES
 
 
 def decisions(scores: np.ndarray) -> Results:

@@ -13,10 +13,10 @@ import pandas as pd
 from keras_zoo_cli.arguments import for_file, refuse_options
 from keras_zoo_cli.inputs import open_input
 from keras_zoo_cli.mvae.documents import LOCATION, Pile, example_labels, model_input
+from keras_zoo_cli.mvae.review import sheet
+from keras_zoo_cli.mvae.review.marks import LABELS, NO, YES, Mark, MarksFile
 from keras_zoo_cli.mvae.wording import counted, excerpt
 from keras_zoo_cli.outputs import check_paths
-from keras_zoo_cli.review import sheet
-from keras_zoo_cli.review.marks import LABELS, NO, YES, Mark, MarksFile
 from keras_zoo_core.tables import column_key
 from keras_zoo_core.tables.source import STDIN
 

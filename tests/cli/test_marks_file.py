@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_zoo_cli.review.marks import Mark, MarksFile, text_key
+from keras_zoo_cli.mvae.review.marks import Mark, MarksFile, text_key
 
 
 def add(file, *entries):

@@ -7,10 +7,10 @@ import pytest
 from keras_mvae import Review
 from keras_zoo_cli import examples
 from keras_zoo_cli.mvae.parser import build_parser
+from keras_zoo_cli.mvae.review.marks import Mark, MarksFile
+from keras_zoo_cli.mvae.review.server import create_app, listen
+from keras_zoo_cli.mvae.review.session import Session
 from keras_zoo_cli.mvae.search import read_search
-from keras_zoo_cli.review.marks import Mark, MarksFile
-from keras_zoo_cli.review.server import create_app, listen
-from keras_zoo_cli.review.session import Session
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 
 from keras_zoo_cli import examples
 from keras_zoo_cli.mvae.parser import build_parser
+from keras_zoo_cli.mvae.review.marks import Mark, MarksFile
 from keras_zoo_cli.mvae.search import read_search
-from keras_zoo_cli.review.marks import Mark, MarksFile
 
 FILES = "bugs.csv", "pile.csv"
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import keras_mvae
 import keras_sal
-from keras_zoo_core.masks import mask_of, with_mask
+from keras_zoo_core.layers.masks import mask_of, with_mask
 from tests.contract.zoo import LAYERS, MODELS, flat, policy
 
 each_layer = pytest.mark.parametrize("name", LAYERS)

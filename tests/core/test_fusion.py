@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_zoo_core.fusion import MergeFusion
+from keras_zoo_core.layers.fusion import MergeFusion
 
 INPUTS = [np.array([[6.0, 1.0]]), np.array([[2.0, 5.0]]), np.array([[1.0, -3.0]])]
 

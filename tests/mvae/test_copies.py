@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_mvae.copies import near_copy_groups
-from keras_mvae.training_set import TrainingSet
+from keras_mvae.documents.near_copies import near_copy_groups
+from keras_mvae.documents.training_set import TrainingSet
 from tests.mvae.corpus import others, texts
 
 ORIGINALS = [f"{text.capitalize()}." for text in texts(0, 20)]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from keras_mvae.modalities.documents import Documents
+from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.geolocation import to_unit_sphere
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import ngram_counts, word_counts

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from keras_sal.data.speakers import clear_gain, speaker_codes, speaker_folds
-from keras_sal.networks.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
+from keras_sal.networks.sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
 
 
 def test_effects_are_means_shrunk_by_lambda_over_n():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.sentiment.data import planted
 from keras_sal import SALModel, tune_sal
-from keras_sal.networks.rows import as_rows, hold_out_speakers
+from keras_sal.networks.sal.rows import as_rows, hold_out_speakers
 from tests.sal.made_up import arrays, columns, halves
 
 X, Y, GROUPS = arrays()

@@ -12,7 +12,7 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from keras_sal.networks.rows import without_speakers
+from keras_sal.networks.sal.rows import without_speakers
 from keras_zoo_core.training.arguments import as_dataset, map_batches
 from keras_zoo_core.training.model import LoopModel
 

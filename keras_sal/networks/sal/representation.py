@@ -9,10 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sal.networks.closed_form import SpeakerStatistics
-from keras_sal.networks.rows import Batch, Rows, row_weights
-from keras_sal.networks.targets import label_matrix, paired
-from keras_zoo_core.masks import mask_of, with_mask
+from keras_sal.networks.sal.closed_form import SpeakerStatistics
+from keras_sal.networks.sal.rows import Batch, Rows, row_weights
+from keras_sal.networks.sal.targets import label_matrix, paired
+from keras_zoo_core.layers.masks import mask_of, with_mask
 from keras_zoo_core.training import sum_across_workers, worker_position
 
 # The tensors that g gives, in a flat tuple, and the masks of those that have one, by position.

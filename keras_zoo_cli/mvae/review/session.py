@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from keras_zoo_cli.mvae import wording
+from keras_zoo_cli.mvae.review.marks import SKIP, Mark
 from keras_zoo_cli.mvae.search import Search
-from keras_zoo_cli.review.marks import SKIP, Mark
 from keras_zoo_core.tables.cells import cell_text, plain_values
 
 _SOURCE = "page"

@@ -14,8 +14,8 @@ import flask
 import waitress
 from werkzeug.exceptions import HTTPException
 
-from keras_zoo_cli.review.marks import ANSWERS
-from keras_zoo_cli.review.session import Session
+from keras_zoo_cli.mvae.review.marks import ANSWERS
+from keras_zoo_cli.mvae.review.session import Session
 from keras_zoo_core.files import scratch_folder
 
 log = logging.getLogger(__name__)

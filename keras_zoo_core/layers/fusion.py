@@ -9,7 +9,7 @@ import keras
 from keras import ops
 
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.masks import MaskPassingLayer
+from keras_zoo_core.layers.masks import MaskPassingLayer
 
 # Each operator, and the value that leaves its result as it is.
 _PAIRWISE = {

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sal.networks.representation import FrozenRepresentation, take_apart
-from keras_sal.networks.rows import Batch, Rows
+from keras_sal.networks.sal.representation import FrozenRepresentation, take_apart
+from keras_sal.networks.sal.rows import Batch, Rows
 from keras_zoo_core.training.loop import Loop
 from keras_zoo_core.training.model import ModelStep
 

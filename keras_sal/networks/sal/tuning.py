@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import pandas as pd
 
-from keras_sal.networks.sal_model import SALModel
+from keras_sal.networks.sal.model import SALModel
 
 DEFAULT_GRID = {"noise": ["dimensions", "directions"], "noise_scale": [1.0, 3.0]}
 

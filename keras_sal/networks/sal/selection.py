@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_sal.networks.representation import FrozenRepresentation
-from keras_sal.networks.rows import Batch, Rows, row_weights
+from keras_sal.networks.sal.representation import FrozenRepresentation
+from keras_sal.networks.sal.rows import Batch, Rows, row_weights
 from keras_zoo_core.training import train
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from keras_sal.data.speakers import require_speakers
-from keras_sal.networks.closed_form import NOISE_SHAPES, SpeakerStatistics, uniform_scale
-from keras_sal.networks.halves import TwoHalves
-from keras_sal.networks.layers import GaussianSamplingLayer
-from keras_sal.networks.phases import AdditionStep, Phase
-from keras_sal.networks.representation import FrozenRepresentation
-from keras_sal.networks.rows import Rows, as_rows, hold_out_speakers, validation_rows
-from keras_sal.networks.targets import require_fitting_labels
+from keras_sal.networks.sal.closed_form import NOISE_SHAPES, SpeakerStatistics, uniform_scale
+from keras_sal.networks.sal.halves import TwoHalves
+from keras_sal.networks.sal.layers import GaussianSamplingLayer
+from keras_sal.networks.sal.phases import AdditionStep, Phase
+from keras_sal.networks.sal.representation import FrozenRepresentation
+from keras_sal.networks.sal.rows import Rows, as_rows, hold_out_speakers, validation_rows
+from keras_sal.networks.sal.targets import require_fitting_labels
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.training.arguments import take_rows
 from keras_zoo_core.training.loop import Loop

@@ -10,12 +10,12 @@ import pandas as pd
 from keras.callbacks import History
 from sklearn.model_selection import ParameterGrid
 
-from keras_sal.networks.closed_form import LinearMoments, noise_covariance
-from keras_sal.networks.cutting import split_model
-from keras_sal.networks.phases import joined_history
-from keras_sal.networks.rows import as_rows, row_weights
-from keras_sal.networks.selection import select_by_gradient
-from keras_sal.networks.state import TUNABLE, SelectingHalves
+from keras_sal.networks.sal.closed_form import LinearMoments, noise_covariance
+from keras_sal.networks.sal.cutting import split_model
+from keras_sal.networks.sal.phases import joined_history
+from keras_sal.networks.sal.rows import as_rows, row_weights
+from keras_sal.networks.sal.selection import select_by_gradient
+from keras_sal.networks.sal.state import TUNABLE, SelectingHalves
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.training import strategy_of
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_zoo_core.masks import MaskPassingLayer
+from keras_zoo_core.layers.masks import MaskPassingLayer
 from keras_zoo_core.noise import replica_normal
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from keras_zoo_cli.mvae.documents import Pile
+from keras_zoo_cli.mvae.review.marks import NO, SKIP, YES, Mark, MarksFile, text_key
 from keras_zoo_cli.mvae.wording import counted
-from keras_zoo_cli.review.marks import NO, SKIP, YES, Mark, MarksFile, text_key
 from keras_zoo_core.tables import ReadOptions, Table, TableError, column_key, open_table, read_texts
 from keras_zoo_core.tables.categories import read_marks
 from keras_zoo_core.tables.cells import cell_text, plain_values

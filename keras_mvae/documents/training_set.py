@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from keras_mvae.copies import near_copy_groups
+from keras_mvae.documents.near_copies import near_copy_groups
+from keras_mvae.documents.reading import Documents, read_documents
 from keras_mvae.estimators.sampling import at_most
-from keras_mvae.modalities.documents import Documents, read_documents
 from keras_zoo_core.checks import require_same_length
 from keras_zoo_core.words import clean
 

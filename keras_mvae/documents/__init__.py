@@ -1,0 +1,1 @@
+"""Documents: reading them, their duplicates and near-copies, and the training set."""

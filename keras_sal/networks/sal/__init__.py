@@ -1,0 +1,1 @@
+"""`SALModel`, its layer, its phases, and cutting a trained model for it."""

@@ -1,0 +1,1 @@
+"""Keras layers that both model packages use."""
