@@ -1,6 +1,9 @@
 """What the benchmark scripts share."""
 
+import argparse
 import os
+import platform
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +15,26 @@ from keras_zoo_core.files import cache_folder
 
 # Keyed by a function's own source and arguments: delete the folder after changing the library.
 cached = joblib.Memory(cache_folder() / "benchmarks", verbose=0).cache
+
+
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    """A benchmark's parser. `description` is its docstring, which `python -m benchmarks` lists."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--quick", action="store_true", help="a tiny size, to see that it runs")
+    return parser
+
+
+def cpu_name() -> str:
+    """To print beside every speed figure."""
+    info = Path("/proc/cpuinfo")
+    if not info.exists():
+        return platform.processor()
+    text = info.read_text()
+    name = re.search(r"model name\s*: (.*)", text)
+    vectors = "with" if "avx512f" in text else "without"
+    return f"{name[1] if name else platform.machine()}, {os.cpu_count()} cores, {vectors} AVX-512"
 
 
 def data_folder() -> Path:

@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.common import mean_sd, print_table
 from benchmarks.one_class import data
 from benchmarks.one_class.protocols import masked
-from keras_mvae import OneClassTextClassifier, training_set
+from keras_mvae import OneClassTextClassifier
+from keras_mvae.documents import training_set
 
 TEST_ROWS, SEEDS = 4_000, range(2)
 

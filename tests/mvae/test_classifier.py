@@ -11,7 +11,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from keras_mvae import OneClassTextClassifier, training_set
+from keras_mvae import OneClassTextClassifier
+from keras_mvae.documents import training_set
 from keras_mvae.networks.mvae import MVAE
 from keras_zoo_core.saving import ModelFileError, load_state, save_state
 from tests.core.tiny_checkpoint import write_checkpoint

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from keras_mvae import OneClassTextClassifier, training_set
+from keras_mvae import OneClassTextClassifier
+from keras_mvae.documents import training_set
 from keras_mvae.scoring import screening
 from tests.helpers import word_encoder
 from tests.mvae.corpus import TOPICS, others, texts
