@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+from keras_zoo_cli.options import AnyOptions, Options
 
 READING_OPTIONS = ("format", "encoding", "delimiter", "quoting", "header_row", "sheet", "decimal")
 
@@ -14,14 +16,38 @@ _DEFAULTS = {"preset": "default", "folds": 5}
 _TRAINING_OPTIONS = ("preset", "encoder_prefix", "folds", "checkpoints")
 
 
-def new_program(name: str, description: str, examples: str) -> tuple[argparse.ArgumentParser, Any]:
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Group: TypeAlias = argparse._ActionsContainer
+
+
+class _Once(argparse.Action):
+    """argparse would let a second value replace the first in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if option_string and getattr(namespace, self.dest) not in (self.default, values):
+            raise argparse.ArgumentError(self, "was given twice, and takes one value. Choose one.")
+        setattr(namespace, self.dest, values)
+
+
+def new_program(
+    name: str, description: str, examples: str
+) -> tuple[argparse.ArgumentParser, Commands]:
     parser = argparse.ArgumentParser(name, **_help_page(description, examples))
     parser.add_argument("--version", action="version", version=version("keras-multimodal-zoo"))
     return parser, parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
 
-def add_command(commands: Any, name: str, summary: str, examples: str) -> argparse.ArgumentParser:
+def add_command(
+    commands: Commands, name: str, summary: str, examples: str
+) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, **_help_page(summary, examples))
+    parser.register("action", None, _Once)
     parser.add_argument("-q", "--quiet", action="store_true", help="only warnings and errors")
     parser.add_argument("--debug", action="store_true", help="show tracebacks and TensorFlow's log")
     parser.set_defaults(parse_intermixed=parser.parse_intermixed_args)
@@ -71,7 +97,7 @@ def add_model_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_report(parser: argparse.ArgumentParser) -> None:
+def add_report(parser: Group) -> None:
     parser.add_argument(
         "--report", type=Path, metavar="FILE.html", help="also write a self-contained page"
     )
@@ -80,8 +106,7 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 def add_shard(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard",
-        type=_shard,
-        default=(1, 1),
+        type=part,
         metavar="I/N",
         help="score only part I of N (from 1); the parts, in order, make up the whole result",
     )
@@ -91,13 +116,12 @@ def add_folds(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--folds",
         type=whole_number(2),
-        default=_DEFAULTS["folds"],
         metavar="N",
         help="folds of the cross-validation (default: 5)",
     )
 
 
-def add_encoder(parser: Any) -> None:
+def add_encoder(parser: Group) -> None:
     parser.add_argument(
         "--encoder",
         metavar="NAME",
@@ -105,10 +129,9 @@ def add_encoder(parser: Any) -> None:
     )
 
 
-def add_training(parser: argparse.ArgumentParser, presets: Sequence[str]) -> Any:
-    """The first of `presets` is the default."""
+def add_training(parser: argparse.ArgumentParser, presets: Sequence[str]) -> Group:
     group = parser.add_argument_group("training")
-    group.add_argument("--preset", choices=presets, default=presets[0], help="default: %(default)s")
+    group.add_argument("--preset", choices=presets, help="default: default")
     add_encoder(group)
     group.add_argument(
         "--encoder-prefix",
@@ -116,7 +139,7 @@ def add_training(parser: argparse.ArgumentParser, presets: Sequence[str]) -> Any
         help="put this before every text, as some encoders need: 'query: ' for e5",
     )
     group.add_argument(
-        "--seed", type=whole_number(0, _LARGEST_SEED), default=0, metavar="N", help="default: 0"
+        "--seed", type=whole_number(0, _LARGEST_SEED), metavar="N", help="default: 0"
     )
     group.add_argument(
         "--strategy",
@@ -184,8 +207,10 @@ def for_file(arguments: argparse.Namespace, file: str) -> argparse.Namespace:
     return argparse.Namespace(**vars(arguments) | own | {"file_role": file})
 
 
-def pass_over(arguments: argparse.Namespace, name: str, why: str) -> None:
+def pass_over(arguments: AnyOptions, name: str, why: str) -> None:
     """Refuse an option that means nothing for this file, unless the other file can use it."""
+    if isinstance(arguments, Options):
+        return arguments.pass_over(name, why)
     given = vars(arguments)
     role = given.get("file_role")
     is_shared = role and given.get(f"{role}_{name}") is None
@@ -229,7 +254,7 @@ def share(text: str) -> float:
     return float(text)
 
 
-def _shard(text: str) -> tuple[int, int]:
+def part(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d+)/(\d+)", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise argparse.ArgumentTypeError(f"give I/N with I from 1 to N, such as 1/4, not {text!r}")

@@ -11,7 +11,9 @@ import pandas as pd
 
 from keras_zoo_cli import examples
 from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.options import AnyOptions, Options
 from keras_zoo_cli.outputs import check_paths
+from keras_zoo_cli.running import untyped
 from keras_zoo_cli.sal import parser as sal
 from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.tables import write_table
@@ -41,8 +43,8 @@ def finder_demo(arguments: Namespace) -> None:
         print(f"  keras-mvae {shlex.join(step)}")
 
 
-def sentiment_demo(arguments: Namespace) -> None:
-    table = examples.utterances(with_text=arguments.with_text)
+def sentiment_demo(arguments: AnyOptions) -> None:
+    table = examples.utterances(with_text=vars(arguments)["with_text"])
     is_new = table["speaker"].isin(table["speaker"].unique()[-4:])
     print(
         f"These {len(table)} utterances are made up. Each speaker is mostly positive or mostly "
@@ -68,7 +70,7 @@ def _sample(table: pd.DataFrame) -> str:
 
 @contextmanager
 def _demo(
-    arguments: Namespace, parser: ArgumentParser, module: str, files: Mapping[str, pd.DataFrame]
+    arguments: AnyOptions, parser: ArgumentParser, module: str, files: Mapping[str, pd.DataFrame]
 ) -> Iterator[tuple[Callable[..., None], list[str]]]:
     """Work in a folder that holds `files`. Yields a way to run commands, and the report option."""
     if arguments.folder:
@@ -80,8 +82,10 @@ def _demo(
 
     def run(*words: str) -> None:
         print(f"\n$ {parser.prog} {shlex.join(words)}", flush=True)
-        step = parser.parse_args(words)
-        step.quiet, step.debug = arguments.quiet, arguments.debug
+        parsed = parser.parse_args(words)
+        del parsed.parse_intermixed
+        parsed.quiet, parsed.debug = arguments.quiet, arguments.debug
+        step = type(arguments).of(parsed) if isinstance(arguments, Options) else untyped(parsed)
         getattr(importlib.import_module(f"keras_zoo_cli.{module}"), step.command)(step)
 
     with scratch_folder() as scratch, chdir(arguments.folder or scratch):

@@ -1,6 +1,5 @@
 """From a user's table to what a model is given, and which rows cannot be."""
 
-import argparse
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from keras_zoo_cli.arguments import pass_over
+from keras_zoo_cli.options import AnyOptions
 from keras_zoo_core.tables import (
     DEGREE_LIMITS,
     NumberReader,
@@ -24,29 +24,27 @@ from keras_zoo_core.tables.columns import find_text_columns, matching_columns, m
 log = logging.getLogger(__name__)
 
 
-def open_input(path: Path, arguments: argparse.Namespace, expected: Sequence[str] = ()) -> Table:
+def open_input(path: Path, options: AnyOptions, expected: Sequence[str] = ()) -> Table:
     """`expected` names columns, besides those in options, that help to find the header."""
-    given, named = vars(arguments), list(expected)
+    given, named = vars(options), list(expected)
     for name, value in given.items():
         if name.endswith("_column") and value:
             named += [value] if isinstance(value, str) else value
-    options = {
+    reading = {
         field.name: given[field.name] for field in fields(ReadOptions) if field.name in given
     }
-    table = open_table(path, ReadOptions(**options, expected_columns=tuple(named)))
+    table = open_table(path, ReadOptions(**reading, expected_columns=tuple(named)))
     for name in table.unused_options:
-        pass_over(arguments, name, f"means nothing for a file like {table.path}. Leave it out.")
+        pass_over(options, name, f"means nothing for a file like {table.path}. Leave it out.")
     return table
 
 
-def text_columns(
-    table: Table, arguments: argparse.Namespace, *, required: bool = True
-) -> list[str]:
+def text_columns(table: Table, options: AnyOptions, *, required: bool = True) -> list[str]:
     """The columns that, joined, are a row's text."""
-    given = arguments.text_column or []
+    given = options.text_column or []
     if not table.has_header and not all(matching_columns(table.columns, [n]) for n in given):
         why = f"names a column, but {table.path} was read as plain texts, which have none."
-        pass_over(arguments, "text_column", f"{why} If it is a table, add --format csv.")
+        pass_over(options, "text_column", f"{why} If it is a table, add --format csv.")
         given = []
     columns = find_text_columns(table, given)
     if required and not columns:

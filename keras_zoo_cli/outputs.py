@@ -1,6 +1,5 @@
 """Checking where results will go, adding them to a user's rows, and writing them."""
 
-import argparse
 import logging
 import os
 import pickle
@@ -15,7 +14,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from keras_zoo_cli.inputs import ModelInput
-from keras_zoo_cli.running import verbosity
+from keras_zoo_cli.options import AnyOptions
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.tables import check_table_suffix, column_key, write_table
 from keras_zoo_core.tables.source import STDIN
@@ -25,33 +24,24 @@ log = logging.getLogger(__name__)
 Results = Mapping[str, np.ndarray]
 Scorer = Callable[[pd.DataFrame], Results]
 
-_INPUTS = ("interest", "pile", "table", "model", "liwc", "word_vectors", "marked")
-_OUTPUT_SUFFIXES = {
-    "output": (),
-    "to_read": (),
-    "report": (".html", ".htm"),
-    "save_model": (".keras",),
-}
 _DECIMALS = 6
 _SPOOL_MEMORY = 2**26  # bytes
 
 
-def check_paths(arguments: argparse.Namespace) -> None:
+def check_paths(options: AnyOptions) -> None:
     """Refuse now what would fail, or destroy an input, after the work is done."""
-    given = [getattr(arguments, name, None) for name in _INPUTS]
-    listed = [path for value in given for path in (value if isinstance(value, list) else [value])]
-    if listed.count(STDIN) > 1:
+    if options.inputs.count(STDIN) > 1:
         raise ValueError("Only one input can be - (standard input). Save the other to a file.")
-    inputs, outputs = [path for path in listed if isinstance(path, Path) and path != STDIN], set()
+    inputs = [path for path in options.inputs if isinstance(path, Path) and path != STDIN]
     if absent := [source for source in inputs if not source.exists()]:
         raise FileNotFoundError(f"There is no file or folder at {absent[0]}. Check the path.")
-    for name, suffixes in _OUTPUT_SUFFIXES.items():
-        if (path := getattr(arguments, name, None)) is None:
-            continue
-        if not suffixes:
-            check_table_suffix(path)
-        elif path.suffix.lower() not in suffixes:
+    for path in filter(None, options.tables_written):
+        check_table_suffix(path)
+    for path, suffixes in (options.report, (".html", ".htm")), (options.save_model, (".keras",)):
+        if path and path.suffix.lower() not in suffixes:
             raise ValueError(f"The name {path} must end in {suffixes[0]}. Change it.")
+    outputs = set()
+    for path in filter(None, [*options.tables_written, options.report, options.save_model]):
         if path.is_dir() or not os.access(path.resolve().parent / ".", os.W_OK | os.X_OK):
             raise ValueError(f"Cannot write {path}. Name a file in an existing, writable folder.")
         if path.exists() and any(path.samefile(source) for source in inputs):
@@ -150,16 +140,14 @@ class Stream:
         """The model's columns of all rows that have no problem, whatever the shard."""
         return (frame[problems == ""] for frame, problems in self._inputs if "" in problems)
 
-    def scored(
-        self, score: Scorer, empty: Results, arguments: argparse.Namespace
-    ) -> Iterator[pd.DataFrame]:
+    def scored(self, score: Scorer, empty: Results, options: AnyOptions) -> Iterator[pd.DataFrame]:
         """The shard's rows with their results. `empty` is what `score` would give for no rows."""
-        shard, shards = arguments.shard
+        shard, shards = options.shard
         # The blocks depend on the table alone, so a model sees the same batches, and gives the
         # same digits, however the work is split.
         count = max(16, self.rows // 5_000)
         is_own_block = np.arange(count) * shards // count + 1 == shard
-        total, hidden = round(self.rows * is_own_block.mean()), not verbosity(arguments)
+        total, hidden = round(self.rows * is_own_block.mean()), not options.verbose
         with tqdm(desc="Scoring", total=total, unit="row", disable=hidden, leave=False) as bar:
             for chunk, (frame, problems) in zip(self.chunks, self._inputs, strict=True):
                 blocks = frame.index.to_numpy() * count // self.rows

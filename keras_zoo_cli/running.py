@@ -14,6 +14,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from keras_zoo_cli.arguments import parse
+from keras_zoo_cli.options import AnyOptions, Options
 from keras_zoo_cli.wording import in_command_terms
 
 log = logging.getLogger(__name__)
@@ -22,13 +23,34 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
-def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: str) -> int:
+def untyped(parsed: argparse.Namespace) -> argparse.Namespace:
+    """For a program that has no class of options yet."""
+    shared = Options(command=parsed.command)
+    values = vars(shared) | {
+        k: v for k, v in vars(parsed).items() if v is not None or k not in vars(shared)
+    }
+    names = ("interest", "pile", "table", "model", "liwc", "word_vectors")
+    return argparse.Namespace(
+        **values,
+        verbose=int(not parsed.quiet and sys.stderr.isatty()),
+        inputs=[*map(values.get, names), *values.get("marked", [])],
+        tables_written=[values["output"], values.get("to_read")],
+    )
+
+
+def run(
+    parser: argparse.ArgumentParser,
+    argv: Sequence[str] | None,
+    commands: str,
+    kind: type[Options] | None = None,
+) -> int:
     """Call the chosen function of the module `commands`, which is imported only now."""
-    arguments = parse(parser, sys.argv[1:] if argv is None else argv)
+    parsed = parse(parser, sys.argv[1:] if argv is None else argv)
+    options = kind.of(parsed) if kind else untyped(parsed)
     try:
-        with _messages(arguments), _termination_as_interrupt():
+        with _messages(options), _termination_as_interrupt():
             _clear_up()
-            getattr(importlib.import_module(commands), arguments.command)(arguments)
+            getattr(importlib.import_module(commands), options.command)(options)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print(f"{parser.prog}: interrupted.", file=sys.stderr)
@@ -37,18 +59,17 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None, commands: s
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except Exception as error:
-        if arguments.debug:
+        if options.debug:
             raise
         expected = isinstance(error, ValueError | OSError | ImportError | FloatingPointError)
         detail = str(error) if expected else f"{error!r}. --debug shows where this came from."
-        print(f"{parser.prog}: error: {in_command_terms(detail, arguments)}", file=sys.stderr)
+        print(f"{parser.prog}: error: {in_command_terms(detail, options)}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, (ValueError, *_BAD_PATH)) else FAILED
     return 0
 
 
-def verbosity(arguments: argparse.Namespace) -> int:
-    """A model's `verbose`: progress bars are for a terminal, not for a log."""
-    return int(not arguments.quiet and sys.stderr.isatty())
+def verbosity(options: AnyOptions) -> int:
+    return options.verbose
 
 
 def _clear_up() -> None:
@@ -58,9 +79,9 @@ def _clear_up() -> None:
 
 
 @contextmanager
-def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
+def tensorflow_session(options: AnyOptions) -> Iterator[None]:
     """Load TensorFlow, once the input is known to be good, and set up what training asked for."""
-    if "tensorflow" not in sys.modules and not arguments.debug:
+    if "tensorflow" not in sys.modules and not options.debug:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         with _held_back_stderr(), _uncollected():
             import keras  # noqa: F401
@@ -70,9 +91,8 @@ def tensorflow_session(arguments: argparse.Namespace) -> Iterator[None]:
         tf.get_logger().setLevel(logging.ERROR)
     from keras_zoo_core.training import describe_devices, resumable
 
-    log.info("Using %s.", describe_devices(getattr(arguments, "strategy", None)))
-    folder = getattr(arguments, "checkpoints", None)
-    with resumable(folder) if folder else nullcontext():
+    log.info("Using %s.", describe_devices(options.strategy))
+    with resumable(options.checkpoints) if options.checkpoints else nullcontext():
         yield
 
 
@@ -102,11 +122,11 @@ def _held_back_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def _messages(arguments: argparse.Namespace) -> Iterator[None]:
+def _messages(options: AnyOptions) -> Iterator[None]:
     said: set[str] = set()
 
     def reword_if_new(record: logging.LogRecord) -> bool:  # Two inputs may be the same file.
-        record.msg, record.args = in_command_terms(record.getMessage(), arguments), ()
+        record.msg, record.args = in_command_terms(record.getMessage(), options), ()
         new = record.msg not in said
         said.add(record.msg)
         return new
@@ -116,9 +136,9 @@ def _messages(arguments: argparse.Namespace) -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("keras_zoo_cli", "keras_zoo_core")]
     for logger in loggers:
         logger.addHandler(handler)
-        logger.setLevel(logging.WARNING if arguments.quiet else logging.INFO)
+        logger.setLevel(logging.WARNING if options.quiet else logging.INFO)
         logger.propagate = False
-    if not verbosity(arguments):
+    if not options.verbose:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         with warnings.catch_warnings():

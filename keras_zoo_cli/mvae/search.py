@@ -17,6 +17,7 @@ from keras_zoo_cli.mvae.review import sheet
 from keras_zoo_cli.mvae.review.marks import LABELS, NO, YES, Mark, MarksFile
 from keras_zoo_cli.mvae.wording import counted, excerpt
 from keras_zoo_cli.outputs import check_paths
+from keras_zoo_cli.running import untyped
 from keras_zoo_core.tables import column_key
 from keras_zoo_core.tables.source import STDIN
 
@@ -61,8 +62,10 @@ class Search:
 
 
 def read_search(arguments: Namespace) -> Search:
-    _settle_files(arguments)
+    if "inputs" not in arguments:
+        arguments = untyped(arguments)
     check_paths(arguments)
+    _settle_files(arguments)
     examples, counter_examples = _read_examples(arguments)
     pile = marks = None
     if arguments.pile is not None:

@@ -129,6 +129,8 @@ def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
         ("find a.csv a.csv --sheet One", "--sheet means nothing"),
         ("fit a.csv -o m.keras --format lines --delimiter ,", "--delimiter means nothing"),
         ("fit a.csv -o m.keras --format lines --text-column id", "read as plain texts"),
+        ("fit a.csv -o m.keras -o n.keras", "was given twice"),
+        ("find a.csv a.csv --seed 0 --seed 1", "--seed: was given twice"),
         ("find - -", "Only one input can be -"),
         ("predict a.csv a.csv", "not a .keras archive"),
         ("predict m.keras a.csv --shard 0/2", "from 1 to N"),
