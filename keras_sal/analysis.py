@@ -1,9 +1,10 @@
 """The paper's three analyses: dependence on the speaker, the gain's significance, clustering."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import chi2_contingency
 
 from keras_sal.data.labels import as_labels, as_scores
@@ -17,7 +18,7 @@ class Dependence(NamedTuple):
     cramers_v: float
 
 
-def speaker_dependence(y: Any, groups: Any) -> Dependence:
+def speaker_dependence(y: ArrayLike, groups: ArrayLike) -> Dependence:
     """Chi-square test that class and speaker are independent, and the strength of their tie.
 
     Cramér's V runs from 0 to 1. What chance alone would give is taken off, since it is large
@@ -33,7 +34,11 @@ def speaker_dependence(y: Any, groups: Any) -> Dependence:
 
 
 def permutation_test(
-    before: Any, after: Any, groups: Any, permutations: int = 10_000, random_state: int | None = 0
+    before: ArrayLike,
+    after: ArrayLike,
+    groups: ArrayLike,
+    permutations: int = 10_000,
+    random_state: int | None = 0,
 ) -> float:
     """One-sided p-value that `after` is no better than `before`.
 
@@ -49,7 +54,7 @@ def permutation_test(
     return float((as_good + 1) / (permutations + 1))
 
 
-def cluster_ratio(features: Any, clusters: Any) -> float:
+def cluster_ratio(features: ArrayLike, clusters: ArrayLike) -> float:
     """Distance between rows of different clusters over that between rows of the same one.
 
     Both are root mean squares over all pairs. Rows that ignore the clusters give 1.

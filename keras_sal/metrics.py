@@ -1,10 +1,11 @@
 """Scores for sentiment, with intervals that treat the speaker as the unit of evidence."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from keras_sal.data.labels import as_labels, as_scores
@@ -13,6 +14,42 @@ from keras_zoo_core.checks import require_same_length
 
 Scores = dict[str, float]
 FEWEST_SPEAKERS = 4
+
+
+class Measure(NamedTuple):
+    name: str
+    meaning: str
+
+
+_F1 = "Like accuracy, but lower when one label is often missed or often given wrongly. 1 is best."
+MEASURES = {
+    "accuracy": Measure("Accuracy", "The share of utterances that get the right label."),
+    "f1": Measure("F1", _F1),
+    "auroc": Measure(
+        "Ranking (AUROC)",
+        "How often an utterance with a label is ranked above one without it. Guessing gives 0.5.",
+    ),
+    "brier": Measure(
+        "Error of the probabilities",
+        "How far they lie from the truth (the Brier score). 0 is best, and 1 is sure and wrong.",
+    ),
+    "mae": Measure("Mean error", "The mean distance from the true score. 0 is best."),
+    "correlation": Measure(
+        "Correlation", "1 if predicted and true scores rise together, and 0 if they are unrelated."
+    ),
+    "acc2_without_zeros": Measure(
+        "Right sign", "The share on the right side of 0. True scores of 0 are left out."
+    ),
+    "f1_without_zeros": Measure("F1 of the sign", _F1),
+    "acc2_with_zeros": Measure(
+        "Right sign, with zeros", "As the right sign, but a score of 0 counts as positive."
+    ),
+    "f1_with_zeros": Measure("F1 of the sign, with zeros", _F1),
+    "acc5": Measure(
+        "Right step of 5", "The share that is right when scores are rounded to -2, -1, 0, 1 or 2."
+    ),
+    "acc7": Measure("Right step of 7", "The same with whole numbers from -3 to 3."),
+}
 
 
 def _mean(values: np.ndarray) -> float:
@@ -36,7 +73,7 @@ def _auroc(positive: np.ndarray, scores: np.ndarray) -> float:
     return (rankdata(scores)[positive].sum() - count * (count + 1) / 2) / pairs if pairs else np.nan
 
 
-def classification_metrics(y: Any, probabilities: Any, classes: Any) -> Scores:
+def classification_metrics(y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike) -> Scores:
     """Accuracy, weighted F1, AUROC (mean over classes against the rest) and the Brier score.
 
     `probabilities` has one column for each of `classes`.
@@ -58,7 +95,7 @@ def classification_metrics(y: Any, probabilities: Any, classes: Any) -> Scores:
     }
 
 
-def intensity_metrics(y: Any, predicted: Any) -> Scores:
+def intensity_metrics(y: ArrayLike, predicted: ArrayLike) -> Scores:
     """The usual measures for scores from -3 to 3, as on CMU-MOSI.
 
     Two-class accuracy and weighted F1 come under both rules in use. "without_zeros" leaves out
@@ -86,7 +123,7 @@ def intensity_metrics(y: Any, predicted: Any) -> Scores:
 
 def speaker_intervals(
     score: Callable[[np.ndarray], Scores],
-    groups: Any,
+    groups: ArrayLike,
     resamples: int = 1000,
     random_state: int | None = 0,
 ) -> pd.DataFrame:

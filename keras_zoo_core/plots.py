@@ -1,19 +1,59 @@
 """What both packages' figures share. None needs a display or pyplot."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+import os
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from numpy.typing import ArrayLike
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+PAGE_WIDTH, PHONE_WIDTH = 9.0, 3.8  # inches, of 96 pixels each in a browser
+BLUE, GREY, INK = "#1b66a8", "#bcc4ce", "#1c2430"
+LINE_HEIGHT = 0.21  # inches
+_NARROWEST_PANEL, _LETTER_WIDTH, _KEY_WIDTH = 2.8, 0.08, 0.6
+_LETTERS_IN_A_LINE = 18
 
-def new_figure(columns: int, size: tuple[float, float], **sharing: Any) -> tuple[Figure, list[Any]]:
-    figure = Figure(figsize=size, layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False, **sharing)[0])
+
+def new_figure(panels: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """`size` is that of a row of panels. Those that do not fit in it go on further rows."""
+    width, height = size
+    columns = min(max(int(width // _NARROWEST_PANEL), 1), panels)
+    rows = math.ceil(panels / columns)
+    figure = Figure(figsize=(width, height * rows), layout=ConstrainedLayoutEngine(h_pad=0.08))
+    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(panels)]
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def add_legend(figure: Figure, keys: Mapping[str, Artist]) -> None:
+    """Below the figure, which grows by as many lines as its width needs."""
+    lines = [name.split("\n") for name in keys]
+    widest = _LETTER_WIDTH * max(len(line) for own in lines for line in own) + _KEY_WIDTH
+    columns = max(int(figure.get_figwidth() // widest), 1)
+    height = math.ceil(len(keys) / columns) * max(map(len, lines)) * LINE_HEIGHT
+    figure.set_figheight(figure.get_figheight() + height)
+    place = {"ncols": columns, "columnspacing": 1, "handlelength": 1.4}
+    figure.legend(keys.values(), keys, loc="outside lower center", frameon=False, **place)
+
+
+def name_labels(names: Iterable[object]) -> list[str]:
+    """Users' names for a figure. Long ones lose the words that all begin with, and are wrapped.
+
+    Nothing else is cut, so that different names stay different.
+    """
+    texts = [str(name) for name in names]
+    shared = re.sub(r"[^\W_]*\Z", "", os.path.commonprefix([text[:-1] for text in texts]))
+    if shared and len(texts) > 1 and max(map(len, texts)) > _LETTERS_IN_A_LINE:
+        texts = [f"…{text.removeprefix(shared)}" for text in texts]
+    return [textwrap.fill(text, _LETTERS_IN_A_LINE).replace("$", r"\$") for text in texts]
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
@@ -22,16 +62,18 @@ def evenly_spaced(count: int, most: int) -> np.ndarray:
 
 
 def ranking_curves(
-    truth: np.ndarray, scores: Mapping[str, Any], colours: Mapping[str, str]
+    truth: np.ndarray, scores: Mapping[str, ArrayLike], colours: Sequence[str], width: float
 ) -> Figure:
-    """The ROC and the precision-recall curve of each named set of scores, side by side."""
-    figure, (roc, precision) = new_figure(2, (9, 3.7))
-    roc.plot([0, 1], [0, 1], "--", color="0.7", label="chance")
-    precision.axhline(truth.mean(), linestyle="--", color="0.7")
-    for name, values in scores.items():
-        roc.plot(*roc_curve(truth, values)[:2], color=colours[name], label=name)
-        precision.step(*precision_recall_curve(truth, values)[1::-1], colours[name], where="post")
-    roc.set(title="ROC", xlabel="False positive rate", ylabel="Recall")
-    precision.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", ylim=(0, 1.03))
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    """The ROC and the precision-recall curve of each named set of scores."""
+    figure, (roc, precision) = new_figure(2, (width, 3.2))
+    keys = {"guessing": roc.plot([0, 1], [0, 1], "--", color="0.6")[0]}
+    precision.axhline(truth.mean(), linestyle="--", color="0.6")
+    for (name, values), colour in zip(scores.items(), colours, strict=False):
+        keys[name] = roc.plot(*roc_curve(truth, values)[:2], color=colour)[0]
+        precision.step(*precision_recall_curve(truth, values)[1::-1], color=colour, where="post")
+    found = "Share found (recall)"
+    roc.set(title="False alarms (ROC curve)", xlabel="Share of the rest let through", ylabel=found)
+    precision.set(title="Precision", xlabel=found, ylabel="Share of finds that are right")
+    precision.set_ylim(0, 1.03)
+    add_legend(figure, keys)
     return figure

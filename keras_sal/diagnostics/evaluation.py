@@ -1,31 +1,45 @@
 """How well does a model do on speakers it has never heard, and does SAL help?"""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from tqdm.auto import tqdm
 
 from keras_sal.analysis import permutation_test
 from keras_sal.data.labels import as_classes, as_scores, labelled_rows, require_enough
 from keras_sal.data.speakers import Split, speaker_folds
-from keras_sal.diagnostics.candidate import Candidate, is_fitted, uses_sal
+from keras_sal.diagnostics.candidate import (
+    PLAIN,
+    WITH_SAL,
+    Candidate,
+    common_training,
+    is_fitted,
+    training_of,
+)
 from keras_sal.metrics import (
     FEWEST_SPEAKERS,
+    MEASURES,
     Scores,
     classification_metrics,
     intensity_metrics,
     speaker_intervals,
 )
 
-BASELINE, PLAIN, WITH_SAL, OTHER = "constant guess", "without SAL", "with SAL", "model"
+BASELINE = "constant guess"
+_FOLDS = 5
+_SAL = "SAL (training that makes the model ignore who is speaking)"
 
 
 def _with_interval(score: pd.Series, lead: str = "") -> str:
     """Speakers who all score alike, as a few may by luck, do not show that a figure is certain."""
+    if np.isnan(score.value):
+        return "does not apply"
     interval = f" ({lead}{score.low:.3f} to {score.high:.3f})" if score.low < score.high else ""
     return f"{score.value:.3f}{interval}"
 
@@ -38,9 +52,11 @@ class Evaluation:
     ----------
     verdict : str
     scores : DataFrame
-        Indexed by model and metric: the `value`, and `low` and `high` of its 95% interval.
+        Indexed by model and metric: the `value`, and `low` and `high` of its 95% interval. The
+        models are "constant guess" and, last, the one that was given. One of ours is named by
+        its training: "with SAL", "without SAL", "with uniform noise" or "with shuffled speakers".
     p_value : float or None
-        Permutation test of SAL's gain, where there is a model with SAL and one without.
+        Permutation test of the gain over the model without SAL, where both were fitted.
     predictions : DataFrame
         Each row's speaker, label and prediction by each model.
     outputs : dict of ndarray
@@ -65,9 +81,19 @@ class Evaluation:
 
     @property
     def readable_scores(self) -> pd.DataFrame:
-        """`scores` as text, with a column for each model."""
-        cells = self.scores.apply(_with_interval, axis=1)
-        return cells.unstack("model", sort=False)
+        """`scores` as text, with a row for each measure and a column for each model."""
+        cells = self.scores.apply(_with_interval, axis=1).unstack("model", sort=False)
+        names = {key: measure.name for key, measure in MEASURES.items() if key in cells.index}
+        return cells.loc[list(names)].rename(names).rename_axis(index=None, columns=None)
+
+    @property
+    def by_speaker(self) -> pd.DataFrame:
+        """Each model's accuracy, or its mean error, on each speaker."""
+        table = self.predictions
+        predicted, labels = table[list(self.outputs)[1:]], table.label
+        if self.classes is None:
+            return predicted.sub(labels, axis=0).abs().groupby(table.speaker).mean()
+        return predicted.eq(labels, axis=0).groupby(table.speaker).mean()
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.readable_scores.to_string()}"
@@ -75,11 +101,11 @@ class Evaluation:
 
 def _verdict(scores: pd.DataFrame, p_value: float | None, where: str) -> str:
     models, metrics = (scores.index.unique(level) for level in ("model", "metric"))
-    metric, name = ("accuracy", "Accuracy") if "accuracy" in metrics else ("mae", "Mean error")
+    metric = "accuracy" if "accuracy" in metrics else "mae"
     result = scores.xs(metric, level="metric")
     final, baseline = result.loc[models[-1]], result.value[BASELINE]
     text = (
-        f"{name} on {where} is {_with_interval(final, '95% interval ')}, "
+        f"{MEASURES[metric].name} on {where} is {_with_interval(final, '95% interval ')}, "
         f"against {baseline:.3f} for always giving the same answer."
     )
     if np.isnan(final.low):
@@ -88,9 +114,12 @@ def _verdict(scores: pd.DataFrame, p_value: float | None, where: str) -> str:
         text += " That is not clearly better than guessing."
     if p_value is None:
         return text
-    effect = "SAL clearly helps" if p_value < 0.05 else "SAL gives no clear gain"
+    subject = _SAL if models[-1] == WITH_SAL else f"The control, training {models[-1]},"
+    effect = "clearly helps" if p_value < 0.05 else "gives no clear gain"
     return (
-        f"{text} {effect}: without it the figure is {result.value[PLAIN]:.3f} (p = {p_value:.2g})."
+        f"{text} {subject} {effect}: without it the figure is {result.value[PLAIN]:.3f}, and luck "
+        f"alone would do as well with a probability of {max(p_value, 0.001):.2g}"
+        f"{' or less' * (p_value < 0.001)}."
     )
 
 
@@ -108,39 +137,33 @@ def _require_classes_in_every_fold(labels: np.ndarray, splits: list[Split]) -> N
 
 def _cross_validate(
     candidate: Candidate, labels: np.ndarray, codes: np.ndarray, splits: list[Split]
-) -> dict[str, np.ndarray]:
-    """Every row's output while its speaker is held out, with SAL too wherever it was used."""
+) -> tuple[str, np.ndarray]:
+    """How the folds were trained, and every row's output while its speaker is held out."""
+    outputs, trainings = [], set()
+    quiet = None if getattr(candidate.estimator, "verbose", 0) else True
+    for kept, held_out in tqdm(splits, "Evaluating", unit="fold", disable=quiet):
+        model = candidate.fit(kept, labels[kept], codes[kept])
+        outputs.append(candidate.outputs(model, held_out))
+        trainings.add(training_of(model))
     order = np.argsort(np.concatenate([held_out for _, held_out in splits]))
-
-    def run(sal: bool) -> tuple[np.ndarray, bool]:
-        outputs, used_sal = [], False
-        quiet = None if getattr(candidate.estimator, "verbose", 0) else True
-        for kept, held_out in tqdm(splits, "Evaluating", unit="fold", disable=quiet):
-            model = candidate.fit(kept, labels[kept], codes[kept], sal)
-            outputs.append(candidate.outputs(model, held_out))
-            used_sal |= uses_sal(model)
-        return np.concatenate(outputs)[order], used_sal
-
-    outputs, used_sal = run(sal=True)
-    if used_sal:
-        return {PLAIN: run(sal=False)[0], WITH_SAL: outputs}
-    return {PLAIN if candidate.sal_switches else OTHER: outputs}
+    return common_training(trainings), np.concatenate(outputs)[order]
 
 
 def evaluate(
-    estimator: Any,
-    table: Any,
-    y: Any = None,
-    groups: Any = None,
+    estimator: BaseEstimator,
+    table: pd.DataFrame | Sequence[str] | np.ndarray,
+    y: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     *,
-    folds: int = 5,
+    folds: int = _FOLDS,
     adapt: bool = False,
     random_state: int = 0,
 ) -> Evaluation:
     """Score any scikit-learn classifier or regressor, with intervals from resampling speakers.
 
-    An unfitted one is cross-validated with no speaker on both sides. If it is or holds one of our
-    sentiment estimators, that is done with and without SAL. A fitted one is scored as it is.
+    A fitted one is scored as it is. An unfitted one is cross-validated with the settings that it
+    has, and with no speaker on both sides. If it is or holds one of our sentiment estimators, and
+    that used SAL or one of its controls, it is also cross-validated with `sal=False`.
 
     Parameters
     ----------
@@ -149,8 +172,12 @@ def evaluate(
     table : DataFrame, list of str or array
     y, groups
         As in `SentimentClassifier.fit`.
+    folds : int, default=5
+        For an unfitted estimator. With fewer speakers than that, each is a fold.
     adapt : bool, default=False
         Have one of our estimators adapt to each speaker that it is scored on.
+    random_state : int, default=0
+        Decides the folds and the resampling. The estimator keeps its own seed.
     """
     if not (hasattr(estimator, "fit") and (is_classifier(estimator) or is_regressor(estimator))):
         raise TypeError(
@@ -174,7 +201,9 @@ def evaluate(
     candidate = Candidate.of(estimator, table, classes, (y, groups), codes, adapt)
     outputs = {BASELINE: np.stack([constant] * len(labels))}
     if fitted:
-        name = WITH_SAL if uses_sal(estimator) else PLAIN if candidate.sal_switches else OTHER
+        if folds != _FOLDS:
+            warnings.warn("`folds` is not used, as the estimator is fitted already.", stacklevel=2)
+        name = training_of(estimator)
         outputs[name] = candidate.outputs(estimator, np.arange(len(labels)))
     else:
         require_enough(codes, speakers, fewest_speakers=FEWEST_SPEAKERS)
@@ -183,7 +212,12 @@ def evaluate(
         splits = speaker_folds(codes, folds, random_state)
         if classes is not None:
             _require_classes_in_every_fold(labels, splits)
-        outputs |= _cross_validate(candidate, labels, codes, splits)
+        name, given = _cross_validate(candidate, labels, codes, splits)
+        if name != PLAIN and candidate.asks_for_sal:
+            training, plain = _cross_validate(candidate.without_sal(), labels, codes, splits)
+            if training == PLAIN:  # A search over `sal` switches it on again.
+                outputs[PLAIN] = plain
+        outputs[name] = given
 
     def score(output: np.ndarray, rows: np.ndarray) -> Scores:
         if classes is None:
@@ -194,15 +228,15 @@ def evaluate(
         return found
 
     intervals = {
-        name: speaker_intervals(partial(score, output), codes, random_state=random_state)
-        for name, output in outputs.items()
+        model: speaker_intervals(partial(score, output), codes, random_state=random_state)
+        for model, output in outputs.items()
     }
     predicted = {k: v if classes is None else classes[v.argmax(1)] for k, v in outputs.items()}
     p_value = None
-    if PLAIN in outputs and WITH_SAL in outputs:
+    if PLAIN in outputs and name != PLAIN:
         before, after = (
-            -abs(predicted[name] - labels) if classes is None else predicted[name] == labels
-            for name in (PLAIN, WITH_SAL)
+            -abs(predicted[model] - labels) if classes is None else predicted[model] == labels
+            for model in (PLAIN, name)
         )
         p_value = permutation_test(before, after, codes, random_state=random_state)
     scores = pd.concat(intervals, names=["model", "metric"])
@@ -211,9 +245,9 @@ def evaluate(
     )
     count = len(speakers)
     where = f"{count} speaker{'s' * (count > 1)}" if fitted else f"new speakers ({count} in turn)"
-    verdict = _verdict(scores, p_value, where)
+    verdict = _verdict(scores, p_value, where + ", adapting to each," * adapt)
     if fitted:
         verdict += " This holds for new speakers only if the model was not trained on these."
-    elif PLAIN in outputs and WITH_SAL not in outputs:
-        verdict += " SAL did not help on the training speakers, so no fold used it."
+    elif name == PLAIN and candidate.asks_for_sal:
+        verdict += f" {_SAL} did not help on the training speakers, so it was never used."
     return Evaluation(verdict, scores, p_value, predictions, outputs, classes)

@@ -1,5 +1,7 @@
 """The pages of `keras-mvae find` and `keras-mvae evaluate`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -12,13 +14,26 @@ from keras_zoo_cli.reports.page import Page
 from keras_zoo_core.plots import evenly_spaced
 
 _LISTED = 10
+_MEASURES = {
+    "recall": ("Found (recall)", "The share of the texts of interest that are accepted."),
+    "precision": ("Right (precision)", "The share of the accepted texts that are of interest."),
+    "f1": ("F1", "One figure for the two above, which is high only if both are. 1 is best."),
+    "auroc": (
+        "Ranking (AUROC)",
+        "How often a text of interest is ranked above another text. Guessing gives 0.5.",
+    ),
+    "average_precision": (
+        "Average precision",
+        "How few other texts are ranked among those of interest. 1 is best.",
+    ),
+}
 
 
 def find_report(search: Search, found: Findings) -> Page:
     scores, review = found.scores, found.review
     is_unread = np.ones(len(scores), bool) if review is None else np.isnan(review.labels)
     page = Page(f"Matches in {found.pile.name}", _origin(search))
-    page.verdict(found.verdict, found.headline)
+    page.verdict(found.headline, found.verdict)
     figures = {
         "Share that matches": wording.share_range(found.interval),
         "Texts accepted": f"{(scores > 0).sum():,}",
@@ -28,7 +43,7 @@ def find_report(search: Search, found: Findings) -> Page:
     _add_map(page, search, found)
     if review is not None:
         page.section("Your reading", "The line rises by one for each text that you marked yes.")
-        page.figures({"Matches found against texts read": plots.matches_found(review.curve)})
+        page.figure("Matches found against texts read", plots.matches_found, review.curve)
     if not is_unread.any():
         return page
     which = "texts" if review is None else "unread texts"
@@ -37,9 +52,7 @@ def find_report(search: Search, found: Findings) -> Page:
         "Texts that score above the threshold are accepted. A gap at the threshold means a clear "
         "split. Without one, the order is more reliable than the yes or no.",
     )
-    histogram = plots.score_distribution(scores[is_unread])
-    histogram.set_figwidth(8.4)
-    page.figures({"Histogram of the scores, with the threshold": histogram})
+    page.figure("Histogram of the scores", plots.score_distribution, scores[is_unread])
     best_first = np.flatnonzero(is_unread)[np.argsort(-scores[is_unread], kind="stable")]
     page.section("Top of the ranking", f"The {which} with the highest scores, and the reasons.")
     page.table(_listing(search, found, best_first[:_LISTED]))
@@ -66,7 +79,8 @@ def _origin(search: Search) -> str:
 def _add_map(page: Page, search: Search, found: Findings) -> None:
     drawn = evenly_spaced(len(found.scores), plots.MOST_POINTS)
     documents, examples = found.pile.documents.iloc[drawn], search.examples
-    figure = plots.latent_map(
+    draw = partial(
+        plots.latent_map,
         found.model.transform(documents),
         found.scores[drawn],
         None if examples is None else found.model.transform(examples),
@@ -78,7 +92,7 @@ def _add_map(page: Page, search: Search, found: Findings) -> None:
         f"Each dot is a text{sample}. Similar texts form a group, which is named by the words "
         "that set it apart.",
     )
-    page.figures({"Map of the pile's groups of similar texts, with the matches in each": figure})
+    page.figure("Map of the pile's groups of similar texts, with the matches in each", draw)
 
 
 def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
@@ -101,20 +115,21 @@ def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
 
 def evaluation_report(result: Evaluation, source: str) -> Page:
     page = Page("How well are the texts of interest found?", f"keras-mvae evaluate, on {source}")
-    page.verdict(result.verdict)
+    last = result.table.iloc[-1]
+    headline = f"The model finds {last.recall:.0%} of the texts of interest."
+    page.verdict(headline, result.verdict)
     page.section("Scores", result.method)
-    page.table(result.readable_table.rename(columns=_heading))
-    page.section("ROC and precision-recall curves", "The dots mark the model's own threshold.")
-    page.figures({"ROC and precision-recall curves": plots.curves(result.truth, result.scores)})
-    page.section("Scores by label", "Texts to the right of the threshold are accepted.")
-    histograms = {}
-    for name, scores in result.scores.items():
-        figure = plots.score_distribution(scores, result.truth)
-        figure.axes[0].set_title(name.capitalize())
-        histograms[f"Histogram of the scores by label: {name}"] = figure
-    page.figures(histograms)
+    scores = result.readable_table.set_index("method").T.loc[list(_MEASURES)]
+    page.scores(scores, list(_MEASURES.values()))
+    page.section(
+        "Finding more against being right",
+        "A lower threshold finds more, and lets more of the rest through. Higher curves are "
+        "better, and the dots mark the model's own threshold.",
+    )
+    page.figure("ROC and precision-recall curves", plots.curves, result.truth, result.scores)
+    for name, own in result.scores.items():
+        page.section(
+            f"Scores by label: {name}", "Texts to the right of the threshold are accepted."
+        )
+        page.figure("Histogram of the scores by label", plots.score_distribution, own, result.truth)
     return page
-
-
-def _heading(column: str) -> str:
-    return "AUROC" if column == "auroc" else column.replace("_", " ").capitalize()

@@ -1,67 +1,88 @@
-"""The page of `keras-sal audit` and `keras-sal evaluate`."""
-
-from typing import Any
+"""The pages of `keras-sal audit` and `keras-sal evaluate`."""
 
 from keras_sal import plots
 from keras_sal.diagnostics.auditing import Audit
+from keras_sal.diagnostics.candidate import OTHER
 from keras_sal.diagnostics.evaluation import Evaluation
+from keras_sal.metrics import MEASURES
 from keras_zoo_cli.reports.page import Page
 
-_HEADINGS = {
-    "speaker_accuracy": "names the speaker",
-    "speaker_chance": "by chance",
-    "random_split": "label, random split",
-    "speaker_split": "label, new speakers",
-    "majority": "commonest label",
-    "leans": "leans on the speaker",
-}
+_SAL = (
+    "SAL stands for Select-Additive Learning. It finds the features that tell speakers apart and "
+    "drowns them in noise during training, so that the model learns to do without them."
+)
 
 
-def sentiment_report(
-    command: str, source: str, audit: Audit | None, evaluation: Evaluation | None
-) -> Page:
-    """Both analyses, the one that `command` names first."""
-    parts: list[tuple[Any, Any]] = [(audit, _add_audit), (evaluation, _add_evaluation)]
-    title = "Does a model lean on who is speaking?"
-    if command == "evaluate":
-        parts, title = parts[::-1], "How well does the model do on new speakers?"
-    page = Page(title, f"keras-sal {command}, on {source}")
-    for analysis, _ in parts:
-        if analysis is not None:
-            page.verdict(analysis.verdict)
-    for analysis, add in parts:
-        if analysis is not None:
-            add(page, analysis)
+def audit_report(source: str, audit: Audit, evaluation: Evaluation | None) -> Page:
+    """`evaluation` is that of the model which `keras-sal fit` would train on the same rows."""
+    page = Page("Does a model lean on who is speaking?", f"keras-sal audit, on {source}")
+    headline, rest = audit.verdict.split(". ", 1)
+    ours = evaluation and f"With the model that keras-sal fit trains: {evaluation.verdict}"
+    page.verdict(f"{headline}.", rest, ours or "")
+    page.section(
+        "Label by speaker",
+        "The more the bars differ, the more a model gains by recognising the speaker, and none of "
+        "that gain carries over to new people.",
+    )
+    page.figure("Each speaker's share of each label", plots.label_by_speaker, audit)
+    page.section(
+        "Which features give the speaker away",
+        "A plain model is a simple linear one, with no guard against recognising people. For each "
+        "kind of feature, one tries to tell who speaks, and another to tell the label. If that one "
+        "does better on known speakers than on new ones, it leans on who is speaking. Guessing "
+        "means always giving the commonest answer.",
+    )
+    page.figure("How often each kind of feature is right", plots.speaker_identification, audit)
+    page.table(audit.readable_modalities.reset_index(names="Features"))
+    page.section(
+        "Each speaker's imprint",
+        "A row is a speaker and a column a feature. A strong colour means that the feature is far "
+        "from usual for this speaker, whatever the label. A shift of 1 is the feature's usual "
+        "spread.",
+    )
+    page.figure("Heat map of speakers by features", plots.speaker_effects, audit)
+    page.section(
+        "Who is hard for a plain model",
+        "How often it gives the right label to a speaker that it has never heard, worst first.",
+    )
+    page.figure("A plain model's accuracy on each speaker", plots.accuracy_by_speaker, audit)
+    if evaluation is not None:
+        _add_scores(page, "The model that keras-sal fit trains, on new speakers", evaluation)
     return page
 
 
-def _add_audit(page: Page, audit: Audit) -> None:
-    page.section(
-        "Label by speaker",
-        "The more the bars differ, the more a model gains by recognising the speaker.",
-    )
-    page.figures({"Each speaker's share of each label": plots.label_by_speaker(audit)})
-    page.section(
-        "Which modality gives the speaker away",
-        "A random split has the same speakers on both sides. What it scores above the split by "
-        "speaker is lost on new people.",
-    )
-    page.figures({"Accuracy of each modality": plots.speaker_identification(audit)})
-    page.table(audit.modalities.reset_index().rename(columns=_HEADINGS))
-    page.section(
-        "Speaker effects, h(Z)",
-        "How far each speaker shifts each feature, at equal label. Strong columns carry identity.",
-    )
-    page.figures({"Heat map of speakers by features": plots.speaker_effects(audit)})
-    page.section("Accuracy by speaker", "A linear model's accuracy while the speaker is held out.")
-    page.figures({"Accuracy on each speaker": plots.accuracy_by_speaker(audit)})
+def evaluation_report(source: str, evaluation: Evaluation, model: str | None) -> Page:
+    """`model` names the saved model that was scored. Without one, models were cross-validated."""
+    title = f"How well does {model} do?" if model else "How well does a model do on new speakers?"
+    page = Page(title, f"keras-sal evaluate, on {source}")
+    final = evaluation.scores.value[list(evaluation.outputs)[-1]]
+    if evaluation.classes is None:
+        headline = f"Its scores are off by {final['mae']:.2f} on average."
+    else:
+        headline = f"It gives the right label to {final['accuracy']:.0%} of the utterances."
+    turns = "The speakers took turns: each was scored by a model that was trained without them."
+    page.verdict(headline, evaluation.verdict, "" if model else turns)
+    _add_scores(page, "Scores", evaluation)
+    page.section("Speaker by speaker", "The speakers on whom it does worst come first.")
+    page.figure("The result for each speaker", plots.accuracy_by_speaker, evaluation)
+    return page
 
 
-def _add_evaluation(page: Page, evaluation: Evaluation) -> None:
-    heading = "Scores" if evaluation.p_value is None else "Before and after SAL"
-    page.section(heading, "The intervals hold 95% of the scores when speakers are resampled.")
-    page.figures({"Each model's scores, with intervals": plots.before_and_after(evaluation)})
-    page.table(evaluation.readable_scores.reset_index())
+def _add_scores(page: Page, heading: str, evaluation: Evaluation) -> None:
+    explanation = "The constant guess gives every utterance the same answer."
+    if evaluation.scores.low.notna().any():
+        explanation += (
+            " Lines and brackets show the range in which the figure probably lies for other "
+            "speakers like these (a 95% interval)."
+        )
+    page.section(heading, explanation if OTHER in evaluation.outputs else f"{explanation} {_SAL}")
+    page.figure("Each model's main scores", plots.before_and_after, evaluation)
+    scores = evaluation.readable_scores.replace(r" \(", "\n(", regex=True)
+    page.scores(scores, [one for one in MEASURES.values() if one.name in scores.index])
     if evaluation.classes is not None:
-        page.section("ROC and precision-recall curves", "Every threshold, not only the one used.")
-        page.figures({"ROC and precision-recall curves": plots.curves(evaluation)})
+        page.section(
+            "Finding more against being right",
+            "Giving a label more readily finds more of the utterances that have it, and lets more "
+            "of the rest through. Higher curves are better.",
+        )
+        page.figure("ROC and precision-recall curves", plots.curves, evaluation)

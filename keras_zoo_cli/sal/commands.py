@@ -4,6 +4,7 @@ import json
 import logging
 from argparse import Namespace
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -62,8 +63,10 @@ def evaluate(arguments: Namespace) -> None:
         if arguments.output:
             emit(arguments.output, [evaluation.scores.reset_index()])
         if arguments.report:
-            findings = _if_possible("audit", _audit, arguments, model.encoder, data)
-            _report(arguments, findings, evaluation)
+            from keras_zoo_cli.reports.sentiment import evaluation_report
+
+            name = arguments.model and Path(arguments.model).name
+            evaluation_report(arguments.table.name, evaluation, name).write(arguments.report)
 
 
 def audit(arguments: Namespace) -> None:
@@ -72,14 +75,19 @@ def audit(arguments: Namespace) -> None:
         refuse_options(arguments, _MODEL_OPTIONS, "applies to the evaluation that --report adds.")
     data = read_labelled(open_input(arguments.table, arguments), arguments)
     with tensorflow_session(arguments):
-        findings = _audit(arguments, arguments.encoder, data)
+        findings = _audit(arguments, data)
         show(findings)
         if arguments.output:
             emit(arguments.output, [findings.modalities.reset_index()])
         if arguments.report:
-            model = new_model(arguments, data.is_intensity)
-            evaluation = _if_possible("evaluation", _evaluation, arguments, model, data)
-            _report(arguments, findings, evaluation)
+            from keras_zoo_cli.reports.sentiment import audit_report
+
+            try:
+                evaluation = _evaluation(arguments, new_model(arguments, data.is_intensity), data)
+            except ValueError as error:  # It needs more speakers than the audit does.
+                log.warning("The report leaves out the evaluation: %s", error)
+                evaluation = None
+            audit_report(arguments.table.name, findings, evaluation).write(arguments.report)
 
 
 def extract(arguments: Namespace) -> None:
@@ -105,13 +113,14 @@ def extract(arguments: Namespace) -> None:
     emit(arguments.output, [pd.concat([features, recorded], axis=1)])
 
 
-def _audit(arguments: Namespace, encoder: Any, data: Labelled) -> Any:
+def _audit(arguments: Namespace, data: Labelled) -> Any:
     import keras_sal
 
     given = {name: vars(arguments)[name] for name in ("modalities", "encoder_prefix")}
     return keras_sal.audit(
         *(data.features, data.labels, data.speakers),
-        encoder=encoder,
+        encoder=arguments.encoder,
+        intensity=data.is_intensity,
         random_state=arguments.seed,
         verbose=verbosity(arguments),
         **{name: value for name, value in given.items() if value},
@@ -126,19 +135,3 @@ def _evaluation(arguments: Namespace, model: Any, data: Labelled) -> Any:
         folds=arguments.folds,
         random_state=arguments.seed,
     )
-
-
-def _if_possible(name: str, analysis: Any, *inputs: Any) -> Any:
-    """A report's second analysis may need more speakers or rows than its first."""
-    try:
-        return analysis(*inputs)
-    except ValueError as error:
-        log.warning("The report leaves out the %s: %s", name, error)
-        return None
-
-
-def _report(arguments: Namespace, findings: Any, evaluation: Any) -> None:
-    from keras_zoo_cli.reports.sentiment import sentiment_report
-
-    page = sentiment_report(arguments.command, arguments.table.name, findings, evaluation)
-    page.write(arguments.report)

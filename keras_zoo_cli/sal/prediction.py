@@ -115,7 +115,11 @@ def _predict_recordings(table: Table | None, model: Any, arguments: Namespace) -
         classes = list(getattr(model, "classes_", ()))
         scored = result.iloc[:, len(rows.columns) - len(features) + 1 :]
         clips = pd.DataFrame({name: result[own] for name, own in names.items() if own in result})
-        timeline_report(arguments.table.name, clips, scored, classes).write(arguments.report)
+        outputs = scored.iloc[:, 0]
+        if classes:
+            both = pd.concat([1 - outputs, outputs], axis=1)
+            outputs = (scored.iloc[:, 2:] if len(classes) > 2 else both).set_axis(classes, axis=1)
+        timeline_report(arguments.table.name, clips, outputs, source.root).write(arguments.report)
 
 
 def _extractor_for(model: Any, arguments: Namespace) -> ExtractorSettings:

@@ -6,7 +6,6 @@ import pytest
 
 from keras_sal import load_model
 from keras_sal.estimators.pretrained import PRETRAINED
-from keras_sal.timeline import clock_time, plot_timeline
 from keras_zoo_cli.sal import parser
 from keras_zoo_core.media import ExtractorSettings
 from tests.core.tiny_checkpoint import write_checkpoint
@@ -143,14 +142,6 @@ def test_an_option_may_come_before_a_file_that_can_be_left_out(talk, keras_sal):
 def test_the_parser_knows_the_pretrained_models(keras_sal):
     assert parser.PRETRAINED == PRETRAINED
     assert "sentiment_text" in keras_sal("predict", "sentiment", "--text", "hi", code=2).err
-
-
-def test_the_timeline_stacks_each_utterances_probabilities():
-    chances = pd.DataFrame({"negative": [0.9, 0.2], "positive": [0.1, 0.8]})
-    positive = plot_timeline([0, 5], [3, 65], chances).axes[0].collections[1]
-    corners = [path.get_extents().extents.tolist() for path in positive.get_paths()]
-    np.testing.assert_allclose(corners, [[0, 0.9, 3, 1], [5, 0.2, 65, 1]])
-    assert [clock_time(65), clock_time(3725)] == ["1:05", "1:02:05"]
 
 
 def test_evaluate_a_saved_model_on_labels_spelt_otherwise(talk, keras_sal, tmp_path):

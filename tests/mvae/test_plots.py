@@ -25,7 +25,7 @@ def test_the_map_names_the_groups_and_shows_which_holds_the_matches():
     labels = [text.get_text() for text in axis.texts]
     assert dict(zip(labels[::2], labels[1::2], strict=True)) == {
         "refund": "none accepted",
-        "crash": "100% accepted; 2 examples",
+        "crash": "100% accepted\n2 examples",
         "holiday": "none accepted",
     }
     others, matches = (dots.get_offsets() for dots in axis.collections)

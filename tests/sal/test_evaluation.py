@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -28,9 +30,47 @@ def test_cross_validation_keeps_speakers_apart_and_finds_the_gain(monkeypatch):
     accuracy = found.scores.xs("accuracy", level="metric")
     assert accuracy.value.is_monotonic_increasing and (accuracy.low < accuracy.high).all()
     assert accuracy.value["with SAL"] == (found.predictions["with SAL"] == table.label).mean()
-    assert found.p_value < 0.05 and "SAL clearly helps" in str(found)
+    assert found.p_value < 0.05 and "who is speaking) clearly helps" in str(found)
     assert len(draw(plots.curves(found)).lines) == 3
     assert draw(plots.before_and_after(found)).get_title() == "Accuracy"
+
+
+@pytest.fixture(scope="module")
+def small():
+    return planted(seed=100)[0].iloc[::4, 30:]
+
+
+@pytest.mark.parametrize(
+    ("sal", "names"),
+    [
+        ("shuffled", ["without SAL", "with shuffled speakers"]),
+        ("uniform", ["without SAL", "with uniform noise"]),
+        (False, ["without SAL"]),
+    ],
+)
+def test_a_control_or_a_plain_model_is_fitted_and_named_as_given(small, monkeypatch, sal, names):
+    fit, models = SentimentClassifier.fit, []
+
+    def recording_fit(self, *arguments, **options):
+        models.append(self)
+        return fit(self, *arguments, **options)
+
+    monkeypatch.setattr(SentimentClassifier, "fit", recording_fit)
+    found = evaluate(SentimentClassifier(sal=sal), small, folds=2)
+    assert [model.sal for model in models] == [sal, sal, False, False][: 2 * len(names)]
+    assert list(found.outputs)[1:] == names and "SAL" not in found.verdict
+    held_out = speaker_folds(speaker_codes(small.speaker)[0], 2, 0)[0][1]
+    expected = models[0].predict_proba(small.iloc[held_out])
+    np.testing.assert_allclose(found.outputs[names[-1]][held_out], expected)
+    assert list(evaluate(models[0], small).outputs)[1:] == names[-1:]
+
+
+def test_a_search_that_sets_sal_itself_is_not_called_plain(small):
+    search = GridSearchCV(
+        SentimentClassifier(), {"sal": ["uniform"]}, cv=[(range(60), range(60, 70))]
+    )
+    found = evaluate(search, small.sample(frac=1, random_state=0), folds=2)
+    assert list(found.outputs)[1:] == ["with uniform noise"] and found.p_value is None
 
 
 def test_a_fitted_model_is_scored_as_it_is(fitted):
@@ -41,6 +81,8 @@ def test_a_fitted_model_is_scored_as_it_is(fitted):
     )
     adapted = evaluate(fitted, new, adapt=True).outputs.popitem()[1]
     np.testing.assert_allclose(adapted, fitted.predict_proba(new, groups="speaker"))
+    with pytest.warns(UserWarning, match="`folds` is not used"):
+        evaluate(fitted, new[:30], folds=3)
     with pytest.raises(ValueError, match=r"the model's classes.* Received: \['NEG', 'POS'\]"):
         evaluate(fitted, new, new.label.str.upper())
 
@@ -53,6 +95,11 @@ def test_a_regressor_is_scored_on_intensity_and_without_noise_is_not_called_sal(
     assert list(errors.index) == ["constant guess", "without SAL"]
     assert errors.iloc[1] < 0.1 < errors.iloc[0] and str(found).startswith("Mean error on 12 sp")
     assert len(plots.before_and_after(found).axes) == 3
+    assert not re.search(r"\bnan\b|acc2|mae|_zeros", str(found))
+    errors = (found.predictions["without SAL"] - scores).abs()
+    assert found.by_speaker.iloc[0, 0] == pytest.approx(
+        errors[table.speaker == table.speaker.min()].mean()
+    )
 
 
 def test_ours_inside_a_pipeline_gets_the_speakers_and_says_when_no_fold_used_sal(monkeypatch):
@@ -60,7 +107,7 @@ def test_ours_inside_a_pipeline_gets_the_speakers_and_says_when_no_fold_used_sal
     table = planted(seed=100, kind="absent")[0].iloc[:300, 17:]
     found = evaluate(make_pipeline(SentimentClassifier()), table, folds=2)
     assert list(found.outputs) == ["constant guess", "without SAL"] and found.p_value is None
-    assert found.verdict.endswith("no fold used it.")
+    assert found.verdict.endswith("it was never used.")
 
 
 @pytest.mark.parametrize(
