@@ -1,19 +1,22 @@
-"""Writing a file whole or not at all, and folders that only their user can read."""
+"""Writing a file whole or not at all, locks, and folders that only their user can read."""
 
+import errno
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, SoftFileLock
 
 _DEFAULT_LIMIT_MB = 2000
 _PARTIAL = ".partial-"
 _TOKEN_LENGTH = 16
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP)  # as on some network drives
 
 
 @contextmanager
@@ -26,7 +29,8 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {target}: it is a folder. Give a file name.")
     if target.exists() and not target.is_file():
-        yield target  # A pipe or a device is written to, never replaced.
+        with naming_failures(path):
+            yield target  # A pipe or a device is written to, never replaced.
         return
     suffix = target.suffix
     target = target.resolve()
@@ -34,7 +38,7 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(
             f"Cannot write {path}: the folder {target.parent} does not exist. Create it first."
         )
-    with scratch_folder(target.parent) as folder:
+    with naming_failures(path), scratch_folder(target.parent) as folder:
         temporary = folder / f"output{suffix}"
         temporary.touch()
         if target.exists():
@@ -43,6 +47,32 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+
+
+@contextmanager
+def naming_failures(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The system's own message for a failed write names no file, or only a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        is_about_another_file = error.filename and _PARTIAL not in str(error.filename)
+        if error.errno is None or is_about_another_file:
+            raise
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def locked(path: Path, timeout: float = 30) -> Iterator[None]:
+    """Keep out other processes that lock `path`. A negative `timeout` waits without end."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(f"{path}.lock", timeout))
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            Path(f"{path}.lock").unlink(missing_ok=True)
+            held.enter_context(SoftFileLock(f"{path}.held", timeout))
+        yield
 
 
 @contextmanager
@@ -55,7 +85,8 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     remove_abandoned(parent)
     folder = parent / f"{_PARTIAL}{secrets.token_hex(_TOKEN_LENGTH // 2)}"
     with _owning(folder):
-        folder.mkdir(mode=0o700)
+        # On Windows a file that is moved out of a private folder would stay private.
+        folder.mkdir(mode=0o777 if sys.platform == "win32" else 0o700)
         yield folder
 
 
@@ -69,14 +100,13 @@ def remove_abandoned(parent: Path) -> None:
 
 @contextmanager
 def _owning(folder: Path) -> Iterator[None]:
-    lock = folder.with_name(f"{folder.name}.lock")
-    with FileLock(lock, timeout=0, mode=0o600):
+    with locked(folder, timeout=0):
         try:
             yield
         finally:
             shutil.rmtree(folder, ignore_errors=True)
             with suppress(OSError):  # Windows cannot remove an open file.
-                lock.unlink()
+                Path(f"{folder}.lock").unlink()
 
 
 def cache_folder() -> Path:

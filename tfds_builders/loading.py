@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import tensorflow_datasets as tfds
-from filelock import FileLock
 
+from keras_zoo_core.files import locked
 from tfds_builders.catalog import find_builder
 from tfds_builders.common.builder import SPLITS, TableBuilder
 from tfds_builders.common.errors import SourceError
@@ -86,7 +86,7 @@ def prepare(
         return not force and latest.is_prepared() and latest.info.metadata["signature"] == signature
 
     if not is_current():
-        with FileLock(Path(builder.data_dir_root, "downloads", f"{builder.name}.{config}.lock")):
+        with locked(Path(builder.data_dir_root, "downloads", f"{builder.name}.{config}"), -1):
             if not is_current():  # Another process may have prepared it while this one waited.
                 settings = tfds.download.DownloadConfig(manual_dir=folder, try_download_gcs=False)
                 with _replacing(Path(builder.data_dir)):

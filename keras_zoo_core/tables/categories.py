@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -22,7 +22,12 @@ _POLARITY = {
     **dict.fromkeys([NEUTRAL, "neu", "neut", "neutro"], NEUTRAL),
     **dict.fromkeys([NEGATIVE, "neg", "negativo", "no", "n", "false", "-"], NEGATIVE),
 }
-_MARKS: dict[Any, bool] = {POSITIVE: True, 1: True, "x": True, NEGATIVE: False, 0: False, -1: False}
+MARKS: dict[str, bool | None] = {
+    **{word: pole == POSITIVE for word, pole in _POLARITY.items() if pole != NEUTRAL},
+    **dict.fromkeys(["1", "+1", "1.0", "x", "include", "included", "relevant"], True),
+    **dict.fromkeys(["0", "-1", "0.0", "-1.0", "exclude", "excluded", "irrelevant"], False),
+    **dict.fromkeys([*MISSING_WORDS, "?"], None),
+}
 
 
 def read_speakers(table: Table, column: pd.Series) -> list[str | None]:
@@ -98,20 +103,19 @@ def label_is(column: pd.Series, wanted: str) -> list[bool | None]:
     return [None if _key(_spelling(c)) in missing else meaning(c) == target for c in cells]
 
 
-def read_marks(table: Table, column: pd.Series) -> list[bool | None]:
+def read_marks(
+    table: Table, column: pd.Series, meanings: Mapping[str, bool | None] = MARKS
+) -> list[bool | None]:
     """Each row's yes or no, or None where it has not been marked."""
     written = [_spelling(cell) for cell in plain_values(column)]
-    missing = (*_missing_words(written), "?")
-    marks = []
+    meanings = {**meanings, **dict.fromkeys(_missing_words(written))}
     for position, text in zip(column.index, written, strict=True):
-        meaning = _POLARITY.get(_key(text)) or _as_label(_key(text))
-        if _key(text) not in missing and meaning not in _MARKS:
+        if _key(text) not in meanings:
             raise TableError(
                 f"{table.where(position, column.name)}: {text[:40]!r} is neither yes nor no. "
                 "Write y or n, yes or no, or 1 or 0, or leave it empty."
             )
-        marks.append(None if _key(text) in missing else _MARKS[meaning])
-    return marks
+    return [meanings[_key(text)] for text in written]
 
 
 def _missing_words(labels: Sequence[Any]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from keras_zoo_core.tables.table import Table, TableError
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
 TEXT = pa.large_string()
-_NO_ABSTRACT = "[No abstract available]"  # Scopus writes this for a blank
+NO_ABSTRACT = "[No abstract available]"  # Scopus writes this for a blank
 
 
 def is_blank(cell: Any) -> bool:
@@ -73,7 +73,7 @@ def encodable(text: str) -> str:
 def joined_texts(table: Table, columns: pd.DataFrame) -> list[str]:
     """Each row's texts, such as a title and an abstract, as one."""
     parts = [read_texts(table, column) for _, column in columns.items()]
-    return [" ".join(p for p in row if p and p != _NO_ABSTRACT) for row in zip(*parts, strict=True)]
+    return [" ".join(p for p in row if p and p != NO_ABSTRACT) for row in zip(*parts, strict=True)]
 
 
 def read_texts(table: Table, column: pd.Series) -> list[str]:

@@ -4,11 +4,25 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from keras_zoo_core.tables.table import Table, TableError
 
 log = logging.getLogger(__name__)
 
+# What databases and reference managers call a record's main fields, the surest name first.
+RECORD_FIELDS = {
+    "title": ("ti", "article_title", "document_title", "primary_title"),
+    "abstract": ("ab", "abstract_note", "notes_abstract", "other_abstract"),
+    "authors": ("author", "au", "author_names", "first_authors", "short_authors"),
+    "year": ("py", "publication_year"),
+    "journal": (
+        *("so", "source_title", "publication_title", "publication_name", "journal_book"),
+        *("journaltitle", "secondary_title", "alternate_title3", "journal_name", "booktitle"),
+    ),
+    "doi": ("di",),
+    "pmid": ("pm", "pubmed_id", "medline_pmid"),
+}
 OTHER_NAMES = {
     "text": (
         *("texts", "texto", "review", "review_text", "sentence", "utterance", "transcript"),
@@ -19,13 +33,14 @@ OTHER_NAMES = {
     "latitude": ("lat",),
     "longitude": ("lon", "lng", "long"),
     "path": ("file", "filename", "file_name"),
-    "title": ("ti", "article_title", "document_title"),
-    "abstract": ("ab", "abstract_note"),
+    **RECORD_FIELDS,
 }
 FEATURE_PREFIXES = ("acoustic_", "visual_", "verbal_")
-_SUREST = {*OTHER_NAMES} - {"title"}  # "Title" often begins a line above the header
+# Not "title" or "author", which often begin a line above the header.
+_SUREST = ("text", "abstract", "label", "speaker", "latitude", "longitude", "path")
 
 
+@lru_cache(4096)
 def column_key(name: str) -> str:
     """What is left of a name without case, spacing and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
@@ -85,17 +100,26 @@ def find_text_columns(table: Table, given: Sequence[str] = ()) -> list[str]:
     """The columns named, or else the text column, or else a record's title and abstract."""
     if given:
         return list(dict.fromkeys(require_column(table, "text", name) for name in given))
-    abstract = _bibliographic(table, "abstract")[:1]
+    abstract = _bibliographic(table, "abstract")
     if not abstract or matching_columns(table.columns, ["text"]):
         return [column] if (column := find_column(table, "text")) else []
-    columns = _bibliographic(table, "title")[:1] + abstract
+    columns = _bibliographic(table, "title") + abstract
     log.warning("%s: using %s as the text.", table.path, " and ".join(map(repr, columns)))
     return columns
 
 
 def _bibliographic(table: Table, field: str) -> list[str]:
-    own = matching_columns(table.columns, [field])
-    return own or matching_columns(table.columns, OTHER_NAMES[field])
+    return [column for column, name in record_names(table.columns).items() if name == field]
+
+
+def record_names(columns: Sequence[str]) -> dict[str, str]:
+    """The columns that hold a record's main fields, and the field that each holds."""
+    by_key = {column_key(column): column for column in reversed(columns)}
+    return {
+        by_key[keys[0]]: field
+        for field, others in RECORD_FIELDS.items()
+        if (keys := [key for key in (field, *others) if key in by_key])
+    }
 
 
 def require_column(table: Table, role: str, given: str | None = None) -> str:

@@ -27,7 +27,7 @@ def decode_text(data: bytes, name: object, encoding: str | None = None) -> str:
         raise undecodable(name, encoding, error) from error
 
 
-def detect_encoding(stream: IO[bytes], name: object) -> str:
+def detect_encoding(stream: IO[bytes], name: object, unless_unicode: str | None = None) -> str:
     sample = _beyond_ascii(stream)
     guesses = chardet.detect_all(
         sample,
@@ -42,6 +42,8 @@ def detect_encoding(stream: IO[bytes], name: object) -> str:
     if len(re.findall(r"[^\x00-\x7f]", as_utf8)) > 2 * as_utf8.count("\ufffd"):
         # Any other encoding would garble all of its good characters for the sake of a few bad.
         raise undecodable(name, "UTF-8", UnicodeError("most of it is, but some bytes are not"))
+    if unless_unicode:
+        return unless_unicode
     if confidence < _SURE:  # as for a few accents. Only the usual encoding passes on so little.
         plausible = [g["encoding"] for g in guesses if g["confidence"] > confidence / 6]
         encoding = _USUAL if _USUAL in plausible else None

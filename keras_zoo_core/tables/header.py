@@ -82,10 +82,11 @@ def split_header(
 def _qualtrics_rows(header: list[str], below: list[list[Any]]) -> int:
     """Qualtrics puts the questions below the column names and, in a CSV, their ids below that."""
     for count, cells in enumerate(below, 1):
-        if cells and cell_text(cells[0]).startswith('{"ImportId"'):
+        if cells and re.match(r"\{.ImportId.:", cell_text(cells[0])):
             return count
-    questions = dict(zip(header, below[0] if below else (), strict=False))
-    return int(column_key(cell_text(questions.get("ResponseId"))) == "response_id")
+    questions = dict(zip(map(column_key, header), below[0] if below else (), strict=False))
+    first = cell_text(questions.get("responseid") or questions.get("v1"))
+    return int(column_key(first) in ("response_id", "responseid"))
 
 
 def squared(

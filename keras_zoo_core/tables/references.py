@@ -1,87 +1,180 @@
-"""Bibliographic records in tagged lines: RIS, PubMed, and Web of Science's plain text."""
+"""Exports of RIS, PubMed, Web of Science, EndNote and BibTeX records, also joined in one file."""
 
+import logging
 import re
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-import rispy
+import rispy.config
 
+from keras_zoo_core.tables.columns import record_names
+from keras_zoo_core.tables.records import clean_field
 from keras_zoo_core.tables.source import Source
 from keras_zoo_core.tables.table import Table, TableError, table_of_mappings
 
-# The first of these fields that a record has is its title, or its abstract.
-_TEXTS = {
-    "title": ("title", "primary_title", "document_title"),
-    "abstract": ("abstract", "notes_abstract"),
+log = logging.getLogger(__name__)
+
+RIS_NAMES: dict[str, str] = rispy.config.TAG_KEY_MAPPING | {"BT": "booktitle", "ED": "editor"}
+NOTED_COLUMN = " :: "  # between a column's name and its value, in a note that we wrote
+_PUBMED_NAMES = {
+    **{"PMID": "pmid", "TI": "title", "BTI": "booktitle", "AB": "abstract", "DP": "date"},
+    **{"OAB": "other_abstract", "FAU": "authors", "AU": "short_authors", "JT": "journal"},
+    **{"VI": "volume", "IP": "number", "PG": "pages", "IS": "issn", "LA": "language"},
+    **{"AD": "author_address", "MH": "keywords", "OT": "keywords", "PT": "document_type"},
+}
+_ENDNOTE_NAMES = {
+    **{"%0": "entry_type", "%T": "title", "%X": "abstract", "%A": "authors", "%E": "editor"},
+    **{"%D": "year", "%8": "date", "%J": "journal", "%B": "secondary_title", "%V": "volume"},
+    **{"%N": "number", "%P": "pages", "%R": "doi", "%U": "urls", "%K": "keywords", "%@": "issn"},
+    **{"%I": "publisher", "%C": "place_published", "%G": "language", "%Z": "notes"},
+    **{"%M": "accession_number", "%+": "author_address", "%~": "name_of_database"},
 }
 
 
-class _PubMedParser(rispy.RisParser):
-    START_TAG = "PMID"
-    DEFAULT_MAPPING: ClassVar[dict[str, str]] = {
-        "PMID": "pmid",
-        "TI": "title",
-        "AB": "abstract",
-        "AU": "authors",
-        "JT": "journal",
-        "DP": "date",
-        "UK": "unknown_tag",
-    }
-
-    def parse_line(self, line: str) -> tuple[str | None, str]:
-        return (line[:4].strip(), line[5:].strip()) if line[4:5] == "-" else (None, line.strip())
+@dataclass(frozen=True)
+class _Format:
+    start: str  # the pattern of the line that every record has once
+    tagged: str  # that of a line that begins a field
+    names: Mapping[str, str]
 
 
-# Each format's parser, and how the first line of a record begins.
-_FORMATS = {
-    rispy.RisParser: re.compile(r"TY  -"),
-    _PubMedParser: re.compile(r"PMID- "),
-    rispy.WokParser: re.compile(r"PT [A-Z]\s*$"),
+_RIS = _Format(r"TY  ?-", r"([A-Z][A-Z0-9])(?:  -| - )(.*)", RIS_NAMES)
+_PUBMED = _Format(r"PMID- ", r"([A-Z][A-Z0-9 ]{3})-(.*)", _PUBMED_NAMES)
+_WEB_OF_SCIENCE = _Format(
+    r"PT [A-Z]\s*$", r"([A-Z][A-Z0-9])( .*|$)", rispy.config.WOK_TAG_KEY_MAPPING
+)
+_ENDNOTE = _Format(r"%0 +[A-Z]", r"(%\S)( .*|$)", _ENDNOTE_NAMES)
+_BIBTEX = _Format(r"\s*@[A-Za-z]+\s*\{[^{}]*[,=]", "", {})
+_FORMATS = (_RIS, _PUBMED, _WEB_OF_SCIENCE, _ENDNOTE, _BIBTEX)
+_START = re.compile("|".join(f"({kind.start})" for kind in _FORMATS))
+_END = re.compile(r"(ER( +-)?|EF|FN (Clarivate|Thomson|ISI).*|VR 1\.0|<\d+\.? ?>)$")
+_SECTION = re.compile(r"\s*[A-Z][A-Z ,&/]{3,}: ")
+_LONGEST_ASIDE = 10  # lines between two records, such as the name of the database
+
+# Made for reading, these do not say where each field ends.
+_UNREADABLE = {
+    "Ovid's own format": (r"(?m)^<\d+\.? ?>\s*$", "RIS"),
+    "PubMed's plain text": (r"(?ms)\A\s*1[.:] .*\bPMID: \d.*^2[.:] ", 'the format "PubMed"'),
+    "Scopus's plain text": (r"\A\s*Scopus\s+EXPORT DATE", "RIS or CSV"),
 }
 
 
-def parser_for(source: Source) -> Any:
-    """The parser of the file's records, or None if it does not begin with any."""
-    for line in source.head[:20]:
-        for parser, start in _FORMATS.items():
-            if start.match(line):
-                return parser
-    return None
+@dataclass
+class _Record:
+    kind: _Format
+    line: int
+    has_start: bool
+    lines: list[str] = field(default_factory=list)
+
+
+def looks_like_references(source: Source) -> bool:
+    """Raises TableError for an export that cannot be read."""
+    head = source.head[:500]
+    if any(map(_START.match, head)):
+        return True
+    for name, (signature, instead) in _UNREADABLE.items():
+        if re.search(signature, "".join(head)):
+            raise TableError(
+                f"{source.path} is in {name}, whose fields cannot be told apart. Export the "
+                f"records again as {instead}. --format lines takes each line as a text."
+            )
+    return False
 
 
 def open_references(source: Source) -> Table:
-    kind = parser_for(source)
-    if kind is None:
+    if not looks_like_references(source):
         raise TableError(
-            f"{source.path} does not begin with a RIS, PubMed or Web of Science record. Export "
-            "it again, or name its real format with --format."
+            f"{source.path} does not begin with a RIS, PubMed, Web of Science, EndNote or BibTeX "
+            "record. Export it again, or name its real format with --format."
         )
+    rows = []
+    for record in _records(source):
+        if record.kind is _BIBTEX:
+            from keras_zoo_core.tables.bibtex import bibtex_records  # slow to import
 
-    def ended_lines() -> Iterator[str]:
-        """rispy drops or merges a record that has no end line, so each is given one."""
-        for line in source.lines():
-            if _FORMATS[kind].match(line.lstrip("\ufeff")):  # Joined files keep their marks.
-                yield "ER  -"
-            if line.strip():
-                yield line.lstrip("\ufeff")
-        yield "ER  -"
-
-    # As a list, no field loses a value when its tag is repeated.
-    tags = [tag for tag in kind.DEFAULT_MAPPING if tag != kind.START_TAG]
-    try:
-        records = kind(list_tags=tags, delimiter_tags_mapping={}).parse_lines(ended_lines())
-    except (KeyError, AttributeError, TypeError) as error:
-        raise TableError(f"{source.path} has a damaged record. Export it again.") from error
-    rows = [_flat(record) for record in records]
+            rows += map(_row, bibtex_records(source.path, "\n".join(record.lines), record.line))
+        else:
+            rows.append(_row(_fields(record)))
     return table_of_mappings(source.path, lambda: enumerate(rows, 1), unit="record")
 
 
-def _flat(record: dict[str, Any]) -> dict[str, str]:
-    fields = dict(record)
-    fields |= fields.pop("unknown_tag", {})
-    row = {}
-    for column, names in _TEXTS.items():
-        name = next((name for name in names if any(fields.get(name, ()))), column)
-        row[column] = " ".join(fields.pop(name, ()))
-    others = {str(k): v if isinstance(v, str) else "; ".join(v) for k, v in fields.items()}
-    return row | {name: value for name, value in others.items() if name not in row}
+def _records(source: Source) -> list[_Record]:
+    """Each record's lines. BibTeX entries in a row stay together, as they may share macros."""
+    records: list[_Record] = []
+    current, previous = None, ""
+    asides: dict[int, list[int]] = {}  # the lines outside any record, by the record before them
+    for number, line in enumerate(re.split(r"\r*\n|\r", "".join(source.lines())), 1):
+        line = line.lstrip("\ufeff").rstrip()  # Joined files keep their byte order marks.
+        start = _START.match(line)
+        kind = _FORMATS[start.lastindex - 1] if start and start.lastindex else None
+        may_have_ended = not current or (not previous and current.kind in (_ENDNOTE, _BIBTEX))
+        if current and kind is current.kind and (kind is _BIBTEX or not current.has_start):
+            current.has_start = True
+        elif _END.match(line) or (not line and current and current.kind is _PUBMED):
+            current = None
+        elif kind or (may_have_ended and re.match(_RIS.tagged, line)):
+            records.append(current := _Record(kind or _RIS, number, has_start=bool(kind)))
+        elif line and not current:
+            asides.setdefault(len(records), []).append(number)
+        if current:
+            current.lines.append(line)
+        previous = line
+    for numbers in asides.values():
+        if len(numbers) > _LONGEST_ASIDE:
+            raise TableError(
+                f"{source.path}, lines {numbers[0]} to {numbers[-1]} belong to no record. Remove "
+                "them or, if they are an export in another format, give that as a file of its own."
+            )
+    if asides:
+        first = min(asides.values())[0]
+        log.warning(
+            "%s: skipping what stands between records, first at line %s.", source.path, first
+        )
+    return records
+
+
+def _fields(record: _Record) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    values: list[str] = []
+    name, pattern = "", re.compile(record.kind.tagged)
+    for line in filter(None, record.lines):
+        if tagged := pattern.match(line):
+            tag, value = tagged[1].strip(), tagged[2].strip()
+            name = record.kind.names.get(tag, tag)
+            if tag == "N1" and NOTED_COLUMN in value:
+                name, _, value = value.partition(NOTED_COLUMN)
+            values = fields.setdefault(name, [])
+            values.append(value)
+            continue
+        is_next_item = record.kind is _WEB_OF_SCIENCE and re.search("authors|full_name|_ref", name)
+        if values and line[0].isspace() and not is_next_item and not _SECTION.match(line):
+            values[-1] += f" {line.strip()}"
+        else:
+            values.append(line.strip())
+    return fields
+
+
+def _row(fields: Mapping[str, list[str]]) -> dict[str, str]:
+    """A record's main fields under their usual names, and then the others."""
+    joined = {
+        name: ("; " if is_list(name) else "\n").join(filter(None, values))
+        for name, values in fields.items()
+        if any(values)
+    }
+    if "title" not in record_names(list(joined)).values() and "booktitle" in joined:
+        joined["title"] = joined.pop("booktitle")
+    main = {field: joined.pop(name) for name, field in record_names(list(joined)).items()}
+    links = f"{joined.get('LID')}\n{joined.get('AID')}"  # PubMed's identifiers of an article
+    is_from_pubmed = re.search("PubMed|NLM", joined.get("database_provider", ""))
+    implied = {
+        "year": clean_field("year", joined.get("date", "")),
+        "doi": next(iter(re.findall(r"(\S+) \[doi\]", links)), ""),
+        "pmid": joined.get("accession_number", "") if is_from_pubmed else "",
+    }
+    main |= {name: value for name, value in implied.items() if value and name not in main}
+    return {"title": "", "abstract": ""} | main | joined
+
+
+def is_list(name: str) -> bool:
+    """Whether a field's values are joined by semicolons, and not by line breaks."""
+    return bool(re.search("author(?!_address)|editor|keyword", name))

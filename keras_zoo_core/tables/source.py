@@ -23,11 +23,14 @@ _HEAD_CHARACTERS = 2**20
 
 
 class Source:
-    """Can be read any number of times. `path` is the name to use in messages."""
+    """Can be read any number of times. `path` is the name to use in messages.
 
-    def __init__(self, path: Path, options: ReadOptions, subject: str | None = None) -> None:
+    `among_others` says that the options were given for several files, and may not fit this one.
+    """
+
+    def __init__(self, path: Path, options: ReadOptions, *, among_others: bool = False) -> None:
         self.path, self.options = Path("stdin") if path == STDIN else path, options
-        self._subject = subject or self.path
+        self._among_others = among_others
         self._file = path if path != STDIN and path.is_file() else self._kept_copy(path)
 
     def _kept_copy(self, path: Path) -> Path:
@@ -52,8 +55,10 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
+        if self.options.encoding and not self._among_others:
+            return self.options.encoding
         with self.open() as stream:
-            return self.options.encoding or detect_encoding(stream, self._subject)
+            return detect_encoding(stream, self.path, self.options.encoding)
 
     @cached_property
     def head(self) -> list[str]:

@@ -48,6 +48,7 @@ class Table:
     unit: str = "line"
     delimiter: str | None = None
     has_header: bool = True  # False for plain texts, whose column names are ours
+    has_sources: bool = False  # whether the first column names each row's file
     unused_options: tuple[str, ...] = ()  # those given that mean nothing for this kind of file
 
     def __post_init__(self) -> None:

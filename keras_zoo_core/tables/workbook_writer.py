@@ -36,7 +36,7 @@ def write_workbook(path: Path, rows: Iterator[Iterable[Any]]) -> None:
                 book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # same bytes
                 _fill(book, first, rows)
         except xlsxwriter.exceptions.FileCreateError as error:
-            raise OSError(str(error)) from error
+            raise error.args[0] from None  # the OSError that it wraps
 
 
 def _fill(book: Any, first: list[list[Any]], rest: Iterable[Iterable[Any]]) -> None:

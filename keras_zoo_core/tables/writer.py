@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keras_zoo_core.files import atomic_output
+from keras_zoo_core.files import atomic_output, naming_failures
 from keras_zoo_core.tables.cells import (
     TEXT,
     arrow_strings,
@@ -23,11 +23,12 @@ from keras_zoo_core.tables.cells import (
 )
 from keras_zoo_core.tables.numbers import plain_numbers
 from keras_zoo_core.tables.parquet import write_parquet
+from keras_zoo_core.tables.ris_writer import write_ris
 from keras_zoo_core.tables.table import TableError
 from keras_zoo_core.tables.workbook_writer import write_workbook
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
-_SUFFIXES = (*_DELIMITERS, ".jsonl", ".xlsx", ".parquet")
+_SUFFIXES = (*_DELIMITERS, ".jsonl", ".xlsx", ".parquet", ".ris")
 _FORMULA = r"^[\s\pZ\x0b]*[-+=@]"
 _SIGNED_NUMBER = r"^\s*[-+][\d.,]*(\d[eE][-+]?\d+)?\s*$"
 
@@ -46,8 +47,9 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
     """Write chunks that have the same columns, whole or not at all. None is CSV on stdout."""
     if path is None:
         sys.stdout.flush()
-        _write_delimited(sys.stdout.buffer, chunks, ",")
-        sys.stdout.buffer.flush()
+        with naming_failures("to standard output"):
+            _write_delimited(sys.stdout.buffer, chunks, ",")
+            sys.stdout.buffer.flush()
         return
     suffix = check_table_suffix(path)
     with atomic_output(path) as temporary:
@@ -59,6 +61,8 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
             with temporary.open("wb") as stream:
                 if suffix == ".jsonl":
                     _write_json_lines(stream, _rows(chunks))
+                elif suffix == ".ris":
+                    write_ris(stream, chunks)
                 else:
                     _write_delimited(stream, chunks, _DELIMITERS[suffix])
 

@@ -24,8 +24,7 @@ AU  - Ito, K.
 AU  - Sousa, P.
 TI  - Sleep
 AB  - Naps help
- a little.
-AB  - More is unknown.
+ a little. More is unknown.
 ZZ  - unlisted
 ER  -
 
