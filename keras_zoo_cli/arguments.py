@@ -177,8 +177,9 @@ def add_reading(
         }
     options |= {
         "format": {
-            "choices": ["csv", "json", "jsonl", "lines", "parquet", "ris", "xlsx"],
-            "help": "default: by extension; ris also reads PubMed, and xlsx any workbook",
+            "metavar": "NAME",
+            "help": "csv, json, lines, parquet, bibtex, ris (any tagged export) or xlsx (any "
+            "workbook); default: by extension",
         },
         "encoding": {"type": _encoding, "metavar": "NAME", "help": "such as cp1252 or gbk"},
         "delimiter": {"type": _delimiter, "metavar": "CHAR", "help": "one character, or 'tab'"},

@@ -19,7 +19,7 @@ FILES = "bugs.csv", "pile.csv"
 def first_round(tmp_path_factory, keras_mvae):
     folder = tmp_path_factory.mktemp("sheets")
     bugs, pile = examples.app_reviews()
-    pile = pile[:80].assign(text="=Ça " + pile.text, Mark="the pile's own")
+    pile = pile[:80].assign(text="=Café " + pile.text, Mark="the pile's own")
     bugs[:12].to_csv(folder / "bugs.csv", index=False)
     pile.to_csv(folder / "pile.csv", index=False)
     options = ["--preset", "fast", "--to-read", folder / "next.xlsx", "--count", 12]
