@@ -23,18 +23,24 @@ def _glorot(rng: np.random.Generator) -> keras.Initializer:
 
 
 def _convolutions(
-    design: Any, shape: tuple[int, ...], seed: int | None, name: str
+    design: Any,
+    shape: tuple[int, ...],
+    seed: int | None,
+    name: str,
+    dtype: keras.DTypePolicy | str | None,
 ) -> keras.Sequential:
     rng = np.random.default_rng(seed)
     # The authors padded nothing, which leaves too narrow an input without a second convolution.
     padding = "same" if design is _FOR_WINDOWS and shape[1] < 32 else "valid"
-    stack = [keras.Input(shape), layers.Reshape((*shape, 1))]
+    stack = [keras.Input(shape), layers.Reshape((*shape, 1), dtype=dtype)]
     for filters, kernel, pool in design:
         stack += [
-            layers.Conv2D(filters, kernel, padding=padding, kernel_initializer=_glorot(rng)),
-            layers.MaxPooling2D(pool, padding=padding),
+            layers.Conv2D(
+                filters, kernel, padding=padding, kernel_initializer=_glorot(rng), dtype=dtype
+            ),
+            layers.MaxPooling2D(pool, padding=padding, dtype=dtype),
             # tanh rises, so after the maximum it gives the same for a quarter of the work.
-            layers.Activation("tanh"),
+            layers.Activation("tanh", dtype=dtype),
         ]
     return keras.Sequential(stack, name=name)
 
@@ -59,7 +65,9 @@ class WordConvolutions(layers.Layer):
                 f"The text input must be at least {_SPAN} words by {_SPAN + _STRIDE} dimensions. "
                 f"Received: {tuple(input_shape[1:])}. Use wider word vectors."
             )
-        self.stack = _convolutions(_FOR_WORDS, (_SPAN, input_shape[2]), self.seed, "spans")
+        self.stack = _convolutions(
+            _FOR_WORDS, (_SPAN, input_shape[2]), self.seed, "spans", self.dtype_policy
+        )
         starts = np.arange(0, input_shape[1] - _SPAN + 1, _STRIDE, dtype="int32")
         self._spans = starts[:, None] + np.arange(_SPAN, dtype="int32")
 
@@ -90,6 +98,7 @@ def paper_cnn(
     activation: str = "sigmoid",
     hidden_units: int = 200,
     seed: int | None = None,
+    dtype: str | None = None,
 ) -> tuple[keras.Model, keras.Model]:
     """Return the representation g and the head f, ready for `SALModel`.
 
@@ -102,6 +111,8 @@ def paper_cnn(
         The (steps, features) of each input: (60, 300) for "text", and (5, features) or
         (1, features) for any other. Give those as standard scores, or set the mean and inverse
         spread of their layer "<name>_scaling".
+    dtype : str, optional
+        The policy of every layer, in place of the global one.
 
     Examples
     --------
@@ -113,17 +124,25 @@ def paper_cnn(
     for name, shape in shapes.items():
         inputs[name], own_seed = keras.Input(shape, name=name), int(rng.integers(2**30))
         if name == "text":
-            features = WordConvolutions(own_seed, name="text_convolutions")(inputs[name])
+            features = WordConvolutions(own_seed, name="text_convolutions", dtype=dtype)(
+                inputs[name]
+            )
         else:
-            scores = Standardize(name=f"{name}_scaling")(inputs[name])
-            features = _convolutions(_FOR_WINDOWS, shape, own_seed, f"{name}_convolutions")(scores)
-        maps.append(layers.Flatten(name=f"{name}_maps")(features))
+            scores = Standardize(name=f"{name}_scaling", dtype=dtype)(inputs[name])
+            features = _convolutions(_FOR_WINDOWS, shape, own_seed, f"{name}_convolutions", dtype)(
+                scores
+            )
+        maps.append(layers.Flatten(name=f"{name}_maps", dtype=dtype)(features))
     representation = keras.Model(
-        inputs, MergeFusion("concatenate", name="fusion")(maps), name="representation"
+        inputs, MergeFusion("concatenate", name="fusion", dtype=dtype)(maps), name="representation"
     )
     head = [
         keras.Input(representation.output.shape[1:]),
-        layers.Dense(hidden_units, "tanh", kernel_initializer=_glorot(rng), name="hidden"),
-        layers.Dense(outputs, activation, kernel_initializer=_glorot(rng), name="output"),
+        layers.Dense(
+            hidden_units, "tanh", kernel_initializer=_glorot(rng), name="hidden", dtype=dtype
+        ),
+        layers.Dense(
+            outputs, activation, kernel_initializer=_glorot(rng), name="output", dtype=dtype
+        ),
     ]
     return representation, keras.Sequential(head, name="head")

@@ -58,7 +58,7 @@ def test_without_noise_the_head_is_ridge_regression():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(40, 6)), rng.normal(size=(40, 2))
     expected = Ridge(alpha=0.5 * 40).fit(x, y).coef_.T
-    np.testing.assert_allclose(LinearMoments(x, y).kernels(0, [0.5])[0], expected)
+    np.testing.assert_allclose(LinearMoments(x, y).kernel(0, 0.5), expected)
 
 
 @given(st.lists(st.integers(0, 8) | st.sampled_from(["a", "b"]), min_size=2), st.integers(0, 9))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 NOISE_SHAPES = ("dimensions", "directions", "uniform")
 
@@ -104,9 +104,11 @@ class LinearMoments:
         self.covariance = centred.T @ centred
         self.cross = centred.T @ ((targets - self.mean_target) * roots)
 
-    def kernels(self, noise: np.ndarray | float, ridges: Any) -> np.ndarray:
-        """The best kernel (d, k) for each ridge penalty, under noise of this covariance."""
-        values, vectors = np.linalg.eigh(self.covariance + noise)
-        shrunk = values + np.asarray(ridges)[:, None]
-        inverse = np.divide(1, shrunk, np.zeros_like(shrunk), where=shrunk > 1e-10 * values[-1])
-        return vectors @ (inverse[:, :, None] * (vectors.T @ self.cross))
+    def kernel(self, noise: np.ndarray | float, ridge: float) -> np.ndarray:
+        """The best kernel (d, k) for this ridge penalty, under noise of this covariance."""
+        matrix = self.covariance + noise
+        if not ridge:
+            return linalg.pinvh(matrix, rtol=1e-10) @ self.cross
+        matrix[np.diag_indices_from(matrix)] += ridge
+        factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+        return linalg.cho_solve(factor, self.cross, check_finite=False)

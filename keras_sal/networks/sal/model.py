@@ -208,7 +208,7 @@ class SALModel(SelectingHalves):
         data = rows.data
         parts = frozen.matrix(frozen.of(data)), frozen.labels(data), row_weights(data)
         moments = LinearMoments(*map(np.asarray, parts))
-        kernel = moments.kernels(self.noise_scale**2 * noise, [ridge])[0]
+        kernel = moments.kernel(self.noise_scale**2 * noise, ridge)
         dense.set_weights([kernel, moments.mean_target - moments.mean_feature @ kernel])
         self.trained = True
 
