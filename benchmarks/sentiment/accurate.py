@@ -4,7 +4,6 @@ python -m benchmarks.sentiment.accurate [--seeds 3] [--dev]
 """
 
 import argparse
-from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -13,9 +12,9 @@ import pandas as pd
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal import SentimentRegressor
-from keras_sal.estimators import accurate
-from keras_sal.estimators.base import Task
-from keras_sal.estimators.fine_tuning import LowerBlocks, UpperBlocks, fine_tune
+from keras_sal.estimators.presets.accurate import preset
+from keras_sal.estimators.presets.accurate.fine_tuning import LowerBlocks, UpperBlocks, fine_tune
+from keras_sal.estimators.task import Training
 from keras_sal.metrics import intensity_metrics
 
 _SHOWN = ["mae", "correlation", "acc2_without_zeros", "f1_without_zeros", "acc5", "acc7"]
@@ -25,14 +24,14 @@ def _rows(part: str) -> pd.DataFrame:
     return data.load("mosi_utterances", "mosi").query("split == @part")
 
 
-def _untrained(lower: LowerBlocks, states: Any, task: Task, training: Any) -> UpperBlocks:
+def _untrained(lower: LowerBlocks, states: list[np.ndarray], training: Training) -> UpperBlocks:
     """Its head is all zeros, so it gets no vote."""
-    return UpperBlocks(lower, task.outputs)
+    return UpperBlocks(lower, training.task.outputs)
 
 
 @cached
 def predictions(fine_tuned: bool, seed: int) -> dict[str, np.ndarray]:
-    with mock.patch.object(accurate, "fine_tune", fine_tune if fine_tuned else _untrained):
+    with mock.patch.object(preset, "fine_tune", fine_tune if fine_tuned else _untrained):
         model = SentimentRegressor("accurate", random_state=seed).fit(_rows("train"))
     return {part: model.predict(_rows(part)) for part in ("validation", "test")}
 

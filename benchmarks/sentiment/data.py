@@ -12,10 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import cached, data_folder
+from keras_sal.data.features import as_vectors, sentiment_encoder
 from keras_sal.data.schema import Schema
 from keras_sal.data.speakers import speaker_codes, speaker_folds
-from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
-from keras_zoo_core.encoders import load_encoder
 from tfds_builders import load_table, prepare
 
 SEEDS = range(5)
@@ -125,7 +124,7 @@ def only(table: pd.DataFrame, modalities: tuple[str, ...]) -> pd.DataFrame:
 def vectors(train: pd.DataFrame, test: pd.DataFrame) -> list[np.ndarray]:
     """Each table's modalities side by side, text as the default encoder's vector."""
     schema = Schema.of(train)
-    encoder = load_encoder(SENTIMENT_ENCODER, precision="fast") if "text" in schema.widths else None
+    encoder = sentiment_encoder() if "text" in schema.widths else None
     return [
         np.hstack([as_vectors(values, encoder) for values in schema.read(table).values()])
         for table in (train, test)

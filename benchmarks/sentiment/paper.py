@@ -14,12 +14,12 @@ import pandas as pd
 from benchmarks.common import cached, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal.analysis import cluster_ratio, permutation_test, speaker_dependence
+from keras_sal.data.features import sentiment_encoder
 from keras_sal.data.schema import Schema
 from keras_sal.data.speakers import speaker_codes
-from keras_sal.estimators.base import SENTIMENT_ENCODER, Task, TextSources, Training
-from keras_sal.estimators.paper import GRID, PaperPreset
-from keras_zoo_core.encoders import load_encoder
-from keras_zoo_core.training import resolve_strategy
+from keras_sal.estimators.presets.base import TextSources
+from keras_sal.estimators.presets.paper import GRID, PaperPreset
+from keras_sal.estimators.task import Task, Training
 from tfds_builders import load_table, prepare
 
 Modalities = tuple[str, ...]
@@ -45,10 +45,10 @@ def run(
 ) -> dict[str, Any]:
     """Which test rows each model gets right. All three start from one trained CNN."""
     schema = Schema.of(train)
-    encoder = load_encoder(SENTIMENT_ENCODER, precision="fast") if "text" in schema.widths else None
+    encoder = sentiment_encoder() if "text" in schema.widths else None
     preset = PaperPreset(Task(classes=2), TextSources(encoder, word_vectors))
     targets, codes = preset.task.targets(train.label.to_numpy(int)), speaker_codes(train.speaker)[0]
-    training = Training(targets, codes, np.ones(len(codes)), True, seed, resolve_strategy(None))
+    training = Training(preset.task, targets, codes, np.ones(len(codes)), seed=seed)
     model, phase = preset.pretrain(schema.read(train, preset.pooling), training)
     plain_head, results = model.head.get_weights(), {}
 

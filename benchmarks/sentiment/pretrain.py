@@ -12,7 +12,6 @@ import pandas as pd
 from benchmarks.common import data_folder
 from benchmarks.sentiment import data
 from keras_sal import SentimentClassifier, SentimentRegressor
-from keras_sal.estimators import experts
 from keras_sal.estimators.pretrained import pretrained_file
 
 POSITIVE_EMOTIONS, NEGATIVE_EMOTIONS = ["joy"], ["anger", "disgust", "fear", "sadness"]
@@ -39,8 +38,6 @@ def write(model: SentimentClassifier | SentimentRegressor) -> None:
 
 
 def main() -> None:
-    # The heads stay linear: that keeps them small, and lets other models start from them.
-    experts.HIDDEN_WIDTHS = ()
     write(SentimentRegressor(pretrained=False).fit(mosei()))
     # The classifier starts from the regressor, and a row counts by the strength of its sentiment.
     table = pd.concat([mosei().query("label != 0"), goemotions()])

@@ -60,7 +60,7 @@ class Standard:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         # A far-off value is the very thing that marks a document as another kind.
-        scores = standardize(rows, [self.mean, self.inverse], wild=np.inf)
+        scores = standardize(rows, [self.mean, self.inverse], outlier_limit=np.inf)
         return _keeping_missing_rows(scores / rows.shape[1] ** 0.5, rows)
 
 

@@ -1,9 +1,8 @@
 """Checks on labels, as classes or as intensity scores."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from keras_sal.data.speakers import as_column, require_speakers, speaker_codes
 from keras_zoo_core.checks import require_finite, require_same_length
@@ -11,8 +10,10 @@ from keras_zoo_core.checks import require_finite, require_same_length
 MAX_CLASSES = 100
 MIN_ROWS = 10
 
+Column = ArrayLike | str | None  # a value for each row, a column's name, or None for the usual one
 
-def as_labels(y: Any) -> np.ndarray:
+
+def as_labels(y: ArrayLike) -> np.ndarray:
     """Labels as an array of numbers, of booleans or of str."""
     labels = as_column(y, "y")
     if labels.dtype == object:
@@ -31,7 +32,7 @@ def is_intensity(labels: np.ndarray) -> bool:
     return labels.dtype.kind == "f" and bool((labels % 1).any())
 
 
-def as_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
+def as_classes(y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
     labels = as_labels(y)
     if is_intensity(labels):
@@ -48,7 +49,7 @@ def as_classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
-def as_scores(y: Any) -> np.ndarray:
+def as_scores(y: ArrayLike) -> np.ndarray:
     labels = as_labels(y)
     if labels.dtype.kind not in "biuf":
         raise ValueError(
@@ -57,7 +58,7 @@ def as_scores(y: Any) -> np.ndarray:
     return labels.astype(float)
 
 
-def column_or_values(table: pd.DataFrame, given: Any, default: str, name: str) -> Any:
+def column_or_values(table: pd.DataFrame, given: Column, default: str, name: str) -> ArrayLike:
     """An argument that may be the values themselves, a column's name, or left to `default`."""
     if given is not None and not isinstance(given, str):
         return given
@@ -70,7 +71,7 @@ def column_or_values(table: pd.DataFrame, given: Any, default: str, name: str) -
 
 
 def labelled_rows(
-    table: pd.DataFrame, y: Any, groups: Any
+    table: pd.DataFrame, y: Column, groups: Column
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels, each row's speaker number and the speakers' ids, checked against `table`."""
     labels = as_labels(column_or_values(table, y, "label", "y"))
@@ -84,7 +85,7 @@ def labelled_rows(
     return labels, codes, speakers
 
 
-def row_weights(table: pd.DataFrame, sample_weight: Any) -> np.ndarray:
+def row_weights(table: pd.DataFrame, sample_weight: Column) -> np.ndarray:
     """Each row's weight, given as values or as a column's name. Those above 0 average 1."""
     if sample_weight is None:
         return np.ones(len(table))
@@ -101,7 +102,7 @@ def row_weights(table: pd.DataFrame, sample_weight: Any) -> np.ndarray:
     return weights / weights[weights > 0].mean()
 
 
-def known_speakers(groups: Any) -> np.ndarray:
+def known_speakers(groups: ArrayLike) -> np.ndarray:
     """Each row's speaker number, or -1 where its speaker is missing or blank."""
     ids = pd.Series(np.asarray(groups, object).ravel())
     known = (ids.notna() & ids.astype(str).str.strip().ne("")).to_numpy()

@@ -1,12 +1,13 @@
 """Which columns of a table are modalities, and how their cells become arrays."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from keras_zoo_core.checks import as_texts
 from keras_zoo_core.modality_names import USUAL_MODALITIES, modality_columns
@@ -15,13 +16,17 @@ MAX_MODALITIES = 8
 _MOST_RATINGS = 11
 _LARGEST = float(np.finfo(np.float32).max)
 
+Table: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | Sequence[str]
+Values = list[str] | np.ndarray  # one modality of all rows: texts, or (rows, steps, features)
+Pooling = Callable[[np.ndarray], np.ndarray]
 
-def as_table(table: Any) -> pd.DataFrame:
+
+def as_table(table: Table) -> pd.DataFrame:
     """A DataFrame as it is; a dict as its columns; a list of texts as the `text` column."""
     if isinstance(table, dict):
         table = pd.DataFrame(table)
     if not isinstance(table, pd.DataFrame):
-        if getattr(table, "ndim", 1) != 1:
+        if isinstance(table, np.ndarray) and table.ndim != 1:
             raise TypeError(
                 f"`table` must be a DataFrame or a list of texts. Received: an array of shape "
                 f"{table.shape}. Name its columns acoustic_* or visual_* in a DataFrame."
@@ -35,7 +40,7 @@ def as_table(table: Any) -> pd.DataFrame:
     return table
 
 
-def _frames(cell: Any, column: str, row: int) -> np.ndarray | None:
+def _frames(cell: np.ndarray, column: str, row: int) -> np.ndarray | None:
     """A cell as an array of 0 (a number), 1 or 2 dimensions, or None when it is empty."""
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return None
@@ -64,9 +69,6 @@ def five_windows(frames: np.ndarray) -> np.ndarray:
     return np.stack([frames[start : max(stop, start + 1)].mean(0) for start, stop in spans])
 
 
-Pooling = Callable[[np.ndarray], np.ndarray]
-
-
 @dataclass(frozen=True)
 class Schema:
     """For each modality, its columns and the width of one frame in each (0: a plain number).
@@ -82,7 +84,7 @@ class Schema:
         cls,
         table: pd.DataFrame,
         modalities: Sequence[str] | None = None,
-        exclude: Collection[Any] = (),
+        exclude: Collection[Hashable] = (),
     ) -> "Schema":
         """The named modalities or, by default, all that at least one row of `table` has."""
         names = [column for column in table if column not in exclude]
@@ -127,13 +129,13 @@ class Schema:
 
     def read(
         self, table: pd.DataFrame, pool: Pooling = mean_and_spread, optional: Collection[str] = ()
-    ) -> dict[str, Any]:
+    ) -> dict[str, Values]:
         """Lower-cased texts, and for the others an array (rows, steps, features).
 
         Frames are pooled into steps. A row that lacks a modality has "" or NaN, and so has every
         row for an `optional` modality none of whose columns is there.
         """
-        values: dict[str, Any] = {}
+        values: dict[str, Values] = {}
         for modality, columns in self.needed_columns().items():
             absent = [column for column in columns if column not in table.columns]
             if absent and not (modality in optional and absent == columns):
@@ -193,7 +195,7 @@ def _measurements(table: pd.DataFrame, modality: str, columns: list[str]) -> lis
     return []
 
 
-def is_present(values: Any) -> np.ndarray:
+def is_present(values: Values) -> np.ndarray:
     """Which rows have this modality, from what `Schema.read` gave or from features of it."""
     if isinstance(values, list):
         return np.array([bool(text) for text in values])

@@ -1,15 +1,14 @@
 """Speaker ids: their checks, and splits that keep each speaker on one side."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
-def as_column(values: Any, name: str) -> np.ndarray:
+def as_column(values: ArrayLike, name: str) -> np.ndarray:
     """One value for each row, none missing. Shapes (n,) and (n, 1) mean the same."""
     column = np.asarray(values)
     if column.dtype.kind in "US":  # NumPy would spell a missing value "nan"
@@ -30,7 +29,7 @@ def as_column(values: Any, name: str) -> np.ndarray:
     return column
 
 
-def speaker_codes(groups: Any) -> tuple[np.ndarray, np.ndarray]:
+def speaker_codes(groups: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Number the speakers. Returns each row's number, and the sorted ids as strings."""
     codes, ids = pd.factorize(as_column(groups, "groups"))
     names = [name.decode() if isinstance(name, bytes) else str(name) for name in ids]

@@ -4,7 +4,7 @@ import gzip
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from keras_zoo_core.encoders import TextEncoder, TransformerEncoder
 TOKEN_TABLE = "token_table"
 
 
-def _binary_entries(file: Any, count: int, width: int) -> Iterator[tuple[bytes, bytes]]:
+def _binary_entries(
+    file: IO[bytes] | gzip.GzipFile, count: int, width: int
+) -> Iterator[tuple[bytes, bytes]]:
     buffer, start = b"", 0
     for _ in range(count):
         while (space := buffer.find(b" ", start)) < 0 or len(buffer) < space + 1 + 4 * width:
@@ -25,7 +27,9 @@ def _binary_entries(file: Any, count: int, width: int) -> Iterator[tuple[bytes, 
         start = space + 1 + 4 * width
 
 
-def _read(file: IO[bytes] | gzip.GzipFile, binary: bool, wanted: set[bytes]) -> tuple[int, dict]:
+def _read(
+    file: IO[bytes] | gzip.GzipFile, binary: bool, wanted: set[bytes]
+) -> tuple[int, dict[bytes, np.ndarray]]:
     first = file.readline().split()
     has_header = len(first) == 2 and all(field.isdigit() for field in first)
     width = int(first[1]) if has_header else len(first) - 1
@@ -74,9 +78,12 @@ def read_word_vectors(path: str | os.PathLike[str], words: Collection[str]) -> n
     return vectors
 
 
-def look_up(words: list[str], source: Any, encoder: TextEncoder | None) -> np.ndarray:
+def look_up(
+    words: list[str], source: str | os.PathLike[str] | None, encoder: TextEncoder | None
+) -> np.ndarray:
     """From a file, from the encoder's token table, or, for None, by encoding each word alone."""
     if encoder is None:
+        assert source is not None
         return read_word_vectors(source, words)
     if source is None:
         return encoder.encode(words)

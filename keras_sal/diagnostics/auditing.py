@@ -16,14 +16,12 @@ from sklearn.model_selection import KFold
 from tqdm.auto import tqdm
 
 from keras_sal.analysis import speaker_dependence
+from keras_sal.data.features import as_vectors, sentiment_encoder, standard_features
 from keras_sal.data.labels import as_classes, as_scores, is_intensity, labelled_rows, require_enough
-from keras_sal.data.schema import Schema, as_table, is_present
+from keras_sal.data.schema import Schema, Values, as_table, is_present
 from keras_sal.data.speakers import Split, clear_gain, speaker_folds
-from keras_sal.estimators.base import SENTIMENT_ENCODER, as_vectors
-from keras_sal.estimators.experts import input_cut, represent
 from keras_sal.networks.sal.closed_form import SpeakerStatistics
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.encoders import load_encoder
 
 _PROBE_WIDTH = 256
 _MOST_SPEAKERS = 100
@@ -196,7 +194,7 @@ def _verdict(p_value: float, strength: float, modalities: pd.DataFrame) -> str:
 
 def _layer_outputs(
     model: keras.Model, x: ModelInput, layers: Sequence[str] | None
-) -> dict[str, np.ndarray]:
+) -> dict[str, Values]:
     names = [layer.name for layer in model.layers if not isinstance(layer, keras.layers.InputLayer)]
     for name in layers or ():
         require_choice(name, names, "layers")
@@ -262,8 +260,7 @@ def audit(
         values = _layer_outputs(model, table, layers)
     text_encoder = None
     if model is None and "text" in values:
-        chosen = SENTIMENT_ENCODER if encoder is None else encoder
-        text_encoder = load_encoder(chosen, precision="fast", prefix=encoder_prefix)
+        text_encoder = sentiment_encoder(encoder, encoder_prefix)
     elif given := [f"`{name}`" for name, value in for_text.items() if value is not None]:
         warnings.warn(
             f"There is no text, so the audit does not use {' or '.join(given)}.", stacklevel=2
@@ -281,7 +278,7 @@ def audit(
             )
             continue
         vectors = as_vectors(value, text_encoder, verbose=verbose)[present]
-        features = represent(vectors, input_cut(vectors, random_state, _PROBE_WIDTH))
+        features = standard_features(vectors, random_state, _PROBE_WIDTH)[0]
         probes[name], correct = _probe(features, own_labels, own_codes, random_state)
         by_speaker[name] = pd.Series(correct).groupby(speakers[own_codes]).mean()
         statistics = SpeakerStatistics.of(features, np.eye(len(classes))[own_labels], own_codes)

@@ -1,20 +1,37 @@
 """Sentiment from a table of utterances, learned so that it carries over to new speakers."""
 
 import os
+import warnings
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import asdict
-from typing import Any, Self
+from types import MappingProxyType
+from typing import ClassVar, Self
 
+import keras
 import numpy as np
+import pandas as pd
+import tensorflow as tf
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from keras_sal import migrations
-from keras_sal.data.labels import as_classes, as_scores
-from keras_sal.data.schema import Schema
-from keras_sal.estimators.base import MODEL_KIND, Task, TextSources
-from keras_sal.estimators.estimator import PRESETS, FittingEstimator
-from keras_sal.estimators.pretrained import PRETRAINED, pretrained_file
-from keras_zoo_core.encoders import restore_encoder
+from keras_sal.data import labels
+from keras_sal.data.features import EncoderSpec, sentiment_encoder
+from keras_sal.data.labels import Column
+from keras_sal.data.schema import Schema, Table, Values, as_table, is_present
+from keras_sal.data.word_vectors import TOKEN_TABLE
+from keras_sal.estimators.adaptation import Adaptation
+from keras_sal.estimators.presets.accurate.preset import AccuratePreset
+from keras_sal.estimators.presets.base import Inputs, Preset, Setting, TextSources
+from keras_sal.estimators.presets.default.preset import DefaultPreset
+from keras_sal.estimators.presets.paper import PaperPreset
+from keras_sal.estimators.pretrained import MODEL_KIND, PRETRAINED, pretrained_file
+from keras_sal.estimators.task import Task, Training
+from keras_zoo_core.checks import require_choice, require_same_length
+from keras_zoo_core.encoders import TextEncoder, restore_encoder, share_encoding
+from keras_zoo_core.estimator import StrategyEstimator
 from keras_zoo_core.saving import (
     ModelFileError,
     format_version,
@@ -22,12 +39,208 @@ from keras_zoo_core.saving import (
     reading_model,
     save_state,
 )
+from keras_zoo_core.training import from_chief, resolve_strategy
+
+FilePath = str | os.PathLike[str]
+PRESETS: Mapping[str, type[Preset]] = {
+    "default": DefaultPreset,
+    "paper": PaperPreset,
+    "accurate": AccuratePreset,
+}
+CONTROLS = ("uniform", "shuffled")
 
 
-class SentimentEstimator(FittingEstimator):
-    """Adds the model file to what both estimators share."""
+class SentimentEstimator(StrategyEstimator):
+    """`SentimentClassifier` describes the parameters and attributes."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    __metadata_request__fit: ClassVar = {"groups": True}
+    presets: ClassVar[Mapping[str, str]] = MappingProxyType(PRETRAINED)
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        modalities: Sequence[str] | None = None,
+        encoder: EncoderSpec | None = None,
+        encoder_prefix: str | None = None,
+        pretrained: bool = True,
+        word_vectors: FilePath | None = None,
+        fine_tune: FilePath | None = None,
+        sal: bool | str = True,
+        random_state: int | None = 0,
+        strategy: tf.distribute.Strategy | str | None = None,
+        callbacks: list[keras.callbacks.Callback] | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.preset = preset
+        self.modalities = modalities
+        self.encoder = encoder
+        self.encoder_prefix = encoder_prefix
+        self.pretrained = pretrained
+        self.word_vectors = word_vectors
+        self.fine_tune = fine_tune
+        self.sal = sal
+        self.random_state = random_state
+        self.strategy = strategy
+        self.callbacks = callbacks
+        self.verbose = verbose
+
+    def _task(self, y: np.ndarray) -> tuple[Task, np.ndarray, np.ndarray | None]:
+        """What is predicted, `y` as numbers, and the classes, if there are any."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Table, y: Column = None, groups: Column = None, sample_weight: Column = None
+    ) -> Self:
+        """Learn from labelled utterances.
+
+        Parameters
+        ----------
+        X : DataFrame, or list of str
+            The column `text`, and columns such as `acoustic_*`, `visual_*` or `eeg_*`, whose
+            cells hold a number or a sequence of frames. A row may lack any modality whole.
+        y, groups : array-like or str, optional
+            Each row's label and speaker, or the columns that hold them. By default the columns
+            `label` and `speaker`.
+        sample_weight : array-like or str, optional
+            How much each row counts beside the others. A row of weight 0 is left out.
+        """
+        self._check_settings()
+        kind, strategy = PRESETS[self.preset], resolve_strategy(self.strategy)
+        table = as_table(X)
+        answers, speakers, speaker_ids = labels.labelled_rows(table, y, groups)
+        weights = labels.row_weights(table, sample_weight)
+        if not (counted := weights > 0).all():
+            return self.fit(table[counted], *_kept(counted, y, groups, sample_weight))
+        labels.require_enough(speakers, speaker_ids)
+        task, numbers, classes = self._task(answers)
+        named = [name for name in (y, groups, sample_weight) if isinstance(name, str)]
+        schema = Schema.of(table, self.modalities, exclude=named)
+        values = schema.read(table, kind.pooling)
+        encoder = self._encoder(has_text="text" in values)
+        seed = int(from_chief(check_random_state(self.random_state).randint(2**30), strategy))
+        preset = kind(
+            task, TextSources(encoder, self.word_vectors, self.fine_tune, self.pretrained)
+        )
+        how = self.sal, seed, strategy, self.callbacks or (), self.verbose
+        with share_encoding(strategy):
+            preset.fit(values, Training(task, task.targets(numbers), speakers, weights, *how))
+        if classes is not None:
+            self.classes_ = classes
+        self.schema_, self.preset_, self.extractor_ = schema, preset, table.attrs.get("extractor")
+        return self
+
+    def _check_settings(self) -> None:
+        require_choice(self.preset, PRESETS, "preset")
+        require_choice(
+            self.sal, (True, False, *(() if self.preset == "paper" else CONTROLS)), "sal"
+        )
+        require_choice(self.pretrained, (True, False), "pretrained")
+        for name, needed in ("word_vectors", "paper"), ("fine_tune", "accurate"):
+            if getattr(self, name) is not None and self.preset != needed:
+                raise ValueError(
+                    f"`{name}` needs preset={needed!r}. Received: preset={self.preset!r}. "
+                    f"Change the preset, or leave `{name}` out."
+                )
+
+    def _encoder(self, has_text: bool) -> TextEncoder | None:
+        """The text encoder, if one is needed. If not, a setting for it is warned of."""
+        if has_text and self.word_vectors in (None, TOKEN_TABLE):
+            return sentiment_encoder(self.encoder, self.encoder_prefix)
+        why = "the words come from `word_vectors`" if has_text else "there is no text to learn from"
+        for name in (
+            "encoder",
+            "encoder_prefix",
+            *(() if has_text else ("word_vectors", "fine_tune")),
+        ):
+            if getattr(self, name) is not None:
+                warnings.warn(f"`{name}` is not used, as {why}.", stacklevel=3)
+        return None
+
+    @property
+    def columns_(self) -> dict[str, list[str]]:
+        return {modality: list(widths) for modality, widths in self.schema_.widths.items()}
+
+    @property
+    def required_columns_(self) -> dict[str, list[str]]:
+        return self.schema_.only(self.preset_.required_modalities).needed_columns()
+
+    @property
+    def optional_columns_(self) -> dict[str, list[str]]:
+        optional = set(self.preset_.modalities) - set(self.preset_.required_modalities)
+        return self.schema_.only(optional).needed_columns()
+
+    @property
+    def settings_(self) -> dict[str, Setting]:
+        return self.preset_.settings
+
+    @property
+    def uses_sal_(self) -> bool:
+        in_use = [setting for setting in self.settings_.values() if setting.get("used", True)]
+        return self.sal not in CONTROLS and any(one.get("noise_scale") for one in in_use)
+
+    @property
+    def adaptation_(self) -> float | None:
+        return self.preset_.adaptation.strength if self.preset_.adaptation else None
+
+    @property
+    def network_(self) -> keras.Model:
+        return self.preset_.network
+
+    def _read(self, X: Table) -> dict[str, Values]:
+        check_is_fitted(self)
+        schema = self.schema_.only(self.preset_.modalities)
+        return schema.read(as_table(X), self.preset_.pooling, self.optional_columns_)
+
+    def network_inputs(self, X: Table) -> Inputs:
+        """What `network_` takes for these rows: the encoded text and the pooled features."""
+        return self.preset_.inputs(self._read(X), self.verbose)
+
+    def has_input(self, X: Table) -> np.ndarray:
+        """Which rows have a modality that the model uses. The others get the prior."""
+        return _has_input(self._read(X))
+
+    def decision_scores(self, X: Table) -> np.ndarray:
+        """Each row's raw scores (rows, outputs), or NaN if it has no input.
+
+        With `from_scores`, this adapts to the speakers of a table that is read part by part.
+        """
+        values = self._read(X)
+        scores = self.preset_.scores(values, self.verbose)
+        return np.where(_has_input(values)[:, None], scores, np.nan)
+
+    def from_scores(self, scores: np.ndarray, groups: ArrayLike | None = None) -> np.ndarray:
+        """The probabilities or intensities for `decision_scores`, adapted if `groups` is given."""
+        check_is_fitted(self)
+        lacks_input = np.isnan(scores[:, 0])
+        if groups is not None:
+            adapt, speakers = self._adaptation_to(groups, scores)
+            scores = adapt(scores, np.where(lacks_input, -1, speakers))
+        if lacks_input.any():
+            columns = [name for names in self.required_columns_.values() for name in names]
+            prior = self.preset_.scores(self._read(pd.DataFrame(np.nan, [0], columns)))
+            scores = np.where(lacks_input[:, None], prior, scores)
+        return self.preset_.task.predictions(scores)
+
+    def _adaptation_to(self, groups: ArrayLike, rows: Sized) -> tuple[Adaptation, np.ndarray]:
+        if self.preset_.adaptation is None:
+            raise ValueError(
+                "This model cannot adapt to new speakers: it has the paper preset, or was saved "
+                "by version 0.1. Train it again with the default preset, or leave `groups` out."
+            )
+        speakers = labels.known_speakers(groups)
+        require_same_length(table=rows, groups=speakers)
+        return self.preset_.adaptation, speakers
+
+    def _predictions(self, X: Table, groups: Column) -> np.ndarray:
+        check_is_fitted(self)
+        table = as_table(X)
+        if groups is not None:  # checked before the slow part
+            groups = labels.column_or_values(table, groups, "speaker", "groups")
+            self._adaptation_to(groups, table)
+        return self.from_scores(self.decision_scores(table), groups)
+
+    def save(self, path: FilePath) -> None:
         """Write one `.keras` file. It names the encoder, and holds no text or speaker id."""
         check_is_fitted(self)
         preset, sources = self.preset_, self.preset_.sources
@@ -49,12 +262,12 @@ class SentimentEstimator(FittingEstimator):
             "extractor": self.extractor_,
             "encoder": sources.encoder and sources.encoder.reference(),
             "word_vectors": words if sources.encoder else words and os.path.abspath(words),
-            "learned": preset.state,
+            "learned": preset.stored(),
         }
         save_state(path, MODEL_KIND, state)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], encoder: Any = None, **moved: Any) -> Self:
+    def load(cls, path: FilePath, encoder: EncoderSpec | None = None, **moved: FilePath) -> Self:
         """Read a model, as `load_model` does."""
         model = load_model(_file(path, is_classifier(cls())), encoder, **moved)
         if not isinstance(model, cls):
@@ -65,15 +278,15 @@ class SentimentEstimator(FittingEstimator):
         return model
 
     @classmethod
-    def from_preset(cls, name: str, encoder: Any = None) -> Self:
-        """A model that is trained already and ships with the package: "sentiment_text".
+    def from_preset(cls, name: str, encoder: EncoderSpec | None = None) -> Self:
+        """A model that is trained already and ships with the package. `presets` lists them.
 
         `encoder` is a local copy of its text encoder, for a machine that cannot download it.
         """
         return cls.load(pretrained_file(name, is_classifier(cls())), encoder)
 
 
-def _file(path: str | os.PathLike[str], classifier: bool) -> str | os.PathLike[str]:
+def _file(path: FilePath, classifier: bool) -> FilePath:
     """`path`, unless it is no file but the name of a pretrained model."""
     is_name = os.fspath(path) in PRETRAINED and not os.path.isfile(path)
     return pretrained_file(os.fspath(path), classifier) if is_name else path
@@ -111,19 +324,21 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
     random_state : int or None, default=0
     strategy : tf.distribute.Strategy, "mirrored" or "multi_worker", optional
     callbacks : list of keras.callbacks.Callback, optional
-        Passed to every phase that is trained by gradient.
+        For the phases that are trained by gradient descent, of which "default" has none.
     verbose : int, default=0
         Anything but 0 shows progress bars.
 
     Attributes
     ----------
+    presets : mapping
+        On the class: the names that `from_preset` takes, each with a description.
     classes_ : ndarray
     columns_ : dict
         The columns of each modality that `fit` read.
     required_columns_, optional_columns_ : dict
         Those that prediction asks for, and those that count only where a row lacks the former.
     settings_ : dict
-        The cut, noise and penalties that were chosen.
+        For each modality, the noise and penalty that were chosen, and whether it is used.
     uses_sal_ : bool
         Whether any part of the model that counts was trained under SAL's noise.
     adaptation_ : float or None
@@ -144,11 +359,11 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
     ['angry', 'calm']
     """
 
-    def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
-        classes, codes = as_classes(y)
+    def _task(self, y: np.ndarray) -> tuple[Task, np.ndarray, np.ndarray | None]:
+        classes, codes = labels.as_classes(y)
         return Task(len(classes)), codes, classes
 
-    def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Table, groups: Column = None) -> np.ndarray:
         """Probabilities (rows, classes), in the order of `classes_`.
 
         `groups` holds each row's speaker, or names the column that does. With it, the model
@@ -156,7 +371,7 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
         """
         return self._predictions(X, groups)
 
-    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict(self, X: Table, groups: Column = None) -> np.ndarray:
         """The likeliest class of each row. `groups` is as in `predict_proba`."""
         likeliest = self.predict_proba(X, groups).argmax(1)
         return self.classes_[likeliest]
@@ -175,25 +390,25 @@ class SentimentRegressor(RegressorMixin, SentimentEstimator):
     [2.0, -2.0]
     """
 
-    def _task(self, y: Any) -> tuple[Task, np.ndarray, np.ndarray | None]:
-        scores = as_scores(y)
+    def _task(self, y: np.ndarray) -> tuple[Task, np.ndarray, np.ndarray | None]:
+        scores = labels.as_scores(y)
         if scores.min() == scores.max():
             raise ValueError(
                 f"`y` must vary. Received: {scores[0]:g} in every row. Check the label column."
             )
         return Task(0, float(scores.mean()), float(scores.std())), scores, None
 
-    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict(self, X: Table, groups: Column = None) -> np.ndarray:
         """Each row's intensity, on the scale of the labels. `groups` adapts to each speaker."""
         return self._predictions(X, groups)
 
 
 def load_model(
-    path: str | os.PathLike[str],
-    encoder: Any = None,
+    path: FilePath,
+    encoder: EncoderSpec | None = None,
     *,
-    word_vectors: Any = None,
-    fine_tune: Any = None,
+    word_vectors: FilePath | None = None,
+    fine_tune: FilePath | None = None,
 ) -> SentimentClassifier | SentimentRegressor:
     """Read a file that either estimator saved, or the pretrained classifier of this name.
 
@@ -203,7 +418,7 @@ def load_model(
     path = _file(path, classifier=True)
     state, version = load_state(path, MODEL_KIND), format_version(path, MODEL_KIND)
     with reading_model(path):
-        state = migrations.upgraded(state) if version == 1 else state
+        state = migrations.from_format_1(state) if version == 1 else state
         task, parameters, learned = Task(**state["task"]), state["parameters"], state["learned"]
         reference, words = state["encoder"], state["word_vectors"]
         kind = SentimentClassifier if task.classes else SentimentRegressor
@@ -211,17 +426,28 @@ def load_model(
             **parameters,
             encoder_prefix=(reference or {}).get("prefix") or None,
             word_vectors=words and (word_vectors or words),
-            fine_tune=fine_tune or learned.get("transformer", {}).get("name"),
+            fine_tune=fine_tune or (learned.get("transformer") or {}).get("name"),
         )
         model.schema_ = Schema(state["schema"], state["constant_columns"])
         model.extractor_ = state["extractor"]
         if task.classes:
             model.classes_ = state["classes"]
-        presets = migrations.FORMAT_1_PRESETS if learned.get("format_1") else PRESETS
-        model.preset_ = presets[model.preset](task, TextSources())
-        model.preset_.state = learned
+        preset = migrations.old_preset(model.preset, learned) or PRESETS[model.preset]
+        model.preset_ = preset(task, TextSources())
+        model.preset_.restore(learned)
         model.preset_.network  # noqa: B018  (weights that do not fit it show now, not in predict)
-    if "text" in model.preset_.modalities:
-        model.encoder = reference and restore_encoder(reference, encoder)
-    model.preset_.sources = TextSources(model.encoder, model.word_vectors, fine_tune)
+    reads_text = reference and "text" in model.preset_.modalities
+    model.encoder = restored = restore_encoder(reference, encoder) if reads_text else None
+    model.preset_.sources = TextSources(restored, model.word_vectors, fine_tune)
     return model
+
+
+def _has_input(values: dict[str, Values]) -> np.ndarray:
+    return np.any([is_present(value) for value in values.values()], axis=0)
+
+
+def _kept(rows: np.ndarray, *arguments: Column) -> list[Column]:
+    """These rows of each argument that holds values, and not a column's name."""
+    return [
+        one if one is None or isinstance(one, str) else np.asarray(one)[rows] for one in arguments
+    ]

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_zoo_core.standardizing import WILD, standardize
+from keras_zoo_core.standardizing import OUTLIER_LIMIT, standardize
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -45,8 +45,9 @@ class Standardize(keras.layers.Layer):
         return input_shape
 
     def call(self, inputs: Any) -> Any:
-        features, wild = ops.cast(inputs, self.variable_dtype), WILD if self.ignore_wild else np.inf
-        scores = standardize(features, (self.mean, self.inverse), wild, ops)
+        features = ops.cast(inputs, self.variable_dtype)
+        limit = OUTLIER_LIMIT if self.ignore_wild else np.inf
+        scores = standardize(features, (self.mean, self.inverse), limit, ops)
         return ops.cast(scores, self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:

@@ -140,7 +140,7 @@ def test_an_option_may_come_before_a_file_that_can_be_left_out(talk, keras_sal):
 
 
 def test_the_parser_knows_the_pretrained_models(keras_sal):
-    assert parser.PRETRAINED == PRETRAINED
+    assert tuple(PRETRAINED) == parser.PRETRAINED
     assert "sentiment_text" in keras_sal("predict", "sentiment", "--text", "hi", code=2).err
 
 

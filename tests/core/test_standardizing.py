@@ -29,7 +29,7 @@ def test_a_code_for_missing_changes_nothing_even_if_it_is_common(code, count, se
     [np.ones(2), np.linspace(180, 220, 30), np.linspace(0.5, 1, 50)],
     ids=["flag", "pitch", "chance"],
 )
-def test_the_rare_values_of_a_sparse_column_are_not_wild(rare):
+def test_the_rare_values_of_a_sparse_column_are_not_outliers(rare):
     common = np.linspace(0, 1e-6, 950) if len(rare) == 50 else np.zeros(950)
     column = np.concatenate([rare, common])[:, None]
     assert standardize(column, scaling_of(column))[: len(rare)].min() > 2

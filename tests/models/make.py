@@ -19,7 +19,7 @@ import pandas as pd
 
 from keras_mvae import OneClassTextClassifier
 from keras_sal import SentimentClassifier, SentimentRegressor, load_model
-from keras_sal.estimators import fine_tuning
+from keras_sal.estimators.presets.accurate import fine_tuning
 from keras_zoo_core.saving import FORMAT_VERSION
 from tests.helpers import word_encoder
 

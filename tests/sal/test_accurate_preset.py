@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from keras_sal import SentimentClassifier, load_model
-from keras_sal.estimators import fine_tuning
+from keras_sal.estimators.presets.accurate import fine_tuning
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.huggingface import GRANITE
 from tests.core.tiny_checkpoint import MAX_LENGTH, write_checkpoint
@@ -38,14 +38,15 @@ def blind(texts):
 
 def test_the_blank_is_where_it_is_read_however_long_the_text(tmp_path):
     lower = fine_tuning.LowerBlocks(load_encoder(masked_checkpoint(tmp_path)))
-    short, long = lower.token_ids(["so w1", "so" + " w1" * 100])
+    (short,), long = lower.passages(["so w1", "so" + " w1" * 100])
     assert short == [2, 1, 5, 1, 1, 1, 43, 1, 3]
-    assert len(long) == MAX_LENGTH and long[-5:] == short[-5:]
+    assert all(len(ids) <= MAX_LENGTH and ids[-5:] == short[-5:] for ids in long)
+    assert sum(ids.count(5) for ids in long) == 100
 
 
 def test_the_prompt_is_the_same_with_xlm_robertas_tokenizer():
     encoder = load_encoder(GRANITE)
-    (ids,) = fine_tuning.LowerBlocks(encoder).token_ids(["GREAT FILM"])
+    ((ids,),) = fine_tuning.LowerBlocks(encoder).passages(["GREAT FILM"])
     *words, stop = encoder.pieces(["Great film. It was."])[0]
     assert ids == [0, *words, encoder.mask_id, stop, 2]
     assert encoder.tokenize(["Great film. It was <mask>."])[0][-3] != encoder.mask_id
@@ -53,10 +54,10 @@ def test_the_prompt_is_the_same_with_xlm_robertas_tokenizer():
 
 def test_lower_and_upper_blocks_together_are_the_transformer(tmp_path):
     lower = fine_tuning.LowerBlocks(load_encoder(masked_checkpoint(tmp_path)))
-    texts = ["so w1 w2", "so w3"]
-    states, upper = lower.states(texts), fine_tuning.UpperBlocks(lower, outputs=1)
+    passages = [ids for (ids,) in lower.passages(["so w1 w2", "so w3"])]
+    states, upper = lower.states(passages), fine_tuning.UpperBlocks(lower, outputs=1)
     upper.start_from(lower, states)
-    expected = lower.encoder.layer_states(lower.token_ids(texts), 2)
+    expected = lower.encoder.layer_states(passages, 2)
     features = upper.in_batches(upper.features, states)
     np.testing.assert_allclose(features, fine_tuning.summarise(expected), atol=1e-4)
 
@@ -87,10 +88,10 @@ def test_fine_tuning_earns_its_vote_leaves_the_encoder_alone_and_reloads(tmp_pat
 def test_fine_tuning_that_does_harm_gets_no_vote(tmp_path, monkeypatch):
     fine_tune = fine_tuning.fine_tune
 
-    def on_wrong_labels(lower, states, task, training):
-        return fine_tune(lower, states, task, replace(training, targets=1 - training.targets))
+    def on_wrong_labels(lower, states, training):
+        return fine_tune(lower, states, replace(training, targets=1 - training.targets))
 
-    monkeypatch.setattr("keras_sal.estimators.accurate.fine_tune", on_wrong_labels)
+    monkeypatch.setattr("keras_sal.estimators.presets.accurate.preset.fine_tune", on_wrong_labels)
     model = fit(tmp_path, monkeypatch, 3e-3, 3)
     setting = model.settings_["transformer"]
     assert setting["error_both"] > setting["error_frozen"] and not setting["fine_tuned"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_sal import SentimentClassifier, SentimentRegressor, load_model
-from keras_sal.estimators.adaptation import imprints
+from keras_sal.estimators.adaptation import ScoreModel
 
 
 def voices(seed, speakers, moods=4, rows=32, one_mood=False):
@@ -79,7 +79,7 @@ def test_intensities_adapt_too():
 @given(st.floats(-1.5, 1.5), st.integers(1, 20), st.integers(1, 20))
 def test_with_classes_far_apart_the_imprint_is_the_shrunken_offset(offset, low, high):
     means = np.array([[-10.0], [10.0]])
-    model = {"axes": np.eye(1), "means": means, "variance": 0.5, "shares": np.array([0.5, 0.5])}
+    model = ScoreModel(np.eye(1), means, variance=0.5, shares=np.array([0.5, 0.5]))
     scores = np.repeat(means, [low, high], axis=0) + offset
-    found = imprints(scores, np.zeros(low + high, int), model | {"exact_mix": False})
+    found = model.imprints(scores, np.zeros(low + high, int))
     np.testing.assert_allclose(found, offset * (low + high) / (low + high + 2), atol=1e-3)

@@ -11,7 +11,6 @@ from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.sentiment.data import planted
 from keras_sal import SentimentClassifier, SentimentRegressor
-from keras_sal.estimators.calibration import trusted_shares
 from tests.helpers import word_encoder
 from tests.sal.made_up import utterances
 from tfds_builders import load_table, prepare
@@ -75,14 +74,6 @@ def test_beats_the_plain_model_on_a_planted_confound_and_is_calibrated(kind):
     assert confidence.mean() == pytest.approx(model.score(test, test.label), abs=0.04)
 
 
-def test_the_hidden_cut_is_chosen_for_a_curved_boundary():
-    table = utterances(speakers=30)[[*ACOUSTIC[:2], "speaker"]]
-    label = (table.acoustic_0 > 0.6) == (table.acoustic_1 > 0.6)
-    model = SentimentClassifier().fit(table[:300], label[:300])
-    assert model.settings_["acoustic"]["cut"] == "hidden"
-    assert model.score(table[300:], label[300:]) > 0.85
-
-
 def test_three_ordered_classes_and_intensities():
     table = utterances(speakers=30)[[*ACOUSTIC, "speaker"]]
     score = 10 + 3 * table.acoustic_0
@@ -108,21 +99,13 @@ def test_says_so_when_nothing_carries_over():
     assert set(model.predict(table)) == {table.label.mode()[0]}
 
 
-def test_class_shares_are_trusted_unless_a_few_speakers_explain_them():
-    members, ones = np.eye(2)[[0] * 60 + [1] * 20], np.ones(80)
-    np.testing.assert_allclose(trusted_shares(members, np.arange(80) % 4, ones), [0.75, 0.25])
-    # Four speakers in one mood each: a variance of 3/64 - 3/1280, against a gap of 1/16.
-    np.testing.assert_allclose(
-        trusted_shares(members, np.arange(80) // 20, ones)[0], 0.75 - 0.25 * 57 / 80
-    )
-
-
-def test_one_talkative_speaker_does_not_decide_the_odds_for_everyone():
-    speaker = np.repeat(np.arange(6), [100, 20, 10, 20, 10, 20])
-    loudness = np.random.default_rng(0).normal(speaker % 2 - 0.5)
-    model = SentimentClassifier().fit({"acoustic_loudness": loudness}, speaker % 2, speaker)
+def test_a_class_of_three_in_ten_stays_that_however_the_speakers_lean():
+    speaker, rank = np.divmod(np.arange(200), 20)
+    label = rank < np.array([0, 0, 1, 2, 3, 4, 6, 10, 14, 20])[speaker]
+    loudness = np.random.default_rng(0).normal(label)
+    model = SentimentClassifier().fit({"acoustic_loudness": loudness}, label, speaker)
     prior = model.predict_proba({"acoustic_loudness": [np.nan]})[0, 1]
-    assert prior == pytest.approx(0.5, abs=0.02)  # the rows say 1/3
+    assert prior == pytest.approx((60 + 1) / (200 + 2), abs=1e-3)  # Laplace's rule
 
 
 def test_the_same_seed_gives_the_same_model(fitted):

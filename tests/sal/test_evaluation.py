@@ -103,7 +103,7 @@ def test_a_regressor_is_scored_on_intensity_and_without_noise_is_not_called_sal(
 
 
 def test_ours_inside_a_pipeline_gets_the_speakers_and_says_when_no_fold_used_sal(monkeypatch):
-    monkeypatch.setattr("keras_sal.estimators.experts.NOISE_SCALES", ())
+    monkeypatch.setattr("keras_sal.estimators.presets.default.experts.NOISE_SCALES", ())
     table = planted(seed=100, kind="absent")[0].iloc[:300, 17:]
     found = evaluate(make_pipeline(SentimentClassifier()), table, folds=2)
     assert list(found.outputs) == ["constant guess", "without SAL"] and found.p_value is None

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import keras
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ def clean():
     return SentimentClassifier().fit(TABLE)
 
 
-def with_wild_cells(table, value):
+def with_outliers(table, value):
     """One in each column, in different rows."""
     table = table.copy()
     for row, column in enumerate(ACOUSTIC):
@@ -26,16 +28,16 @@ def with_wild_cells(table, value):
 
 
 @pytest.mark.parametrize("value", [-9999, 1e39])
-def test_wild_cells_in_training_cost_nothing(clean, value):
-    model = SentimentClassifier().fit(with_wild_cells(TABLE, value))
+def test_outliers_in_training_cost_nothing(clean, value):
+    model = SentimentClassifier().fit(with_outliers(TABLE, value))
     assert model.score(NEW, NEW.label) > clean.score(NEW, NEW.label) - 0.02 > 0.83
 
 
-def test_a_wild_cell_in_use_counts_as_its_columns_mean(clean):
+def test_an_outlier_in_use_counts_as_its_columns_mean(clean):
     usual = clean.predict_proba(NEW.assign(acoustic_2=TABLE.acoustic_2.mean()))
     for value in -9999, 1e39:
-        wild = clean.predict_proba(NEW.assign(acoustic_2=value))
-        np.testing.assert_allclose(wild, usual, atol=1e-4)
+        spoiled = clean.predict_proba(NEW.assign(acoustic_2=value))
+        np.testing.assert_allclose(spoiled, usual, atol=1e-4)
 
 
 def test_a_dash_is_a_label_only_beside_a_plus():
@@ -70,15 +72,20 @@ def test_bad_weights_are_refused(weight):
         SentimentClassifier().fit(TABLE, sample_weight=[weight] * len(TABLE))
 
 
-@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-def test_mixed_precision_gives_the_same_model_and_stays_set(clean, policy):
+@pytest.mark.parametrize(
+    ("policy", "preset"), [("mixed_float16", "paper"), ("mixed_bfloat16", "default")]
+)
+def test_mixed_precision_gives_the_same_model_and_is_left_alone(policy, preset, monkeypatch):
+    monkeypatch.setattr("keras_sal.estimators.presets.paper.MAX_EPOCHS", 1)
+    model = SentimentClassifier(preset, sal=preset == "default")
+    expected = model.fit(TABLE).predict_proba(NEW)
     keras.config.set_dtype_policy(policy)
     try:
-        found = SentimentClassifier().fit(TABLE).predict_proba(NEW)
-        assert keras.config.dtype_policy().name == policy
+        with mock.patch("keras.config.set_dtype_policy", side_effect=AssertionError):
+            found = model.fit(TABLE).predict_proba(NEW)
     finally:
         keras.config.set_dtype_policy("float32")
-    np.testing.assert_allclose(found, clean.predict_proba(NEW), atol=1e-6)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_an_encoder_that_cannot_be_used_is_not_passed_over_in_silence():

@@ -58,25 +58,3 @@ def test_a_modality_that_only_stands_in_for_another_may_be_left_out():
     assert list(model.optional_columns_) == ["acoustic"]
     assert model.predict({"verbal_0": [0.0, 1.0]}).tolist() == ["neg", "pos"]
     assert model.score(NEW.assign(verbal_0=np.nan), NEW.label) > 0.8
-
-
-def exclusive_or(seed, rows, width):
-    """Each modality shows one coin, among columns of noise. The label is whether they differ."""
-    rng = np.random.default_rng(seed)
-    coins, parts = rng.choice([-1, 1], (2, rows)), []
-    for name, coin in zip(("acoustic", "visual"), coins, strict=True):
-        features = rng.normal(size=(rows, width))
-        features[:, 0] = coin + 0.3 * features[:, 0]
-        parts.append(pd.DataFrame(features).add_prefix(f"{name}_"))
-    return pd.concat(parts, axis=1).assign(label=coins[0] != coins[1], speaker=np.arange(rows) % 20)
-
-
-@pytest.mark.parametrize("width", [1, 30])
-def test_it_learns_what_only_two_modalities_say_together(width, tmp_path):
-    table, new = exclusive_or(0, 400, width), exclusive_or(1, 1000, width)
-    SentimentClassifier().fit(table).save(tmp_path / "model.keras")
-    model = load_model(tmp_path / "model.keras")
-    assert model.settings_["acoustic-visual"]["used"]
-    assert model.score(new, new.label) > 0.95
-    faceless = new.assign(**dict.fromkeys(new.filter(like="visual"), np.nan))
-    assert model.predict_proba(faceless).max() < 0.7

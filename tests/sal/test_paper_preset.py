@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 from keras_sal import SentimentClassifier, load_model, paper_cnn
 from keras_sal.data.word_vectors import look_up, read_word_vectors
-from keras_sal.estimators import paper
+from keras_sal.estimators.presets import paper
 from keras_sal.networks.cnn import WordConvolutions
 from keras_zoo_core.encoders import load_encoder
 from tests.core.tiny_checkpoint import write_checkpoint
@@ -54,20 +55,24 @@ def test_all_three_modalities_with_frames_gaps_and_a_vector_file(tmp_path):
     file = write_vectors(tmp_path / "glove.txt", words, word_encoder(words, 16))
     table, new = (
         t.assign(acoustic_0=[np.full(7, value) for value in t.acoustic_0])
-        for t in (utterances(), NEW)
+        for t in (utterances(speakers=36), NEW)
     )
     table.loc[::9, list(table.filter(like="visual"))] = np.nan
     model = SentimentClassifier("paper", word_vectors=file).fit(table)
     shapes = {name: x.shape[1:] for name, x in model.network_inputs(new).items()}
     assert shapes == {"text": (60, 16), "acoustic": (5, 4), "visual": (1, 6)}
-    assert model.score(new, new.label) > 0.8
+    # The words decide the label. Without them the best rule reads the sound, whose classes lie
+    # 1.2 * sqrt(4) deviations apart. The model must beat that rule by two standard errors.
+    by_sound = norm.cdf(1.2)
+    assert (
+        model.score(new, new.label) > by_sound + 2 * (by_sound * (1 - by_sound) / len(new)) ** 0.5
+    )
+    expected = model.predict_proba(new)
     model.save(tmp_path / "model.keras")
     assert b"zanzibar" not in (tmp_path / "model.keras").read_bytes()
     loaded = load_model(tmp_path / "model.keras", word_vectors=file.rename(tmp_path / "moved.txt"))
-    assert loaded.score(new, new.label) > 0.8
-    np.testing.assert_allclose(
-        loaded.predict_proba(new[3:4]), loaded.predict_proba(new)[3:4], atol=1e-5
-    )
+    np.testing.assert_allclose(loaded.predict_proba(new), expected, atol=1e-6)
+    np.testing.assert_allclose(loaded.predict_proba(new[3:4]), expected[3:4], atol=1e-5)
 
 
 def test_sal_retrains_the_head_alone_and_with_the_noise_that_is_set(monkeypatch):
@@ -75,7 +80,7 @@ def test_sal_retrains_the_head_alone_and_with_the_noise_that_is_set(monkeypatch)
         monkeypatch.setattr(paper, "GRID", [{"noise_scale": [noise_scale]}])
         model = SentimentClassifier("paper", modalities=["acoustic"], **options).fit(utterances())
         assert model.uses_sal_ == (noise_scale > 0)
-        return [np.concatenate(half, axis=None) for half in model.preset_.state["weights"]]
+        return [np.concatenate(half, axis=None) for half in model.preset_.weights]
 
     monkeypatch.setattr(paper, "MAX_EPOCHS", 2)
     plain, refitted, noisy = weights(0.0, sal=False), weights(0.0), weights(3.0)

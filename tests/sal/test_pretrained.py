@@ -47,7 +47,9 @@ def test_another_encoder_never_starts_from_the_head(tmp_path):
 
 
 def test_fit_starts_from_the_head_only_where_it_helps(monkeypatch):
-    monkeypatch.setattr("keras_sal.estimators.default.text_kernel", lambda encoder: MEANINGS)
+    monkeypatch.setattr(
+        "keras_sal.estimators.presets.default.preset.text_kernel", lambda encoder: MEANINGS
+    )
     few, new = reviews(0, 50), reviews(1, 500)
     # Swapped labels show that the head is matched to the classes, whatever their order.
     started = SentimentClassifier(encoder=counts).fit(few, ~few.label)

@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_sal.estimators.base import MODEL_KIND
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.encoders import TextEncoder
 from keras_zoo_core.saving import load_state
 
-PRETRAINED = ("sentiment_text",)
+MODEL_KIND = "sentiment model"
+PRETRAINED = {
+    "sentiment_text": "The sentiment of a text or transcript, in about 50 languages. A linear head "
+    "on multilingual mpnet, trained on CMU-MOSEI and GoEmotions.",
+}
 
 
 def pretrained_file(name: str, classifier: bool) -> Path:

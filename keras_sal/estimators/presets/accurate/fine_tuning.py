@@ -1,16 +1,17 @@
 """Fine-tunes a few upper blocks of a transformer on the cached states of its frozen lower ones."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from keras_sal.estimators.base import Task, Training
+from keras_sal.estimators.task import Training
 from keras_sal.networks.standardizing import Standardize
 from keras_zoo_core.encoders import TransformerEncoder
+from keras_zoo_core.encoders.batching import split_windows
 from keras_zoo_core.encoders.block import TransformerBlock
 from keras_zoo_core.standardizing import scaling_of
 from keras_zoo_core.training import train
@@ -19,14 +20,17 @@ TUNED_BLOCKS = 2
 EPOCHS = 2
 _LEARNING_RATE = 3e-5
 _BATCH_SIZE = 16
-_MAX_CHARACTERS = 600
+_PASSAGE_TOKENS = 128
 _BLANK_FROM_END = 3  # the blank, the full stop, the closing token
+
+TokenIds = list[int]
+Batch = dict[str, tf.Tensor]
 
 
 class LowerBlocks:
     """The first three quarters of a transformer. The last blocks mostly serve its pretraining.
 
-    Each text is followed by "It was <blank>.", which gathers its sentiment in one token.
+    Each passage is followed by "It was <blank>.", which gathers its sentiment in one token.
     """
 
     def __init__(self, encoder: TransformerEncoder) -> None:
@@ -34,8 +38,8 @@ class LowerBlocks:
         self.checkpoint = encoder.checkpoint
         self.depth = self.checkpoint.depth * 3 // 4
 
-    def token_ids(self, texts: list[str]) -> list[list[int]]:
-        """Each text, cut to leave room for the prompt. Tokenizers differ in how they split a
+    def passages(self, texts: list[str]) -> list[list[TokenIds]]:
+        """For each text, the passages that cover it. Tokenizers differ in how they split a
         written prompt around its blank, so it is put together from ids.
         """
         encoder = self.encoder
@@ -43,21 +47,28 @@ class LowerBlocks:
         opening, closing = encoder.special_ids
         prompt = [*continued[len(sentence) :], encoder.mask_id, sentence[-1], closing]
         room = encoder.max_length - len(prompt) - 1
-        return [[opening, *ids[:room], *prompt] for ids in encoder.pieces(as_sentences(texts))]
+        return [
+            [[opening, *passage, *prompt] for passage in self.split(ids, room)]
+            for ids in encoder.pieces(as_sentences(texts))
+        ]
 
-    def states(self, texts: list[str], keep: bool = False, verbose: int = 0) -> list[np.ndarray]:
-        """(tokens, width) for each text. They are large, so they go to disk only with `keep`."""
-        return self.encoder.layer_states(self.token_ids(texts), self.depth, keep, bool(verbose))
+    def split(self, ids: TokenIds, room: int) -> list[TokenIds]:
+        return split_windows(ids, min(room, _PASSAGE_TOKENS), len(ids) + 1)
+
+    def states(
+        self, passages: list[TokenIds], keep: bool = False, verbose: int = 0
+    ) -> list[np.ndarray]:
+        """(tokens, width) for each. They are large, so they go to disk only with `keep`."""
+        return self.encoder.layer_states(passages, self.depth, keep, bool(verbose))
 
 
 def as_sentences(texts: list[str]) -> list[str]:
     """Transcripts come in any case and without a full stop; the model has read prose."""
-    sentences = (text[:_MAX_CHARACTERS].capitalize() for text in texts)
-    return [sentence + "." * sentence[-1:].isalnum() for sentence in sentences]
+    return [text.capitalize() + "." * text[-1:].isalnum() for text in texts]
 
 
 def summarise(states: list[np.ndarray]) -> np.ndarray:
-    """For each text, the blank's state beside the mean of all."""
+    """For each passage, the blank's state beside the mean of all."""
     return np.stack([np.concatenate([one[-_BLANK_FROM_END], one.mean(0)]) for one in states])
 
 
@@ -73,7 +84,7 @@ def _batches(states: list[np.ndarray], seed: int | None, **columns: np.ndarray) 
         dataset = dataset.shuffle(members.nrows(), seed)
 
     @tf.autograph.experimental.do_not_convert
-    def gather(index: Any) -> dict[str, Any]:
+    def gather(index: tf.Tensor) -> Batch:
         rows = members[index]
         return {
             "states": tf.gather(ragged, rows).to_tensor(shape=(None, None, states[0].shape[1])),
@@ -100,7 +111,7 @@ class UpperBlocks(keras.Model):
             layer.build((None, 2 * lower.checkpoint.width))
         self.built = True
 
-    def features(self, batch: dict[str, Any]) -> Any:
+    def features(self, batch: Batch) -> tf.Tensor:
         states, lengths = batch["states"], batch["lengths"][:, None]
         positions = ops.arange(ops.shape(states)[1], dtype="int32")[None]
         mask = ops.cast(positions < lengths, states.dtype)
@@ -110,11 +121,13 @@ class UpperBlocks(keras.Model):
         pools = blank, mask / ops.cast(lengths, states.dtype)
         return ops.concatenate([ops.sum(states * pool[:, :, None], 1) for pool in pools], 1)
 
-    def call(self, batch: dict[str, Any]) -> Any:
+    def call(self, batch: Batch) -> tf.Tensor:
         # Adam moves every weight by about the same small rate; the new head has further to go.
         return 10 * self.head(self.scaling(self.features(batch)))
 
-    def in_batches(self, function: Any, states: list[np.ndarray]) -> np.ndarray:
+    def in_batches(
+        self, function: Callable[[Batch], tf.Tensor], states: list[np.ndarray]
+    ) -> np.ndarray:
         batches = list(_batches(states, seed=None))
         order = np.concatenate([batch["rows"] for batch in batches])
         return np.concatenate([function(batch) for batch in batches])[np.argsort(order)]
@@ -129,10 +142,8 @@ class UpperBlocks(keras.Model):
         self.scaling.set_weights(scaling_of(self.in_batches(self.features, sample)))
 
 
-def fine_tune(
-    lower: LowerBlocks, states: list[np.ndarray], task: Task, training: Training
-) -> UpperBlocks:
-    steps = EPOCHS * math.ceil(len(states) / _BATCH_SIZE)
+def fine_tune(lower: LowerBlocks, states: list[np.ndarray], training: Training) -> UpperBlocks:
+    task, steps = training.task, EPOCHS * math.ceil(len(states) / _BATCH_SIZE)
     warm_up = steps // 10
     with training.strategy.scope():
         model = UpperBlocks(lower, task.outputs)
@@ -141,8 +152,12 @@ def fine_tune(
         )
         optimizer = keras.optimizers.Adam(rate)
     model.start_from(lower, states[:: max(1, len(states) // 128)])
+    if task.classes > 2:
+        loss = keras.losses.CategoricalCrossentropy(from_logits=True)
+    else:
+        loss = keras.losses.BinaryCrossentropy(True) if task.classes else keras.losses.Huber()
     train(
-        lambda batch, _: batch["weights"] * task.loss(batch["targets"], model.call(batch)),
+        lambda batch, _: batch["weights"] * loss.call(batch["targets"], model.call(batch)),
         model.trainable_weights,
         _batches(states, training.seed, targets=training.targets, weights=training.weights),
         optimizer=optimizer,

@@ -1,6 +1,7 @@
 """The paper's recipe: its CNN, squared error, and Eq. 1 and 2 as printed."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +9,10 @@ import keras
 import numpy as np
 from scipy.fft import idct
 
-from keras_sal.data.schema import five_windows
+from keras_sal.data.schema import Values, five_windows
 from keras_sal.data.word_vectors import look_up
-from keras_sal.estimators.base import Preset, Training, traced
+from keras_sal.estimators.presets.base import Inputs, Preset, Stored, traced
+from keras_sal.estimators.task import Training
 from keras_sal.networks.cnn import paper_cnn
 from keras_sal.networks.sal.model import SALModel
 from keras_zoo_core.standardizing import scaling_of
@@ -31,31 +33,33 @@ _ROWS_AT_ONCE = 128
 
 class PaperPreset(Preset):
     pooling = staticmethod(five_windows)
+    shapes: dict[str, tuple[int, ...]]
+    weights: list[list[np.ndarray]]  # the representation's and the head's
+    word_projection: np.ndarray | None = None
 
-    def inputs(self, values: dict[str, Any], verbose: int = 0) -> dict[str, np.ndarray]:
-        if "text" not in values:
-            return dict(values)
-        table, positions = self._words(values["text"])
-        return values | {"text": table[positions]}
+    def inputs(self, values: dict[str, Values], verbose: int = 0) -> Inputs:
+        return next(self._batches(values, rows_at_once=sys.maxsize))
+
+    def _batches(self, values: dict[str, Values], rows_at_once: int) -> Iterator[Inputs]:
+        arrays = {name: value for name, value in values.items() if not isinstance(value, list)}
+        if "text" in values:
+            table, positions = self._words(list(values["text"]))
+            arrays = {"text": positions} | arrays
+        for start in range(0, len(next(iter(values.values()))), rows_at_once):
+            batch = {name: array[start : start + rows_at_once] for name, array in arrays.items()}
+            yield batch | {"text": table[batch["text"]]} if "text" in values else batch
 
     @cached_property
-    def _forward(self) -> Callable[[dict[str, np.ndarray]], np.ndarray]:
+    def _forward(self) -> Callable[[Inputs], np.ndarray]:
         return traced(self.network)
 
     def split_words(self, texts: list[str]) -> list[list[str]]:
         return split_words(texts, joiners="'’-")
 
-    def scores(self, values: dict[str, Any], verbose: int = 0) -> np.ndarray:
+    def scores(self, values: dict[str, Values], verbose: int = 0) -> np.ndarray:
         # A row of word vectors is large, so only a few are laid out at a time.
-        table, positions = self._words(values["text"]) if "text" in values else (None, None)
-        outputs = []
-        for start in range(0, len(next(iter(values.values()))), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            batch = {name: value[rows] for name, value in values.items()}
-            if table is not None and positions is not None:
-                batch["text"] = table[positions[rows]]
-            outputs.append(self._forward(batch))
-        predicted = np.concatenate(outputs)
+        batches = self._batches(values, _ROWS_AT_ONCE)
+        predicted = np.concatenate([self._forward(batch) for batch in batches])
         if not self.task.classes:
             return (predicted - self.task.mean) / self.task.scale
         logs = np.log(np.maximum([predicted, 1 - predicted], 1e-30))
@@ -69,9 +73,9 @@ class PaperPreset(Preset):
             words = every_word[:MAX_WORDS]
             row[: len(words)] = [index.setdefault(word, len(index) + 1) for word in words]
         vectors = look_up(list(index) or ["a"], self.sources.word_vectors, self.sources.encoder)
-        if "word_projection" not in self.state:
-            self.state["word_projection"] = _word_projection(vectors)
-        projection = self.state["word_projection"]
+        if self.word_projection is None:
+            self.word_projection = _word_projection(vectors)
+        projection = self.word_projection
         if vectors.shape[1] != len(projection):
             raise ValueError(
                 f"`word_vectors` must be {len(projection)} wide, as in training. Received: "
@@ -80,15 +84,16 @@ class PaperPreset(Preset):
         return np.pad(vectors @ projection, [(1, 0), (0, 0)]), positions
 
     def pretrain(
-        self, values: dict[str, Any], training: Training
+        self, values: dict[str, Values], training: Training
     ) -> tuple[SALModel, dict[str, Any]]:
         """The plain CNN, and the arguments for another phase on the same 80/20 split of rows."""
         inputs = self.inputs(values)
         order = np.random.default_rng(training.seed).permutation(len(training.targets))
         held_out, kept = np.split(order, [len(order) // 5])
-        self.state["shapes"] = {name: list(array.shape[1:]) for name, array in inputs.items()}
+        self.shapes = {name: array.shape[1:] for name, array in inputs.items()}
         with training.strategy.scope():
-            model = SALModel(*self._cnn(training.seed), adjust_for_label=False, seed=training.seed)
+            halves = self._cnn(training.seed)
+            model = SALModel(*halves, adjust_for_label=False, seed=training.seed, dtype="float32")
             # Adam moves each weight by about its rate, so a wide layer needs a smaller one.
             rate = min(1e-3, 5 / model.head.inputs[0].shape[1])
             model.compile(keras.optimizers.Adam(rate), "mean_squared_error")
@@ -116,7 +121,7 @@ class PaperPreset(Preset):
         model.pretrain(**phase)
         return model, phase
 
-    def fit(self, values: dict[str, Any], training: Training) -> None:
+    def fit(self, values: dict[str, Values], training: Training) -> None:
         model, phase = self.pretrain(values, training)
         if training.sal:
             model.tune(grid=GRID, **phase)
@@ -125,23 +130,30 @@ class PaperPreset(Preset):
     def keep(self, model: SALModel, with_sal: bool) -> None:
         """Predict with the weights that `model` has now."""
         noise = {"noise_scale": model.noise_scale * with_sal, "l1_strength": model.l1_strength}
-        self.state["settings"] = {"fusion": {"cut": "second pooling", **noise}}
-        self.state["weights"] = [model.representation.get_weights(), model.head.get_weights()]
+        self.settings = {"fusion": {"cut": "second pooling", **noise}}
+        self.weights = [model.representation.get_weights(), model.head.get_weights()]
         for derived in "network", "_forward":
             vars(self).pop(derived, None)
 
     def _cnn(self, seed: int) -> tuple[keras.Model, keras.Model]:
-        shapes = {name: tuple(shape) for name, shape in self.state["shapes"].items()}
-        return paper_cnn(shapes, self.task.outputs, self.task.activation, seed=seed)
+        outputs, activation = self.task.outputs, self.task.activation
+        return paper_cnn(self.shapes, outputs, activation, seed=seed, dtype="float32")
 
     def build_network(self) -> keras.Model:
         representation, head = halves = self._cnn(seed=0)
-        for half, weights in zip(halves, self.state["weights"], strict=True):
+        for half, weights in zip(halves, self.weights, strict=True):
             half.set_weights(weights)
-        for name in self.state["shapes"].keys() - {"text"}:
-            representation.get_layer(f"{name}_scaling").ignore_wild = self.ignore_wild
         outputs = self.task.in_label_units(head(representation.output))
         return keras.Model(representation.input, outputs)
+
+    def stored(self) -> Stored:
+        names = "settings", "shapes", "weights", "word_projection"
+        return {name: getattr(self, name) for name in names}
+
+    def restore(self, stored: Stored) -> None:
+        self.settings, self.weights = stored["settings"], stored["weights"]
+        self.shapes = {name: tuple(shape) for name, shape in stored["shapes"].items()}
+        self.word_projection = stored.get("word_projection")
 
 
 def _word_projection(vectors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The recipes that the estimators' `preset` chooses between."""

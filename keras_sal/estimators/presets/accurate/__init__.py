@@ -1,0 +1,1 @@
+"""The default preset, plus a large transformer that is fine-tuned."""

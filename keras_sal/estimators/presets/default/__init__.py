@@ -1,0 +1,1 @@
+"""A linear SAL model for each modality, mixed, calibrated and adapted to new speakers."""
