@@ -12,6 +12,7 @@ MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DISTILUSE = "sentence-transformers/distiluse-base-multilingual-cased-v1"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
+DEBERTA_ZERO_SHOT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 WHISPER_BASE = "openai/whisper-base"
 WHISPER_SMALL = "openai/whisper-small"
 WHISPER_TINY = "openai/whisper-tiny"
@@ -23,10 +24,20 @@ PINNED = {
     MINILM: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     DISTILUSE: "826fee3d516ebb14987355af373f5b69101c7006",
     ROBERTA_LARGE: "722cf37b1afa9454edce342e7895e588b6ff1d59",
+    DEBERTA_ZERO_SHOT: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
     WHISPER_BASE: "e37978b90ca9030d5170a5c07aadb050351a65bb",
     WHISPER_SMALL: "973afd24965f72e36ca33b3055d56a652f456b4d",
     WHISPER_TINY: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
 }
+# The optional files that pinned commits lack, so that a copied snapshot opens without a network.
+_PLAIN = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")
+_ABSENT = {
+    PINNED[GRANITE]: ("config_sentence_transformers.json", "2_Normalize/config.json"),
+    PINNED[ROBERTA_LARGE]: _PLAIN,
+    PINNED[DEBERTA_ZERO_SHOT]: _PLAIN,
+}
+
+Config = dict[str, Any]  # the content of a JSON file
 
 
 @contextmanager
@@ -69,7 +80,7 @@ class ModelFiles:
         """Whether the model has this file. Absent from the cache is not absent from the model."""
         if (self.folder / file).is_file():
             return True
-        if self.commit is None:
+        if self.commit is None or file in _ABSENT.get(self.commit, ()):
             return False
         import huggingface_hub as hub
 

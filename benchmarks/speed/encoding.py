@@ -160,7 +160,7 @@ def _half_precision(encoder: Any, texts: list[str]) -> np.ndarray:
     """The arithmetic of precision="fast" on a GPU, on whichever device is here."""
     from keras_zoo_core.encoders.network import load_network
 
-    checkpoint, head = encoder.checkpoint, SentenceHead(encoder.checkpoint, encoder.settings)
+    checkpoint, head = encoder.checkpoint, SentenceHead(encoder.checkpoint, None)
     network = load_network(checkpoint, "float16")
     return head.finish(
         np.stack(network.run(encoder.tokenize(texts), [checkpoint.depth], head.pool))

@@ -5,14 +5,18 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from keras_zoo_core.checks import as_texts, require_finite
 from keras_zoo_core.encoders.cache import VectorCache
 from keras_zoo_core.encoders.sharing import Workers
+
+TextFunction = Callable[[list[str]], ArrayLike]
+Reference = dict[str, Any]  # JSON, whose keys depend on the kind of encoder
 
 # An interruption loses at most one chunk's work, but each chunk ends on a part-filled batch.
 _LONG_TEXTS_PER_CHUNK, _SHORT_TEXTS_PER_CHUNK = 256, 1024
@@ -38,7 +42,7 @@ def _chunks(texts: list[str], workers: int) -> Iterator[list[str]]:
             start, filled = stop, 0.0
 
 
-def _checked(output: Any, count: int) -> np.ndarray:
+def _checked(output: ArrayLike, count: int) -> np.ndarray:
     vectors = np.asarray(output, np.float32)
     if vectors.ndim != 2 or len(vectors) != count:
         raise ValueError(
@@ -53,14 +57,14 @@ class TextEncoder(ABC):
     """Turns texts into fixed-width vectors."""
 
     @abstractmethod
-    def reference(self) -> dict[str, Any]:
+    def reference(self) -> Reference:
         """What a model file stores in place of the encoder: its kind, name and revision."""
 
     @abstractmethod
-    def _compute(self, texts: list[str]) -> Any:
+    def _compute(self, texts: list[str]) -> ArrayLike:
         """One vector for each of these distinct texts."""
 
-    def encode(self, texts: Any, verbose: bool = False) -> np.ndarray:
+    def encode(self, texts: Iterable[str], verbose: bool = False) -> np.ndarray:
         """Return a float32 array with one row for each text."""
         return self._encode_once(texts, self._compute, "sentence", verbose)
 
@@ -69,7 +73,7 @@ class TextEncoder(ABC):
         return json.dumps([self.reference() | {"name": None}, variant], sort_keys=True)
 
     def _encode_once(
-        self, texts: Any, compute: Callable[[list[str]], Any], variant: str, verbose: bool
+        self, texts: Iterable[str], compute: TextFunction, variant: str, verbose: bool
     ) -> np.ndarray:
         texts = as_texts(texts, "texts")
         if not texts:
@@ -83,7 +87,7 @@ class TextEncoder(ABC):
     def _once(
         self,
         texts: list[str],
-        compute: Callable[[list[str]], Any],
+        compute: Callable[[list[str]], Iterable[np.ndarray]],
         variant: str,
         verbose: bool,
         keep: bool = True,
@@ -110,7 +114,7 @@ class TextEncoder(ABC):
                 progress.update(len(chunk))
         return [vectors[text] for text in texts]
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "TextEncoder":
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         # Encoders are frozen, so scikit-learn's `clone` can share one.
         return self
 
@@ -126,15 +130,15 @@ class CallableEncoder(TextEncoder):
     """
 
     def __init__(
-        self, function: Callable[[list[str]], Any], revision: str | None = None, prefix: str = ""
+        self, function: TextFunction, revision: str | None = None, prefix: str = ""
     ) -> None:
         self.function = function
         self.revision = revision
         self.prefix = prefix
 
-    def reference(self) -> dict[str, Any]:
+    def reference(self) -> Reference:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return {"kind": "callable", "name": name, "revision": self.revision, "prefix": self.prefix}
 
-    def _compute(self, texts: list[str]) -> Any:
+    def _compute(self, texts: list[str]) -> ArrayLike:
         return self.function([self.prefix + text for text in texts])

@@ -21,6 +21,12 @@ def split_windows(ids: list[int], size: int, max_windows: int) -> list[list[int]
     return [ids[start : start + size] for start in starts]
 
 
+def mean_of_each(rows: np.ndarray, windows: list[list[list[int]]]) -> np.ndarray:
+    """From a row for each window of each text to the mean row of each text."""
+    counts = np.array([len(text) for text in windows])
+    return np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None]
+
+
 @dataclass
 class Batch:
     """Rows of sequences laid end to end. `mask` numbers a row's sequences from 1; 0 is padding."""

@@ -1,4 +1,4 @@
-"""The transformer block of the BERT family and of Whisper, in plain Keras."""
+"""The transformer blocks of the BERT family, DeBERTa and Whisper, in plain Keras."""
 
 from functools import partial
 from typing import Any
@@ -15,14 +15,14 @@ _MASKED = -3e4  # fits in half precision
 class LeanDense(layers.Dense):
     """Keras reshapes the inputs of a product to two axes and back, which LiteRT does by copying."""
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.activation(tf.matmul(inputs, self.kernel) + self.bias)
 
 
 class LeanNormalization(layers.LayerNormalization):
     """The same result in float32, in fewer passes over the values. LiteRT fuses none of them."""
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
         centred = inputs - ops.mean(inputs, -1, keepdims=True)
         variance = ops.mean(ops.square(centred), -1, keepdims=True)
         return centred * (ops.rsqrt(variance + self.epsilon) * self.gamma) + self.beta
@@ -89,8 +89,10 @@ class TransformerBlock(layers.Layer):
             for part in ("weight", "bias")
         ]
 
-    def _attend(self, asking: Any, rows: Any, texts: Any, bias: Any) -> Any:
-        def attention(queries: Any, keys: Any, values: Any) -> Any:
+    def _attend(
+        self, asking: tf.Tensor, rows: tf.Tensor, texts: tf.Tensor, bias: tf.Tensor | None
+    ) -> tf.Tensor:
+        def attention(queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
             logits = ops.matmul(queries, ops.swapaxes(keys, -1, -2))
             return ops.matmul(ops.softmax(logits if bias is None else logits + bias), values)
 
@@ -102,7 +104,9 @@ class TransformerBlock(layers.Layer):
         attended = ops.swapaxes(attention(*(ops.swapaxes(part, 1, 2) for part in parts)), 1, 2)
         return self.attention_output(ops.reshape(attended, (-1, rows.shape[-1])))
 
-    def _attention_bias(self, token_mask: Any, key_bias: Any) -> Any:
+    def _attention_bias(
+        self, token_mask: tf.Tensor | None, key_bias: tf.Tensor | None
+    ) -> tf.Tensor | None:
         bias = None if key_bias is None else ops.expand_dims(key_bias, 1)
         if token_mask is None:
             return bias
@@ -111,8 +115,12 @@ class TransformerBlock(layers.Layer):
         return apart if bias is None else apart + bias
 
     def call(
-        self, states: Any, token_mask: Any = None, key_bias: Any = None, first_only: bool = False
-    ) -> Any:
+        self,
+        states: tf.Tensor,
+        token_mask: tf.Tensor | None = None,
+        key_bias: tf.Tensor | None = None,
+        first_only: bool = False,
+    ) -> tf.Tensor:
         """`states` is (texts, tokens, width) and `token_mask` (texts, tokens), 0 at padding.
 
         Tokens attend to those with the same mask value, so one row can hold several texts.
@@ -135,3 +143,58 @@ class TransformerBlock(layers.Layer):
             wanted = self.attention_norm(wanted + self._attend(wanted, rows, texts, bias))
             wanted = self.output_norm(wanted + self.contract(self.expand(wanted)))
         return wanted if self.head_by_head else ops.reshape(wanted, (texts, -1, width))
+
+
+def _by_key(by_offset: tf.Tensor) -> tf.Tensor:
+    """From a column for each offset, -n to n, to one for each of n keys: row i moves i places."""
+    *leading, length, _ = ops.shape(by_offset)
+    shifted = ops.reshape(by_offset, (*leading, -1))[..., length:]
+    return ops.reshape(shifted, (*leading, length, -1))[..., :length]
+
+
+class DisentangledBlock(TransformerBlock):
+    """DeBERTa's block (He et al. 2021), whose attention also weighs two tokens' distance."""
+
+    def __init__(self, hidden_dim: int, intermediate_dim: int, **kwargs: Any) -> None:
+        super().__init__(hidden_dim, intermediate_dim, **kwargs)
+        self.inner_scale = self.add_weight((intermediate_dim,), "ones")
+
+    def pretrained(self, weights: Weights, number: int) -> list[np.ndarray]:
+        """A few inner units have weights 200 times the rest, which 8 bits would then round away.
+
+        So the square root of each unit's size moves to its activation (Xiao et al. 2023).
+        """
+        *before, kernel, bias, gamma, beta = super().pretrained(weights, number)
+        scale = np.sqrt(np.abs(kernel).max(axis=1) + 1e-12)
+        return [scale, *before, kernel / scale[:, None], bias, gamma, beta]
+
+    def _heads(self, rows: tf.Tensor) -> tf.Tensor:
+        shape = (*ops.shape(rows)[:2], self.num_heads, self.head_dim)
+        return ops.swapaxes(ops.reshape(rows, shape), 1, 2)
+
+    def call(  # type: ignore[override]
+        self,
+        states: tf.Tensor,
+        offsets: tf.Tensor,
+        token_mask: tf.Tensor | None = None,
+        first_only: bool = False,
+    ) -> tf.Tensor:
+        """For rows of n tokens, `offsets` (1, 2n + 1, width) embeds a key's place, from n before
+        its query to n after it.
+        """
+        product = partial(tf.matmul, transpose_b=True)
+        scale = (3 * self.head_dim) ** -0.5
+        queries, keys = self._heads(self.query(states) * scale), self._heads(self.key(states))
+        offset_queries = self._heads(self.query(ops.flip(offsets, 1)) * scale)
+        logits = product(queries, keys) + _by_key(product(queries, self._heads(self.key(offsets))))
+        logits += ops.swapaxes(_by_key(product(keys, offset_queries)), 2, 3)
+        if (bias := self._attention_bias(token_mask, None)) is not None:
+            logits += bias[:, None]
+        attended = tf.matmul(ops.softmax(logits), self._heads(self.value(states)))
+        attended = ops.swapaxes(attended, 1, 2)
+        if first_only:
+            states, attended = states[:, :1], attended[:, :1]
+        rows, attended = (ops.reshape(part, (-1, states.shape[-1])) for part in (states, attended))
+        rows = self.attention_norm(rows + self.attention_output(attended))
+        rows = self.output_norm(rows + self.contract(self.expand(rows) * self.inner_scale))
+        return ops.reshape(rows, ops.shape(states))

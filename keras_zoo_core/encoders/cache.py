@@ -62,10 +62,7 @@ class VectorCache:
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        # Version 0.1.0 kept such files, under keys that left out how the vectors were pooled.
-        for outdated in private_cache("embeddings").glob("*.sqlite*"):
-            with suppress(OSError):
-                outdated.unlink()
+        private_cache(self._path.parent.name)
         is_new = not self._path.exists()
         if is_new:
             self._path.touch(0o600)

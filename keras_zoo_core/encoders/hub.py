@@ -1,12 +1,14 @@
 """TensorFlow Hub text modules."""
 
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from keras_zoo_core.encoders.base import TextEncoder, content_revision
+from numpy.typing import ArrayLike
+
+from keras_zoo_core.encoders.base import Reference, TextEncoder, content_revision
 
 
 class HubEncoder(TextEncoder):
@@ -29,14 +31,14 @@ class HubEncoder(TextEncoder):
         )
 
     @cached_property
-    def _module(self) -> Any:
+    def _module(self) -> Callable[..., ArrayLike]:
         import tensorflow_hub as hub
 
         if find_spec("tensorflow_text"):
             import_module("tensorflow_text")  # registers the ops that multilingual modules use
         return hub.load(str(self._folder))
 
-    def reference(self) -> dict[str, Any]:
+    def reference(self) -> Reference:
         return {
             "kind": "tfhub",
             "name": self.handle,
@@ -44,7 +46,7 @@ class HubEncoder(TextEncoder):
             "prefix": self.prefix,
         }
 
-    def _compute(self, texts: list[str]) -> Any:
+    def _compute(self, texts: list[str]) -> ArrayLike:
         import tensorflow as tf
 
         return self._module(tf.constant([self.prefix + text for text in texts]))

@@ -4,7 +4,6 @@ import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import keras
 import numpy as np
@@ -13,9 +12,8 @@ from ai_edge_litert.interpreter import Interpreter
 
 from keras_zoo_core.encoders.devices import cores
 from keras_zoo_core.files import atomic_output, private_cache
-from keras_zoo_core.stderr import held_back_stderr
 
-Build = Callable[[], tuple[Callable[..., Any], Sequence[tf.TensorSpec]]]
+Build = Callable[[], tuple[Callable[..., tf.Tensor], Sequence[tf.TensorSpec]]]
 
 # Each caller needs its own copy of the weights, so further cores help within each product.
 _MOST_CALLERS = 4
@@ -23,7 +21,6 @@ _LARGEST_KEPT = 1 << 21  # values in an input; a runner holds on to its largest 
 _SMALLEST_ROUNDED = 1024  # LiteRT leaves kernels of fewer values as they are
 _CHECKSUM_BYTES = 32
 _converting = threading.Lock()
-_has_started = threading.Event()
 
 
 def callers() -> int:
@@ -94,15 +91,6 @@ class Converted:
         return output
 
 
-def _allocate(interpreter: Interpreter) -> None:
-    if _has_started.is_set():
-        interpreter.allocate_tensors()
-        return
-    with _converting, held_back_stderr():  # LiteRT announces its kernels the first time.
-        interpreter.allocate_tensors()
-        _has_started.set()
-
-
 class _Runner:
     def __init__(self, model: bytes) -> None:
         self._interpreter = Interpreter(model_content=model, num_threads=cores() // callers())
@@ -116,7 +104,7 @@ class _Runner:
         if shapes != self._shapes:
             for index, shape in zip(self._inputs, shapes, strict=True):
                 interpreter.resize_tensor_input(index, shape)
-            _allocate(interpreter)
+            interpreter.allocate_tensors()
             self._shapes = shapes
         for index, array in zip(self._inputs, inputs, strict=True):
             interpreter.set_tensor(index, array)

@@ -5,26 +5,31 @@ import re
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.encoders.base import CallableEncoder, TextEncoder
-from keras_zoo_core.encoders.checkpoint import Checkpoint, find_checkpoint
+from keras_zoo_core.encoders.base import CallableEncoder, Reference, TextEncoder, TextFunction
+from keras_zoo_core.encoders.checkpoint import TextCheckpoint, find_checkpoint
+from keras_zoo_core.encoders.entailment import EntailmentReader
 from keras_zoo_core.encoders.hub import HubEncoder
-from keras_zoo_core.encoders.migrations import format_1_settings
-from keras_zoo_core.encoders.settings import PRECISIONS, Settings, read_settings
+from keras_zoo_core.encoders.migrations import format_1_encoder
+from keras_zoo_core.encoders.settings import PRECISIONS, EncodingSettings, read_settings
 from keras_zoo_core.encoders.transformer import TransformerEncoder
-from keras_zoo_core.huggingface import MINILM
+from keras_zoo_core.huggingface import DEBERTA_ZERO_SHOT, MINILM
 
 DEFAULT_ENCODER = MINILM
+EncoderSpec = str | os.PathLike[str] | TextFunction | TextEncoder
 
 
 @lru_cache(maxsize=2)
-def _shared_transformer(checkpoint: Checkpoint, settings: Settings) -> TransformerEncoder:
+def _shared_transformer(
+    checkpoint: TextCheckpoint, settings: EncodingSettings
+) -> TransformerEncoder:
     return TransformerEncoder(checkpoint, settings)
 
 
-def _open(spec: Any, revision: str | None, prefix: str | None) -> TextEncoder | Checkpoint:
+def _open(
+    spec: EncoderSpec, revision: str | None, prefix: str | None
+) -> TextEncoder | TextCheckpoint:
     """An encoder, or a checkpoint whose settings are yet to be decided."""
     if isinstance(spec, TextEncoder):
         return spec
@@ -52,7 +57,7 @@ def _with_prefix(encoder: TextEncoder, prefix: str | None) -> TextEncoder:
 
 
 def load_encoder(
-    spec: Any = DEFAULT_ENCODER,
+    spec: EncoderSpec = DEFAULT_ENCODER,
     revision: str | None = None,
     *,
     precision: str = "float32",
@@ -63,9 +68,9 @@ def load_encoder(
     Parameters
     ----------
     spec : str, path, callable or TextEncoder
-        A Hugging Face name or a local folder (BERT, DistilBERT, RoBERTa or XLM-R with
-        safetensors weights); a TensorFlow Hub URL, a SavedModel folder or "tfhub:HANDLE"; or a
-        function from a list of texts to an array. An encoder is returned as it is.
+        A Hugging Face name or a local folder (BERT, DistilBERT, RoBERTa, XLM-R or DeBERTa-v3
+        with safetensors weights); a TensorFlow Hub URL, a SavedModel folder or "tfhub:HANDLE";
+        or a function from a list of texts to an array. An encoder is returned as it is.
     revision : str, optional
         A Hugging Face commit or branch. For a function, a name under which to cache its vectors.
     precision : "float32" or "fast"
@@ -79,24 +84,42 @@ def load_encoder(
     if not isinstance(prefix, str | None):
         raise TypeError(f"`prefix` must be a text. Received: {type(prefix).__name__}.")
     found = _open(spec, revision, prefix)
-    if isinstance(found, Checkpoint):
+    if isinstance(found, TextCheckpoint):
         return _shared_transformer(found, read_settings(found, precision, prefix))
     return _with_prefix(found, prefix)
 
 
-def _recorded_settings(reference: dict[str, Any], checkpoint: Checkpoint) -> Settings:
-    if "precision" not in reference:
-        return format_1_settings(checkpoint)
-    return Settings(**{field.name: reference[field.name] for field in fields(Settings)})
+@lru_cache(maxsize=1)
+def _shared_reader(checkpoint: TextCheckpoint, precision: str) -> EntailmentReader:
+    return EntailmentReader(checkpoint, read_settings(checkpoint, precision, ""))
 
 
-def restore_encoder(reference: dict[str, Any], given: Any = None) -> TextEncoder:
+def load_reader(
+    name: str | os.PathLike[str] = DEBERTA_ZERO_SHOT,
+    revision: str | None = None,
+    precision: str = "fast",
+) -> EntailmentReader:
+    """Return the entailment model of this Hugging Face name or folder. See `load_encoder`."""
+    return _shared_reader(find_checkpoint(os.fspath(name), revision), precision)
+
+
+def _as_recorded(reference: Reference, checkpoint: TextCheckpoint) -> TransformerEncoder:
+    if reference["kind"] != "transformer":
+        settings = read_settings(checkpoint, "float32", reference.get("prefix"))
+    elif reference.get("dense_options"):
+        settings = EncodingSettings(*(reference[field.name] for field in fields(EncodingSettings)))
+    else:
+        return format_1_encoder(checkpoint)
+    return _shared_transformer(checkpoint, settings)
+
+
+def restore_encoder(reference: Reference, given: EncoderSpec | None = None) -> TextEncoder:
     """Return the encoder that a model file names, with the settings that it records.
 
     A function or a Hub graph is code, so a file cannot ask for one: the caller must give it.
     """
     kind, name, revision = reference["kind"], reference["name"], reference["revision"]
-    found: TextEncoder | Checkpoint
+    found: TextEncoder | TextCheckpoint
     if given is not None:
         found = _open(given, revision if kind == "transformer" else None, reference.get("prefix"))
     elif kind == "transformer":
@@ -108,17 +131,15 @@ def restore_encoder(reference: dict[str, Any], given: Any = None) -> TextEncoder
         )
     if kind == "transformer" and isinstance(found, TransformerEncoder):
         found = found.checkpoint
-    if isinstance(found, Checkpoint):
-        settings = (
-            _recorded_settings(reference, found)
-            if kind == "transformer"
-            else read_settings(found, "float32", reference.get("prefix"))
-        )
-        found = _shared_transformer(found, settings)
+    if isinstance(found, TextCheckpoint):
+        found = _as_recorded(reference, found)
     actual = found.reference()
-    if "callable" not in (kind, actual["kind"]) and actual["revision"] != revision:
+    # A snapshot that was copied from Hugging Face's cache is a folder named after its commit.
+    is_same = revision in (actual["revision"], Path(actual["name"]).name)
+    if not is_same and "callable" not in (kind, actual["kind"]):
         raise ValueError(
             f"`encoder` must be the one that the model was trained with, {name!r} at revision "
-            f"{revision}. Received: {actual['name']!r} at revision {actual['revision']}."
+            f"{revision}. Received: {actual['name']!r} at revision {actual['revision']}. A copy "
+            "of a model from huggingface.co must be in a folder named after its commit."
         )
     return _with_prefix(found, reference.get("prefix"))

@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from keras_zoo_core.encoders.batching import Batch, group_by_length, pack
-from keras_zoo_core.encoders.block import TransformerBlock
-from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.block import DisentangledBlock, TransformerBlock
+from keras_zoo_core.encoders.checkpoint import TextCheckpoint
 from keras_zoo_core.encoders.litert import Converted, callers, rounded
 from keras_zoo_core.encoders.sharing import local_devices
 
 Sequences = Sequence[Sequence[int]]
+Reduce = Callable[..., np.ndarray]
 
 # Tokens in a batch: on a CPU few enough for its cache, on a GPU enough to fill it.
 _INT8_TOKENS, _CPU_TOKENS, _GPU_TOKENS = 512, 1024, 16384
@@ -28,35 +28,69 @@ _BATCHES_AT_ONCE = 3
 class Network(ABC):
     """Blocks are built and run in threads of their own, outside any strategy's scope."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: TextCheckpoint) -> None:
         self._checkpoint = checkpoint
         self._weights = weights = checkpoint.weights()
-        self._positions = weights["embeddings.position_embeddings.weight"][-checkpoint.max_length :]
+        self._block_type: type[TransformerBlock | DisentangledBlock] = TransformerBlock
+        self._positions = np.zeros((checkpoint.max_length, checkpoint.width), np.float32)
+        self._offsets: list[np.ndarray] = []
+        if checkpoint.has_relative_positions:
+            self._block_type, self._offsets = DisentangledBlock, [self._offset_table()]
+        else:
+            self._positions += weights["embeddings.position_embeddings.weight"][
+                -len(self._positions) :
+            ]
         if "embeddings.token_type_embeddings.weight" in weights:
             # Every token is of the first type.
             self._positions += weights["embeddings.token_type_embeddings.weight"][0]
-        self._scale = weights["embeddings.LayerNorm.weight"]
-        self._shift = weights["embeddings.LayerNorm.bias"]
-        self._epsilon = checkpoint.block_settings["epsilon"]
+        self._norm = [weights[f"embeddings.LayerNorm.{part}"] for part in ("weight", "bias")]
+
+    def _normalized(self, rows: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        epsilon = self._checkpoint.block_settings["epsilon"]
+        rows -= rows.mean(-1, keepdims=True)
+        rows /= np.sqrt(np.vecdot(rows, rows)[..., None] / rows.shape[-1] + epsilon)
+        rows *= scale
+        rows += shift
+        return rows
+
+    def _offset_table(self) -> np.ndarray:
+        """DeBERTa's embedding of each offset. Distant ones share logarithmic buckets."""
+        table, longest = self._weights["encoder.rel_embeddings.weight"], self._checkpoint.max_length
+        exact = len(table) // 4
+        # A packed row may be up to twice as long as the longest sequence, and has at least 128.
+        reach = max(2 * longest, 128)
+        offsets = np.arange(-reach, reach + 1)
+        far = np.log(np.maximum(abs(offsets), exact) / exact) / np.log((longest - 1) / exact)
+        buckets = np.minimum(abs(offsets), exact) + np.ceil(far * (exact - 1)).astype(int)
+        rows = table.take(2 * exact - np.sign(offsets) * buckets, axis=0, mode="clip")
+        norm = (self._weights[f"encoder.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return self._normalized(rows, *norm)
+
+    def _offsets_within(self, length: int) -> list[np.ndarray]:
+        """What a block takes after the states: nothing, unless positions are relative."""
+        return [
+            table[None, len(table) // 2 - length :][:, : 2 * length + 1] for table in self._offsets
+        ]
 
     def _embed(self, ids: np.ndarray, positions: np.ndarray | slice) -> np.ndarray:
         """In NumPy, so that the token table, most of a multilingual model, stays on disk."""
         rows = self._weights.token_rows(ids)
         rows += self._positions[positions]
-        rows -= rows.mean(-1, keepdims=True)
-        rows /= np.sqrt(np.vecdot(rows, rows)[..., None] / rows.shape[-1] + self._epsilon)
-        rows *= self._scale
-        rows += self._shift
-        return rows
+        return self._normalized(rows, *self._norm)
+
+    def _specs(self, dtype: str) -> list[tf.TensorSpec]:
+        """A block's states and offsets."""
+        texts = [None, 1][: 1 + len(self._offsets)]
+        return [tf.TensorSpec((count, None, self._checkpoint.width), dtype) for count in texts]
 
     @abstractmethod
     def run(
         self,
         sequences: Sequences,
         layers: Sequence[int],
-        reduce: Callable[..., Any],
+        reduce: Reduce,
         first_only: bool = False,
-    ) -> list[Any]:
+    ) -> list[np.ndarray]:
         """For each sequence, `reduce` of its states (tokens, width) after so many blocks.
 
         `layers` ascend. `first_only` promises that only the last one's first token is read.
@@ -68,7 +102,7 @@ class FloatNetwork(Network):
     XLA's compilation cost one block, not a dozen.
     """
 
-    def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
+    def __init__(self, checkpoint: TextCheckpoint, dtype: str) -> None:
         super().__init__(checkpoint)
         self._dtype = dtype
         self._placed: dict[tuple[str, int], list[tf.Tensor]] = {}
@@ -76,14 +110,14 @@ class FloatNetwork(Network):
 
     @cached_property
     def _block(self) -> TransformerBlock:
-        return TransformerBlock(**self._checkpoint.block_settings, dtype=self._dtype)
+        return self._block_type(**self._checkpoint.block_settings, dtype=self._dtype)
 
     @cached_property
-    def _functions(self) -> tuple[Any, Any]:
+    def _functions(self) -> tuple[Callable[..., tf.Tensor], ...]:
         block = self._block
         signature = (
             [tf.TensorSpec(weight.shape, self._dtype) for weight in block.weights],
-            tf.TensorSpec((None, None, self._checkpoint.width), self._dtype),
+            *self._specs(self._dtype),
             tf.TensorSpec((None, None), "int32"),
         )
         plain = tf.function(
@@ -108,20 +142,23 @@ class FloatNetwork(Network):
 
     def _states(self, batch: Batch, layers: Sequence[int], device: str) -> list[np.ndarray]:
         states = [tf.constant(self._embed(batch.ids, batch.positions), self._dtype)]
-        mask = tf.constant(batch.mask)
+        offsets = [
+            tf.constant(rows, self._dtype) for rows in self._offsets_within(batch.ids.shape[1])
+        ]
+        others = *offsets, tf.constant(batch.mask)
         for number in range(layers[-1]):
             # XLA is a quarter faster but compiles for each shape, so it takes full batches only.
-            states.append(self._apply(number, device, batch.is_full, states[-1], mask))
+            states.append(self._apply(number, device, batch.is_full, states[-1], *others))
         return [np.asarray(states[layer], np.float32) for layer in layers]
 
     def run(
         self,
         sequences: Sequences,
         layers: Sequence[int],
-        reduce: Callable[..., Any],
+        reduce: Reduce,
         first_only: bool = False,
-    ) -> list[Any]:
-        results: list[Any] = [None] * len(sequences)
+    ) -> list[np.ndarray]:
+        results: dict[int, np.ndarray] = {}
 
         def run_batch(batch: Batch, device: str) -> None:
             depths = self._states(batch, layers, device)
@@ -132,7 +169,7 @@ class FloatNetwork(Network):
         batches = pack(sequences, _GPU_TOKENS if "GPU" in devices[0] else _CPU_TOKENS)
         with ThreadPoolExecutor(_BATCHES_AT_ONCE * len(devices)) as pool:
             list(pool.map(run_batch, batches, cycle(devices)))
-        return results
+        return [results[index] for index in range(len(sequences))]
 
 
 class Int8Network(Network):
@@ -142,7 +179,7 @@ class Int8Network(Network):
     values on that token's own scale, so a sequence's states do not depend on its neighbours.
     """
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: TextCheckpoint) -> None:
         super().__init__(checkpoint)
         self._blocks = {
             (number, first_only): Converted(
@@ -154,25 +191,27 @@ class Int8Network(Network):
             for first_only in (False, True)
         }
 
-    def _build(self, number: int, first_only: bool) -> tuple[Callable[..., Any], list[Any]]:
+    def _build(
+        self, number: int, first_only: bool
+    ) -> tuple[Callable[..., tf.Tensor], list[tf.TensorSpec]]:
         settings = self._checkpoint.block_settings
-        block = TransformerBlock(**settings, head_by_head=True, dtype="float32")
+        block = self._block_type(**settings, head_by_head=True, dtype="float32")
         values = block.pretrained(self._weights, number)
 
-        def apply(states: Any) -> Any:
+        def apply(*inputs: tf.Tensor) -> tf.Tensor:
             weights = [tf.constant(value) for value in values]
-            return block.stateless_call(weights, [], states, first_only=first_only)[0]
+            return block.stateless_call(weights, [], *inputs, first_only=first_only)[0]
 
-        return apply, [tf.TensorSpec((None, None, self._checkpoint.width))]
+        return apply, self._specs("float32")
 
     def run(
         self,
         sequences: Sequences,
         layers: Sequence[int],
-        reduce: Callable[..., Any],
+        reduce: Reduce,
         first_only: bool = False,
-    ) -> list[Any]:
-        results: list[Any] = [None] * len(sequences)
+    ) -> list[np.ndarray]:
+        results: dict[int, np.ndarray] = {}
 
         def run_share(batches: list[list[int]]) -> None:
             ids = [np.array([sequences[index] for index in batch]) for batch in batches]
@@ -180,7 +219,9 @@ class Int8Network(Network):
             # Block by block, so that small batches find the weights in the CPU's cache.
             for number in range(layers[-1]):
                 block = self._blocks[number, first_only and number == layers[-1] - 1]
-                states.append([block(batch) for batch in states[-1]])
+                states.append(
+                    [block(one, *self._offsets_within(one.shape[1])) for one in states[-1]]
+                )
             for batch, *depths in zip(batches, *(states[layer] for layer in layers), strict=True):
                 for index, *rows in zip(batch, *depths, strict=True):
                     results[index] = reduce(*rows)
@@ -188,10 +229,10 @@ class Int8Network(Network):
         shares = group_by_length([len(ids) for ids in sequences], _INT8_TOKENS)
         with ThreadPoolExecutor(callers()) as pool:
             list(pool.map(run_share, shares))
-        return results
+        return [results[index] for index in range(len(sequences))]
 
 
-def load_network(checkpoint: Checkpoint, number_format: str) -> Network:
+def load_network(checkpoint: TextCheckpoint, number_format: str) -> Network:
     if number_format == "int8":
         return Int8Network(checkpoint)
     return FloatNetwork(checkpoint, number_format)

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.encoders.checkpoint import Checkpoint
-from keras_zoo_core.encoders.settings import Settings, require_defaults
+from keras_zoo_core.encoders.checkpoint import TextCheckpoint
+from keras_zoo_core.encoders.settings import require_defaults
+from keras_zoo_core.huggingface import Config
 
 Step = Callable[[np.ndarray], np.ndarray]
 
@@ -31,7 +32,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
-def _pooling_modes(config: dict) -> list[str]:
+def _pooling_modes(config: Config) -> list[str]:
     named = config.get("pooling_mode")
     by_flag = {flag: mode for mode, (flag, _) in _MODES.items()}
     unknown = [key for key in config if key.startswith("pooling_mode_") and key not in by_flag]
@@ -43,7 +44,9 @@ def _pooling_modes(config: dict) -> list[str]:
 
 
 class _Dense:
-    def __init__(self, checkpoint: Checkpoint, module: str, config: dict, residual: bool) -> None:
+    def __init__(
+        self, checkpoint: TextCheckpoint, module: str, config: Config, residual: bool
+    ) -> None:
         checkpoint.files.require(f"{module}/model.safetensors")
         activation = config["activation_function"].rpartition(".")[2]
         require_choice(activation, _ACTIVATIONS, "encoder's dense activation")
@@ -65,18 +68,21 @@ class _Dense:
 
 
 class SentenceHead:
-    """Pooling, then any dense and normalising steps. A plain checkpoint gets mean pooling."""
+    """Pooling, then any dense and normalising steps. A plain checkpoint gets mean pooling.
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+    With a `width`, only so many leading columns are kept.
+    """
+
+    def __init__(self, checkpoint: TextCheckpoint, width: int | None) -> None:
         self._modes = ["mean"]
         self._steps: list[Step] = []
-        self._width = settings.truncate_dim
+        self._width = width
         self.pools_prefix = True
         for module in checkpoint.files.read_json("modules.json", []):
             kind, path = module["type"].rpartition(".")[2], module["path"]
             require_choice(kind, ("Transformer", "Pooling", "Dense", "Normalize"), "encoder module")
             if kind == "Normalize":
-                self._options(checkpoint, settings, path)
+                self._options(checkpoint, path)
                 self._steps.append(unit_rows)
             elif kind == "Pooling":
                 config = checkpoint.files.read_json(f"{path}/config.json")
@@ -84,13 +90,10 @@ class SentenceHead:
                 self.pools_prefix = config.get("include_prompt", True)
             elif kind == "Dense":
                 config = checkpoint.files.read_json(f"{path}/config.json")
-                residual = self._options(checkpoint, settings, path).get("use_residual", False)
+                residual = self._options(checkpoint, path).get("use_residual", False)
                 self._steps.append(_Dense(checkpoint, path, config, residual))
 
-    @staticmethod
-    def _options(checkpoint: Checkpoint, settings: Settings, module: str) -> dict:
-        if not settings.dense_options:
-            return {}
+    def _options(self, checkpoint: TextCheckpoint, module: str) -> Config:
         options = checkpoint.files.read_json(f"{module}/config.json", {})
         require_defaults(options, _WORKS_ON_SENTENCES)
         return options

@@ -1,15 +1,15 @@
 """What decides a checkpoint's vectors besides its weights. Model files and cache keys hold it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.checkpoint import TextCheckpoint
+from keras_zoo_core.huggingface import Config
 
 PRECISIONS = ("float32", "fast")
 
 # Settings that change the vectors, each with the one value that is implemented.
-_ONLY_SUPPORTED: dict[str, dict[str, Any]] = {
+_ONLY_SUPPORTED: dict[str, Config] = {
     "config.json": {"is_decoder": False, "quantization_config": None},
     "tokenizer_config.json": {"truncation_side": "right"},
     "config_sentence_transformers.json": {"model_type": "SentenceTransformer"},
@@ -25,24 +25,25 @@ _ONLY_SUPPORTED: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class EncodingSettings:
     precision: str
     prefix: str
     max_length: int  # in tokens, special ones included
     truncate_dim: int | None  # how many leading columns of the sentence vector are kept
-    dense_options: bool = True  # whether the options of Dense and Normalize are read
 
     def __post_init__(self) -> None:
         require_choice(self.precision, PRECISIONS, "precision")
 
 
-def require_defaults(config: dict[str, Any], defaults: dict[str, Any]) -> None:
+def require_defaults(config: Config, defaults: Config) -> None:
     """Refuse a checkpoint that asks for something other than these values."""
     for key, default in defaults.items():
         require_choice(config.get(key) or default, (default,), f"encoder's {key}")
 
 
-def read_settings(checkpoint: Checkpoint, precision: str, prefix: str | None) -> Settings:
+def read_settings(
+    checkpoint: TextCheckpoint, precision: str, prefix: str | None
+) -> EncodingSettings:
     """Honour or refuse what the checkpoint says. A given `prefix` replaces its default prompt."""
     configs = {file: checkpoint.files.read_json(file, {}) for file in _ONLY_SUPPORTED}
     for file, defaults in _ONLY_SUPPORTED.items():
@@ -57,4 +58,4 @@ def read_settings(checkpoint: Checkpoint, precision: str, prefix: str | None) ->
         or checkpoint.max_length
     )
     limit = int(min(limit, checkpoint.max_length))
-    return Settings(precision, prefix or "", limit, model.get("truncate_dim"))
+    return EncodingSettings(precision, prefix or "", limit, model.get("truncate_dim"))

@@ -6,15 +6,18 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-_strategy: ContextVar[Any] = ContextVar("strategy", default=None)
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+_strategy: ContextVar["tf.distribute.Strategy | None"] = ContextVar("strategy", default=None)
 
 
 @contextmanager
-def share_encoding(strategy: Any) -> Iterator[None]:
+def share_encoding(strategy: "str | tf.distribute.Strategy | None") -> Iterator[None]:
     """Within this block, encoders use all the devices and workers of `strategy`.
 
     `strategy` is "mirrored", "multi_worker", a `tf.distribute.Strategy`, or None for the one in
@@ -55,20 +58,21 @@ class Workers:
         workers = cls(*worker_position(_strategy.get()))
         if workers.count == 1:
             return workers
-        digests = np.zeros((workers.count, 8), np.int32)
+        digests = np.zeros((workers.count, 32))
         digest = hashlib.sha256(json.dumps([identity, texts]).encode()).digest()
-        digests[workers.index] = np.frombuffer(digest, np.int32)
+        digests[workers.index] = list(digest)
         # Workers with different texts, or different kinds of device, each encode their own.
         return workers if len(np.unique(workers._sum(digests), axis=0)) == 1 else cls()
 
     def _sum(self, array: np.ndarray) -> np.ndarray:
         from keras_zoo_core.training.strategies import sum_across_workers
 
-        return sum_across_workers(array, _strategy.get())
+        # GPUs refuse to all-reduce int32, and float32 holds these small whole numbers exactly.
+        return sum_across_workers(array.astype(np.float32), _strategy.get())
 
     def missing_anywhere(self, texts: list[str], found: Container[str]) -> list[str]:
         """The texts that some worker has not found. Each may have a cache of its own."""
-        missing = np.array([text not in found for text in texts], np.int32)
+        missing = np.array([text not in found for text in texts])
         if self.count > 1 and texts:
             missing = self._sum(missing)
         return [texts[row] for row in np.flatnonzero(missing)]
@@ -81,9 +85,9 @@ class Workers:
             return compute(texts)
         own = range(self.index, len(texts), self.count)
         vectors = compute([texts[row] for row in own])
-        sizes = np.zeros(len(texts), np.int32)
+        sizes = np.zeros(len(texts))
         sizes[own] = [len(vector) for vector in vectors]
-        ends = np.cumsum(self._sum(sizes))
+        ends = np.cumsum(self._sum(sizes).astype(int))
         joined = np.zeros(ends[-1], np.float32)
         for row, vector in zip(own, vectors, strict=True):
             joined[ends[row] - len(vector) : ends[row]] = vector

@@ -1,22 +1,22 @@
 """Sentence and token vectors from a BERT-family checkpoint."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from keras_zoo_core.checks import as_texts, require_choice
-from keras_zoo_core.encoders.base import TextEncoder
-from keras_zoo_core.encoders.batching import split_windows
-from keras_zoo_core.encoders.checkpoint import Checkpoint
+from keras_zoo_core.encoders.base import Reference, TextEncoder
+from keras_zoo_core.encoders.batching import mean_of_each, split_windows
+from keras_zoo_core.encoders.checkpoint import TextCheckpoint
 from keras_zoo_core.encoders.devices import number_format
 from keras_zoo_core.encoders.pooling import SentenceHead
-from keras_zoo_core.encoders.settings import Settings
+from keras_zoo_core.encoders.settings import EncodingSettings
 
 if TYPE_CHECKING:
     from keras_zoo_core.encoders.network import Network
@@ -26,25 +26,28 @@ _CHARACTERS_PER_TOKEN, _MARGIN = 6, 128
 
 
 class TransformerEncoder(TextEncoder):
-    """A frozen BERT, DistilBERT, RoBERTa or XLM-R model. Get one from `load_encoder`.
+    """A frozen BERT, DistilBERT, RoBERTa, XLM-R or DeBERTa-v3 model. Get one from `load_encoder`.
 
     The tokenizer and weights load on first use, so texts that are all cached need neither.
     """
 
-    def __init__(self, checkpoint: Checkpoint, settings: Settings) -> None:
+    head_type = SentenceHead
+
+    def __init__(self, checkpoint: TextCheckpoint, settings: EncodingSettings) -> None:
         self.checkpoint = checkpoint
         self.settings = settings
         self.max_length = settings.max_length
-        self._head = SentenceHead(checkpoint, settings)
+        self._head = self.head_type(checkpoint, settings.truncate_dim)
         stated = checkpoint.files.read_json("sentence_bert_config.json", {})
         self._lower_case = stated.get("do_lower_case", False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Self], tuple[TextCheckpoint, EncodingSettings]]:
         return type(self), (self.checkpoint, self.settings)
 
-    def reference(self) -> dict[str, Any]:
+    def reference(self) -> Reference:
         name, revision = self.checkpoint.files.name, self.checkpoint.revision
-        return {"kind": "transformer", "name": name, "revision": revision} | asdict(self.settings)
+        settings = asdict(self.settings) | {"dense_options": True}  # `restore_encoder` reads it
+        return {"kind": "transformer", "name": name, "revision": revision} | settings
 
     def _identity(self, variant: str) -> str:
         return super()._identity(f"{variant} in {number_format(self.settings.precision)}")
@@ -79,7 +82,7 @@ class TransformerEncoder(TextEncoder):
             "tokenizer has neither <mask> nor [MASK]."
         )
 
-    def pieces(self, texts: Any) -> list[list[int]]:
+    def pieces(self, texts: Iterable[str]) -> list[list[int]]:
         """Each text's token ids, whole, without the prefix or special tokens."""
         texts = [text.strip() for text in as_texts(texts, "texts")]
         if self._lower_case:
@@ -100,7 +103,9 @@ class TransformerEncoder(TextEncoder):
     def _prefix_length(self) -> int:
         return len(self.pieces([self.settings.prefix])[0])
 
-    def _windows(self, texts: Any, length: int, max_windows: int) -> list[list[list[int]]]:
+    def _windows(
+        self, texts: Iterable[str], length: int, max_windows: int
+    ) -> list[list[list[int]]]:
         """Each text's windows of token ids, each with the prefix and the special tokens."""
         opening, closing = self.special_ids
         length, lead = min(length, self.max_length), self._prefix_length
@@ -156,7 +161,7 @@ class TransformerEncoder(TextEncoder):
         return self._head.finish(self._pooled(self.tokenize(texts), with_middle=False))
 
     def encode_documents(
-        self, texts: Any, window: int = 128, max_windows: int = 3, verbose: bool = False
+        self, texts: Iterable[str], window: int = 128, max_windows: int = 3, verbose: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return sentence vectors, and the mean token state halfway up the network.
 
@@ -168,18 +173,17 @@ class TransformerEncoder(TextEncoder):
         def compute(texts: list[str]) -> np.ndarray:
             windows = self._windows(texts, window, max_windows)
             pooled = self._pooled([ids for text in windows for ids in text], with_middle=True)
-            counts = np.array([len(text) for text in windows])
-            means = np.add.reduceat(pooled, np.cumsum(counts) - counts) / counts[:, None]
+            means = mean_of_each(pooled, windows)
             return np.hstack([means[:, :width], self._head.finish(means[:, width:])])
 
         both = self._encode_once(texts, compute, f"{max_windows} x {window}", verbose)
         return both[:, width:], both[:, :width]
 
-    def tokenize(self, texts: Any) -> list[list[int]]:
+    def tokenize(self, texts: Iterable[str]) -> list[list[int]]:
         """Each text's token ids, special tokens included, cut at `max_length`."""
         return [windows[0] for windows in self._windows(texts, self.max_length, 1)]
 
-    def token_vectors(self, texts: Any) -> list[np.ndarray]:
+    def token_vectors(self, texts: Iterable[str]) -> list[np.ndarray]:
         """For each text, the last layer's states: (tokens, width), special tokens included."""
         texts = as_texts(texts, "texts")
         distinct = list(dict.fromkeys(texts))
@@ -196,7 +200,7 @@ class TransformerEncoder(TextEncoder):
         pieces = (piece for piece in decoded if len(piece) > 2 and not piece.startswith("["))
         return [" ".join(islice(pieces, length)) for length in lengths]
 
-    def word_vectors(self, words: Any) -> np.ndarray:
+    def word_vectors(self, words: Iterable[str]) -> np.ndarray:
         """For each word, the mean of its pieces' rows in the token table: (words, width)."""
         rows_of = self.checkpoint.weights().token_rows
         vectors = [rows_of(ids).sum(0) / max(len(ids), 1) for ids in self.pieces(words)]

@@ -106,9 +106,8 @@ def test_the_cache_can_be_switched_off(database, monkeypatch):
         newly_computed(TEXTS)
 
 
-def test_the_cache_is_private_and_old_files_go(database):
+def test_the_cache_is_private(database):
     database.parent.mkdir(0o755, parents=True)
-    (database.parent / "0123abcd.sqlite").write_bytes(b"vectors under the keys of 0.1.0")
     newly_computed(TEXTS)
     assert list(database.parent.iterdir()) == [database]
     assert [stat.S_IMODE(os.stat(p).st_mode) for p in (database.parent, database)] == [0o700, 0o600]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -110,3 +111,22 @@ def test_a_pinned_name_means_its_commit_unless_a_revision_is_given(hub, monkeypa
     monkeypatch.setitem(huggingface.PINNED, NAME, OLDER)
     assert huggingface.find_model(NAME, "main").commit == NEWEST
     assert huggingface.find_model(NAME).commit == OLDER
+
+
+def test_a_snapshot_copied_to_an_offline_machine_serves_a_saved_model(hub, tmp_path, monkeypatch):
+    encoder = load_encoder(NAME)
+    expected, reference = encoder.encode(["w1 w2"]), encoder.reference()
+    snapshot = encoder.checkpoint.files.folder
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "other hub"))
+    copy = shutil.copytree(snapshot, tmp_path / "models" / NEWEST)
+    np.testing.assert_allclose(restore_encoder(reference, copy).encode(["w1 w2"]), expected)
+    with pytest.raises(ValueError, match="folder named after its commit"):
+        restore_encoder(reference, copy.rename(copy.with_name(OLDER)))
+
+    # In the other machine's cache, without the list of files: that is known for pinned commits.
+    shutil.copytree(snapshot, tmp_path / "other hub" / snapshot.relative_to(tmp_path / "hub"))
+    with pytest.raises(ValueError, match="could not be fetched"):
+        restore_encoder(reference)
+    monkeypatch.setitem(huggingface._ABSENT, NEWEST, (*huggingface._PLAIN, "tokenizer_config.json"))
+    np.testing.assert_allclose(restore_encoder(reference).encode(["w1 w2"]), expected)

@@ -18,13 +18,19 @@ def work(folder, index):
     import tensorflow as tf
 
     from keras_zoo_core.encoders.network import FloatNetwork
-    from keras_zoo_core.training import resolve_strategy
+    from keras_zoo_core.training import resolve_strategy, strategies
 
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     workers = resolve_strategy("multi_worker")
     os.environ["KERAS_ZOO_CACHE"] = f"{folder}/cache {index}"
-    computed, devices = {}, set()
+    computed, devices, summed = {}, set(), strategies.sum_across_workers
+
+    def as_on_gpus(array, strategy):
+        assert array.dtype == np.float32
+        return summed(array, strategy)
+
+    strategies.sum_across_workers = as_on_gpus
 
     def count(case, texts, cached=()):
         calls = []

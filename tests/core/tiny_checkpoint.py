@@ -1,6 +1,7 @@
 """Writes a small random checkpoint, and computes its outputs in plain NumPy."""
 
 import json
+import re
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -78,27 +79,106 @@ def write_modules(folder, **configs):
     return folder
 
 
+def _linear(weights, x, name):
+    return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+
+def _norm(weights, x, name):
+    x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-3)
+    return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+
+def _gelu(x):
+    return x * (1 + erf(x / 2**0.5)) / 2
+
+
+def _after_attention(weights, x, attended, name):
+    x = x + _linear(weights, attended, f"{name}.attention.output.dense")
+    x = _norm(weights, x, f"{name}.attention.output")
+    inner = _gelu(_linear(weights, x, f"{name}.intermediate.dense"))
+    return _norm(weights, x + _linear(weights, inner, f"{name}.output.dense"), f"{name}.output")
+
+
 def reference_states(folder, text, layers=LAYERS):
     weights = load_file(folder / "model.safetensors")
     ids = [2, *(4 + WORDS.index(word) for word in text.split()[: MAX_LENGTH - 2]), 3]
-
-    def linear(x, name):
-        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
-
-    def norm(x, name):
-        x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-3)
-        return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
-
     x = weights["embeddings.word_embeddings.weight"][ids]
     x = x + weights["embeddings.position_embeddings.weight"][: len(ids)]
-    x = norm(x + weights["embeddings.token_type_embeddings.weight"][0], "embeddings")
-    for layer in range(layers):
-        name = f"encoder.layer.{layer}"
-        parts = (linear(x, f"{name}.attention.self.{part}") for part in ("query", "key", "value"))
+    x = _norm(weights, x + weights["embeddings.token_type_embeddings.weight"][0], "embeddings")
+    for name in (f"encoder.layer.{layer}" for layer in range(layers)):
+        parts = (
+            _linear(weights, x, f"{name}.attention.self.{p}") for p in ("query", "key", "value")
+        )
         heads = zip(*(np.split(part, HEADS, 1) for part in parts), strict=True)
         attended = np.hstack([softmax(q @ k.T / q.shape[1] ** 0.5, 1) @ v for q, k, v in heads])
-        x = norm(x + linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output")
-        inner = linear(x, f"{name}.intermediate.dense")
-        inner = inner * (1 + erf(inner / 2**0.5)) / 2
-        x = norm(x + linear(inner, f"{name}.output.dense"), f"{name}.output")
+        x = _after_attention(weights, x, attended, name)
     return x
+
+
+BUCKETS, READER_LENGTH = 8, 24
+
+
+def write_reader(folder, width=WIDTH, labels=("contradiction", "entailment", "neutral")):
+    """A DeBERTa-v3 classifier, whose offsets share buckets from 4 tokens on."""
+    write_checkpoint(
+        folder,
+        width=width,
+        model_type="deberta-v2",
+        max_position_embeddings=READER_LENGTH,
+        relative_attention=True,
+        share_att_key=True,
+        position_biased_input=False,
+        norm_rel_ebd="layer_norm",
+        max_relative_positions=-1,
+        id2label=dict(enumerate(labels)),
+    )
+    weights = {
+        "deberta." + re.sub("(query|key|value)", r"\1_proj", name): weight
+        for name, weight in load_file(folder / "model.safetensors").items()
+        if "position" not in name and "token_type" not in name
+    }
+    shapes = {
+        "deberta.encoder.rel_embeddings.weight": (2 * BUCKETS, width),
+        "deberta.encoder.LayerNorm.weight": (width,),
+        "deberta.encoder.LayerNorm.bias": (width,),
+        "pooler.dense.weight": (width, width),
+        "pooler.dense.bias": (width,),
+        "classifier.weight": (len(labels), width),
+        "classifier.bias": (len(labels),),
+    }
+    rng = np.random.default_rng(1)
+    weights |= {name: rng.normal(0, 0.5, shape).astype("float32") for name, shape in shapes.items()}
+    for name, weight in weights.items():
+        # As in a trained model, so that a token's states depend on the token more than on biases.
+        weight *= 1 if weight.ndim == 2 else 0.1
+        weight += name.endswith("LayerNorm.weight")
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def reference_reading(folder, text, statement):
+    """The log-odds of the second label and the first state, by He et al.'s equation 4."""
+    stored = load_file(folder / "model.safetensors")
+    weights = {name.removeprefix("deberta."): weight for name, weight in stored.items()}
+    first, second = ([4 + WORDS.index(word) for word in one.split()] for one in (text, statement))
+    ids = [2, *first, 3, *second, 3]
+
+    def bucket(distance, exact=BUCKETS // 2):
+        if abs(distance) > exact:
+            far = np.log(abs(distance) / exact) / np.log((READER_LENGTH - 1) / exact)
+            distance = np.sign(distance) * (exact + int(np.ceil(far * (exact - 1))))
+        return min(max(distance + BUCKETS, 0), 2 * BUCKETS - 1)
+
+    places = [[bucket(i - j) for j in range(len(ids))] for i in range(len(ids))]
+    relative = _norm(weights, weights["encoder.rel_embeddings.weight"], "encoder")[places]
+    x = _norm(weights, weights["embeddings.word_embeddings.weight"][ids], "embeddings")
+    for name in (f"encoder.layer.{layer}" for layer in range(LAYERS)):
+        sources = (x, "query"), (x, "key"), (x, "value"), (relative, "query"), (relative, "key")
+        parts = (_linear(weights, a, f"{name}.attention.self.{b}_proj") for a, b in sources)
+        attended = []
+        for q, k, v, rq, rk in zip(*(np.split(part, HEADS, -1) for part in parts), strict=True):
+            logits = q @ k.T + np.einsum("id,ijd->ij", q, rk) + np.einsum("jd,ijd->ij", k, rq)
+            attended.append(softmax(logits / (3 * q.shape[1]) ** 0.5, 1) @ v)
+        x = _after_attention(weights, x, np.hstack(attended), name)
+    odds = np.exp(_linear(weights, _gelu(_linear(weights, x[0], "pooler.dense")), "classifier"))
+    return np.log(odds[1] / (odds[0] + odds[2])), x[0]
