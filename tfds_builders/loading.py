@@ -46,7 +46,7 @@ def prepare(
     data_dir: PathLike | None = None,
     verify: bool = True,
     force: bool = False,
-    **options: Any,
+    **options: object,
 ) -> TableBuilder:
     """Prepare a dataset for `tfds.load` and `load_table`, and return its builder.
 
@@ -161,7 +161,7 @@ def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFr
     # Examples are so small that handing them to other threads costs more than decoding them.
     one_pass = tfds.ReadConfig(try_autocache=False, num_parallel_calls_for_decode=None)
 
-    def load(features: list[str], **settings: Any) -> Any:
+    def load(features: list[str], batch_size: int | None = None) -> Any:
         return tfds.as_numpy(
             tfds.load(
                 f"{builder.name}/{builder.builder_config.name}",
@@ -170,7 +170,7 @@ def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFr
                 download=False,
                 decoders=tfds.decode.PartialDecoding(set(features)),
                 read_config=one_pass,
-                **settings,
+                batch_size=batch_size,
             )
         )
 
@@ -189,5 +189,5 @@ def _load_split(builder: TableBuilder, split: str, sequences: bool) -> pd.DataFr
     return pd.concat(parts, axis=1).take(np.argsort(data["row"])).reset_index(drop=True)
 
 
-def _decoded(values: np.ndarray) -> Any:
+def _decoded(values: np.ndarray) -> list[str] | np.ndarray:
     return [value.decode() for value in values] if values.dtype == object else values

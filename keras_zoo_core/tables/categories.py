@@ -6,15 +6,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
 from keras_zoo_core.tables.cells import MISSING_WORDS, cell_text, encodable, plain_values
 from keras_zoo_core.tables.numbers import NumberReader
-from keras_zoo_core.tables.table import Table, TableError
+from keras_zoo_core.tables.table import Cell, Table, TableError
 
 log = logging.getLogger(__name__)
+
+Label = str | int | float
 
 POSITIVE, NEUTRAL, NEGATIVE = "positive", "neutral", "negative"
 _POLARITY = {
@@ -47,9 +48,9 @@ def read_labels(
     column: pd.Series,
     *,
     decimal: str | None = None,
-    classes: Sequence[Any] = (),
+    classes: Sequence[Label] = (),
     as_numbers: bool = False,
-) -> list[Any]:
+) -> list[Label | None]:
     """Each row's label, or None.
 
     Polarities (pos/neg, yes/no, 1/-1, 1/0, 1/0/-1) become "positive", "neutral" and "negative".
@@ -94,7 +95,7 @@ def read_labels(
 def label_is(column: pd.Series, wanted: str) -> list[bool | None]:
     """Whether each row's label is some spelling of `wanted`, or None where it has none."""
 
-    def meaning(cell: Any) -> Any:
+    def meaning(cell: Cell) -> Label:
         key = _key(_spelling(cell))
         return _POLARITY.get(key) or _as_label(key)
 
@@ -118,12 +119,12 @@ def read_marks(
     return [meanings[_key(text)] for text in written]
 
 
-def _missing_words(labels: Sequence[Any]) -> tuple[str, ...]:
+def _missing_words(labels: Sequence[Cell]) -> tuple[str, ...]:
     """A dash means "not labelled", unless there is a plus for it to be the opposite of."""
     return MISSING_WORDS if "+" in labels else (*MISSING_WORDS, "-", "\u2013", "\u2014")
 
 
-def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
+def _meanings(labels: list[Label], as_numbers: bool) -> dict[Label, Label]:
     """What each label stands for. One that does not fit the rest is left out."""
     numbers = {label for label in labels if isinstance(label, float)}
     words = [label for label in labels if isinstance(label, str)]
@@ -135,7 +136,7 @@ def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
     is_polar = polar.keys() == set(words) or {POSITIVE, NEGATIVE} <= set(polar.values())
     if not is_polar and len(words) >= len(labels) / 2:  # such as fake/true
         return {word: usual[_key(word)] for word in words}
-    meanings: dict[Any, Any] = dict(polar)
+    meanings: dict[Label, Label] = dict(polar)
     if not numbers:  # a further class beside the polarities, such as "mixed"
         return {word: usual[_key(word)] for word in words} | meanings
     meanings |= {1.0: POSITIVE, -1.0: NEGATIVE}
@@ -146,18 +147,18 @@ def _meanings(labels: list[Any], as_numbers: bool) -> dict[Any, Any]:
     return {label: meanings[label] for label in {*labels} & meanings.keys()}
 
 
-def _as_label(value: Any) -> Any:
+def _as_label(value: Cell) -> Label:
     text = _spelling(value)
     return float(text) if re.fullmatch(r"[-+]?[0-9]+(\.0+)?", text) else text
 
 
-def _spelling(cell: Any) -> str:
+def _spelling(cell: Cell) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return " ".join(unicodedata.normalize("NFKC", encodable(cell_text(cell))).split())
 
 
-def _key(label: Any) -> str:
+def _key(label: Cell) -> str:
     return str(label).casefold().removesuffix(".")
 
 

@@ -3,25 +3,25 @@
 import datetime
 import json
 import unicodedata
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
-from keras_zoo_core.tables.table import Table, TableError
+from keras_zoo_core.tables.table import Cell, Table, TableError
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
 TEXT = pa.large_string()
 NO_ABSTRACT = "[No abstract available]"  # Scopus writes this for a blank
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: Cell) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def plain_values(column: pd.Series) -> list[Any]:
+def plain_values(column: pd.Series) -> list[Cell]:
     """Python values, with None for whatever is missing."""
     if isinstance(column.dtype, pd.ArrowDtype):
         values = pa.array(column).to_pylist()
@@ -30,27 +30,25 @@ def plain_values(column: pd.Series) -> list[Any]:
     return [value if type(value) is str else _plain(value) for value in values]
 
 
-def arrow_strings(column: pd.Series) -> pa.Array | None:
-    """The column as one Arrow array, if that is how it holds its strings."""
-    if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
-        return None
+def strings_of(column: pd.Series) -> pa.Array:
+    """The cells as text, in one Arrow array."""
+    if column.dtype.kind != "U":
+        return as_strings(plain_values(column))
     array = pa.array(column.array)
-    if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
-        return None
     return (array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array).cast(TEXT)
 
 
-def as_strings(values: list[Any]) -> pa.Array:
+def as_strings(values: Iterable[Cell]) -> pa.Array:
     return pa.array([None if v is None else encodable(cell_text(v)) for v in values], TEXT)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Cell) -> Cell:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     return None if pd.api.types.is_scalar(value) and pd.isna(value) else value
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: Cell) -> str:
     """A plain value as a CSV would hold it."""
     if isinstance(cell, str):
         return cell

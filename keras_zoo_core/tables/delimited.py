@@ -1,160 +1,163 @@
-"""CSV and its relatives.
-
-Lines are read in blocks. Arrow parses a block whose every line is one full row, several times as
-fast as the csv module. It would pass over stray quotes, so the csv module gets every other block.
-"""
+"""CSV and its relatives: working out a file's dialect, and reading it in chunks."""
 
 import logging
-from collections.abc import Iterator
-from itertools import chain, islice
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
-from keras_zoo_core.tables import table as limits
 from keras_zoo_core.tables.columns import distinct_names
-from keras_zoo_core.tables.dialect import ONE_COLUMN, BadQuotes, find_dialect
-from keras_zoo_core.tables.header import split_header, squared, used_width
+from keras_zoo_core.tables.dialect import ONE_COLUMN, BadQuotes, Dialect
+from keras_zoo_core.tables.header import SAMPLE_ROWS, find_header, split_header, squared, used_width
 from keras_zoo_core.tables.source import Source
-from keras_zoo_core.tables.table import Record, Table, TableError
+from keras_zoo_core.tables.table import NumberedRow, Table, TableError, in_chunks
 
 log = logging.getLogger(__name__)
 
+_DELIMITERS = "\t;|,"  # Where two fit as well, the rarer in texts and numbers comes first.
+_DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
+_FENCE = re.compile("```(csv|tsv)?")  # left around a table that was copied from Markdown
+_QUOTED_CELL = re.compile(r'"([^"]|"")*+"')
+
 
 def open_delimited(source: Source) -> Table:
-    file = _DelimitedFile(source)
-    return Table(source.path, file.columns, file.chunks, delimiter=file.dialect.delimiter)
+    file = _in_its_dialect(source)
+    header, rows_above = split_header(source.path, file.sample, source.options, "line")
+    columns = distinct_names(header)
+
+    def chunks() -> Iterator[pd.DataFrame]:
+        strict_from = file.sample[rows_above - 1][0] + 1 if rows_above else 1
+        records = islice(file.dialect.records(source.lines(), strict_from), rows_above, None)
+        try:
+            for lines, texts in in_chunks(records, len):
+                if len(chunk := file.chunk(header, lines, texts)):
+                    yield chunk.set_axis(columns, axis=1)
+        except BadQuotes as error:
+            raise TableError(
+                f"{source.path}, line {error.args[0]} has a stray or unclosed quote mark. Correct "
+                "it, or say how quote marks are used with --quoting none, csv or backslash."
+            ) from error
+
+    return Table(source.path, columns, chunks, delimiter=file.dialect.delimiter)
 
 
 def looks_like_a_table(source: Source) -> bool:
     """Whether a text file has a header and regular columns, rather than one text a line."""
-    dialect = find_dialect(source)
-    header = dialect.header(source)
-    if dialect.delimiter == ONE_COLUMN:
-        return bool(header.familiarity) and not header.rows_above
-    rows = [cells for _, cells in dialect.sample(source)[header.rows_above :] if used_width(cells)]
-    is_regular = sum(len(cells) >= header.filled for cells in rows) > 0.7 * len(rows)
-    has_columns = header.familiarity or (dialect.delimiter == "\t" and header.filled > 1)
-    return is_regular and bool(has_columns)
+    file = _in_its_dialect(source)
+    if file.dialect.delimiter == ONE_COLUMN:
+        return bool(file.header.familiarity) and not file.header.rows_above
+    is_tabbed = file.dialect.delimiter == "\t" and file.header.filled > 1
+    return bool(file.header.familiarity or is_tabbed) and file.regularity() > 0.7
 
 
 class _DelimitedFile:
-    def __init__(self, source: Source) -> None:
-        self.source, self.dialect = source, find_dialect(source)
-        sample = self.dialect.sample(source)
-        self.header, self.rows_above = split_header(source.path, sample, source.options, "line")
-        self.columns = distinct_names(self.header)
-        self.has_warned = False
+    """A file as one dialect reads it."""
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        lines = self.source.lines()
-        line = 1 + self._skip_to_data(lines)
-        while block := _next_block(lines):
-            chunk, count = self._by_arrow(block, line), len(block)
-            if chunk is None:
-                chunk, count = self._by_csv_module(block, lines, line)
-            line += count
-            if len(chunk):
-                yield chunk
+    def __init__(self, source: Source, dialect: Dialect) -> None:
+        self.source, self.dialect, self.has_warned = source, dialect, False
+        head = ["\n" if _DECLARED.fullmatch(line) else line for line in source.head[:1]]
+        records: dict[int, str] = {}
+        with suppress(BadQuotes):  # Reading in earnest reports it.
+            found = dialect.records(head + source.head[1:], strict_from=math.inf)
+            records.update(islice(found, SAMPLE_ROWS + (source.options.header_row or 0)))
+        self.sample = self._rows(records, list(records.values()))
+        self.header = find_header(self.sample, source.options)
 
-    def _skip_to_data(self, lines: Iterator[str]) -> int:
-        taken = _Counted(lines)
-        for _ in islice(self.dialect.records(taken, 1, strict=False), self.rows_above):
-            pass
-        return taken.count
+    def with_dialect(self, dialect: Dialect) -> "_DelimitedFile":
+        return _DelimitedFile(self.source, dialect)
 
-    def _by_arrow(self, block: list[str], first: int) -> pd.DataFrame | None:
-        dialect = self.dialect
-        if dialect.quoting == "backslash" or dialect.spaced or not dialect.delimiter.isascii():
-            return None
-        if dialect.quoting == "csv" and not _are_well_quoted(block, dialect.delimiter):
-            return None
-        content, quote = "".join(block).encode(), '"' if dialect.quoting == "csv" else False
+    def regularity(self) -> float:
+        """The share of the first rows that are about as wide as the header."""
+        rows = [cells for _, cells in self.sample[self.header.rows_above :] if used_width(cells)]
+        fitting = sum(self.header.filled <= len(cells) <= self.header.width + 1 for cells in rows)
+        return fitting / max(len(rows), 1)
+
+    def never_quotes(self) -> bool:
+        """Many tab-separated files never quote, and a text in them may open with a quote mark."""
+        below = islice(self.source.lines(), self.sample[self.header.rows_above][0] - 1, None)
+        quoted = islice((line for line in below if '"' in line), 10_000)
+        rows = [line.rstrip("\r\n").split("\t") for line in quoted]
+        if not all(used_width(cells) <= self.header.width <= len(cells) for cells in rows):
+            return False
+        return any(c.startswith('"') and not _QUOTED_CELL.fullmatch(c) for row in rows for c in row)
+
+    def first_fault(self) -> float:
+        """The first line of the file's head that this dialect cannot read."""
+        records: dict[int, str] = {}
+        fault = math.inf
         try:
-            cells = pyarrow.csv.read_csv(
-                pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(column_names=self.columns, block_size=len(content) + 1),
-                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, quote_char=quote),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(self.columns, pa.large_string())
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        may_be_filler = pa.array(["", self.header[0].strip(), f"\ufeff{self.header[0]}"])
-        starts = pc.utf8_trim_whitespace(cells.column(0))
-        if len(cells) != len(block) or pc.any(pc.is_in(starts, may_be_filler)).as_py():
-            return None
-        columns = map(pd.arrays.ArrowExtensionArray, cells.columns)
-        index = range(first, first + len(block))
-        return pd.DataFrame(dict(zip(self.columns, columns, strict=True)), index, copy=False)
-
-    def _by_csv_module(
-        self, block: list[str], rest: Iterator[str], first: int
-    ) -> tuple[pd.DataFrame, int]:
-        """The block's rows, and the number of lines they take: the last may go on in `rest`."""
-        taken = _Counted(chain(block, rest))
-
-        def records() -> Iterator[Record]:
-            for line, cells in self.dialect.records(taken, first, strict=True):
-                self._check(line, cells)
-                yield line, cells
-                if taken.count >= len(block):
-                    return
-
-        try:
-            rows = dict(squared(self.source.path, self.header, records(), "line", ""))
+            records.update(self.dialect.records(self.source.head))
         except BadQuotes as error:
-            line, reason = error.args
-            raise TableError(
-                f"{self.source.path}, line {line} has a stray or unclosed quote mark, or a cell "
-                f"of more than {MAX_DOCUMENT_CHARACTERS:,} characters ({reason}). Correct it, or "
-                "say how quote marks are used with --quoting none, csv or backslash."
-            ) from error
-        frame = pd.DataFrame(list(rows.values()), list(rows), self.columns, dtype=object)
-        return frame.astype(pd.ArrowDtype(pa.large_string())), taken.count
+            fault = error.args[0]
+        rows = self._rows(records, list(records.values()))[self.header.rows_above :]
+        return next((line for line, cells in rows if used_width(cells) > self.header.width), fault)
 
-    def _check(self, line: int, cells: list[str]) -> None:
-        width = len(self.header)
-        guessed_tabs = self.dialect.delimiter == "\t" and not self.source.options.quoting
-        swallowed = ("\n" in c and c.count("\t") == c.count("\n") * (width - 1) for c in cells)
-        if guessed_tabs and any(swallowed):
-            raise BadQuotes(line, "a quoted cell holds what look like further rows")
-        if len(cells) < width and used_width(cells) and not self.has_warned:
-            self.has_warned = True
-            log.warning(
-                "%s: line %s has %s of %s fields; taking the rest as empty.",
-                *(self.source.path, line, len(cells), width),
-            )
+    def chunk(self, header: list[str], lines: list[int], records: list[str]) -> pd.DataFrame:
+        cells, misfits = self.dialect.columns(records, len(header))
+        if self.dialect.delimiter == "\t" and not self.source.options.quoting:
+            for line, record in zip(lines, records, strict=True):
+                *above, last = record.rstrip("\r\n").split("\n")
+                if above and all(row.count("\t") == len(header) - 1 > 0 for row in [*above, last]):
+                    raise BadQuotes(line)  # A quoted cell holds what look like further rows.
+        if misfits or _may_hold_filler(cells, header):
+            rows = self._rows(lines, records)
+            self._warn_of_short_rows(rows, len(header))
+            kept = dict(squared(self.source.path, header, rows, "line", ""))
+            frame = pd.DataFrame(list(kept.values()), list(kept), dtype=object)
+            return frame.astype(pd.ArrowDtype(pa.large_string()))
+        arrays = map(pd.arrays.ArrowExtensionArray, cells.columns)
+        return pd.DataFrame(dict(enumerate(arrays)), lines, copy=False)
 
+    def _rows(self, lines: Iterable[int], records: list[str]) -> list[NumberedRow]:
+        rows = ([] if _FENCE.fullmatch(row[0]) else row for row in self.dialect.rows(records))
+        return list(zip(lines, rows, strict=True))
 
-class _Counted:
-    def __init__(self, lines: Iterator[str]) -> None:
-        self.lines, self.count = lines, 0
-
-    def __iter__(self) -> Iterator[str]:
-        for line in self.lines:
-            self.count += 1
-            yield line
-
-
-def _next_block(lines: Iterator[str]) -> list[str]:
-    block, size = [], 0
-    for line in lines:
-        block.append(line)
-        size += len(line)
-        if len(block) == limits.CHUNK_ROWS or size > limits.CHUNK_BYTES:
-            break
-    return block
+    def _warn_of_short_rows(self, rows: list[NumberedRow], width: int) -> None:
+        for line, cells in rows:
+            if len(cells) < width and used_width(cells) and not self.has_warned:
+                self.has_warned = True
+                log.warning(
+                    "%s: line %s has %s of %s fields; taking the rest as empty.",
+                    *(self.source.path, line, len(cells), width),
+                )
 
 
-def _are_well_quoted(lines: list[str], delimiter: str) -> bool:
-    """Whether each line closes its quotes, and has no cell too long for the csv module."""
-    mark = f"\\x{ord(delimiter):02x}"
-    cell = f'(?:"(?:[^"]|"")*"|[^"{mark}][^{mark}]*|)'
-    quoted = pa.array([line for line in lines if '"' in line], pa.large_string())
-    fits = pc.match_substring_regex(quoted, f"^{cell}(?:{mark}{cell})*[\\r\\n]*$")
-    return pc.all(fits, min_count=0).as_py() and max(map(len, lines)) <= MAX_DOCUMENT_CHARACTERS
+def _in_its_dialect(source: Source) -> _DelimitedFile:
+    """The delimiter is the one that shows known column names or, failing that, regular rows."""
+    options = source.options
+    declared = _DECLARED.fullmatch("".join(source.head[:1]))
+    delimiters = options.delimiter or (declared[1] if declared else _DELIMITERS)
+    file = max(
+        (_DelimitedFile(source, Dialect(each, options.quoting or "csv")) for each in delimiters),
+        key=lambda file: (file.header.familiarity, file.header.width > 1, file.regularity()),
+    )
+    header = file.header
+    if header.width == 1 and not options.delimiter and options.header_row != 0:
+        file = file.with_dialect(replace(file.dialect, delimiter=ONE_COLUMN))
+    elif header.width > 1 and all(str(n)[:1] == " " for n in file.sample[header.rows_above][1][1:]):
+        file = file.with_dialect(replace(file.dialect, spaced=True))
+    if options.quoting or not file.sample:
+        return file
+    if file.dialect.delimiter == "\t" and file.never_quotes():
+        return file.with_dialect(replace(file.dialect, quoting="none"))
+    if any("\\" in line for line in source.head):
+        escaped = file.with_dialect(replace(file.dialect, quoting="backslash"))
+        return max(file, escaped, key=_DelimitedFile.first_fault)
+    return file
+
+
+def _may_hold_filler(cells: pa.Table, header: list[str]) -> bool:
+    """Whether some row begins and ends like an empty one, a repeated header or a fence."""
+
+    def is_like_filler(column: int) -> pa.ChunkedArray:
+        name = header[column].strip()
+        filler = pa.array(["", "```", name, f"\ufeff{name}", f'\ufeff"{name}"'])
+        return pc.is_in(pc.utf8_trim_whitespace(cells.column(column)), filler)
+
+    return bool(pc.any(pc.and_(is_like_filler(0), is_like_filler(-1))).as_py())

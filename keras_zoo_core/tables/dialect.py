@@ -1,25 +1,19 @@
-"""How a delimited file separates and quotes its fields."""
+"""The CSV parser. Arrow splits records into cells, once their quote marks have been checked."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from keras_zoo_core.checks import MAX_DOCUMENT_CHARACTERS
-from keras_zoo_core.tables.header import SAMPLE_ROWS, Header, find_header, used_width
-from keras_zoo_core.tables.source import Source
-from keras_zoo_core.tables.table import Record
 
-ONE_COLUMN = "\uffff"  # not a character, so it splits nothing
-_DELIMITERS = ",;\t|"
-_DECLARED = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line
-_FENCE = re.compile("```(csv|tsv)?")  # left around a table that was copied from Markdown
-_QUOTED_CELL = re.compile(r'"([^"]|"")*+"')
+ONE_COLUMN = "\x1f"  # a control character, so it splits no text
 
 
-class BadQuotes(Exception):
+class BadQuotes(ValueError):
     """The record that begins at `args[0]`, a line number, cannot be parsed."""
 
 
@@ -29,100 +23,79 @@ class Dialect:
     quoting: str = "csv"  # or "backslash" or "none"
     spaced: bool = False  # a space follows each delimiter
 
-    def records(self, lines: Iterable[str], first: int, *, strict: bool) -> Iterator[Record]:
-        """Each record with its line, counted from `first`. No line is taken before it is needed."""
-        csv.field_size_limit(MAX_DOCUMENT_CHARACTERS + 1)
-        escapes = self.quoting == "backslash"
-        reader = csv.reader(
-            map(self._keeping_plain_backslashes, lines) if escapes else lines,
-            delimiter=self.delimiter,
-            quoting=csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL,
-            escapechar="\\" if escapes else None,
-            skipinitialspace=self.spaced,
-            strict=strict,
+    def records(self, lines: Iterable[str], strict_from: float = 1) -> Iterator[tuple[int, str]]:
+        """Each record, which may take several lines, with the number of its first.
+
+        From line `strict_from` on, a quoted cell must end at its closing mark. Arrow would pass
+        over a stray mark, and take the rows up to the next one for a single cell.
+        """
+        mark, gap = re.escape(self.delimiter), " *+" * self.spaced
+        inside, plain = '[^"]*+(?:""[^"]*+)*+', f"[^{mark}]*+"
+        if self.quoting == "backslash":
+            inside, plain = r'(?:[^"\\]++|""|\\.)*+', rf"(?:[^{mark}\\]++|\\.)*+"
+            lines = (re.sub(rf'(\\[\\"{mark}])|\\', lambda m: m[1] or r"\\", x) for x in lines)
+        lenient, strict = (
+            re.compile(rf'(?:{cell}{mark})*+(?:{cell}[\r\n]*|{gap}"{inside}(?P<open>))')
+            for cell in (f'{gap}(?:"{inside}"{after}|(?!"){plain})' for after in (plain, ""))
         )
-        line = first
-        try:
-            for cells in reader:
-                yield line, [] if len(cells) == 1 and _FENCE.fullmatch(cells[0]) else cells
-                line = first + reader.line_num
-        except csv.Error as error:
-            raise BadQuotes(line, str(error)) from error
+        spaces = re.compile(f'(^|{mark}) *("{inside}")?')
+        parts: list[str] = []
+        first = size = 0
+        for number, line in enumerate(lines, 1):
+            if parts or ('"' in line and self.quoting != "none"):
+                first, size = (first, size + len(line)) if parts else (number, 0)
+                pattern = strict if first >= strict_from else lenient
+                found = pattern.fullmatch(f'"{line}' if parts else line)
+                if not found or size > MAX_DOCUMENT_CHARACTERS:
+                    raise BadQuotes(first)
+                parts.append(line)
+                if found["open"] is not None:
+                    continue
+                number, line, parts = first, "".join(parts), []
+            yield number, spaces.sub(r"\1\2", line) if self.spaced else line
+        if parts:
+            raise BadQuotes(first)
 
-    def _keeping_plain_backslashes(self, line: str) -> str:
-        """The csv module would drop the one in C:\\temp."""
-        escaped = f'\\"{self.delimiter}'
-        return re.sub(
-            r"(?s)\\(.|$)", lambda m: m[0] if m[1] and m[1] in escaped else f"\\{m[0]}", line
-        )
+    def columns(self, records: Sequence[str], width: int) -> tuple[pa.Table, dict[int, int]]:
+        """The cells of the records that have `width` of them, and the width of each other one."""
+        misfits: dict[int, int] = {}
 
-    def sample(self, source: Source) -> list[Record]:
-        head = list(source.head)
-        if head and _DECLARED.fullmatch(head[0]):
-            head[0] = "\n"
-        count = SAMPLE_ROWS + (source.options.header_row or 0)
-        rows: list[Record] = []
-        with suppress(BadQuotes):  # Reading in earnest reports it, with its line.
-            rows.extend(islice(self.records(head, 1, strict=False), count))
-        return rows
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            misfits[row.number - 2] = row.actual_columns
+            return "skip"
 
-    def header(self, source: Source) -> Header:
-        return find_header(self.sample(source), source.options)
+        # Arrow splits at ASCII characters only. The first line keeps it from dropping a BOM.
+        delimiter = self.delimiter if self.delimiter.isascii() else ONE_COLUMN
+        content = "".join(["\n", *records]).replace(self.delimiter, delimiter).encode()
+        names = list(map(str, range(width)))
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char=self.quoting != "none" and '"',
+                escape_char=self.quoting == "backslash" and "\\",
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+            ),
+        )[1:]
+        if delimiter != self.delimiter:
+            restored = [pc.replace_substring(c, delimiter, self.delimiter) for c in cells.columns]
+            cells = pa.table(restored, names)
+        return cells, misfits
 
-
-def find_dialect(source: Source) -> Dialect:
-    options = source.options
-    dialect = _with_delimiter(source)
-    header, sample = dialect.header(source), dialect.sample(source)
-    if header.width == 1 and not options.delimiter and options.header_row != 0:
-        dialect = replace(dialect, delimiter=ONE_COLUMN)
-    elif header.width > 1:
-        names = sample[header.rows_above][1][1:]
-        dialect = replace(dialect, spaced=all(name[:1] == " " for name in names))
-    if options.quoting or not sample:
-        return dialect
-    if dialect.delimiter == "\t" and _never_quotes(source, sample[header.rows_above][0], header):
-        return replace(dialect, quoting="none")
-    escaped = replace(dialect, quoting="backslash")
-    if _lines_read(escaped, source, header) > _lines_read(dialect, source, header):
-        return escaped
-    return dialect
-
-
-def _with_delimiter(source: Source) -> Dialect:
-    """The delimiter that shows known column names or, failing that, the one CleverCSV finds."""
-    declared = _DECLARED.fullmatch(source.head[0]) if source.head else None
-    delimiters = source.options.delimiter or (declared[1] if declared else _DELIMITERS)
-    dialects = [Dialect(delimiter, source.options.quoting or "csv") for delimiter in delimiters]
-    headers = {dialect: dialect.header(source) for dialect in dialects}
-    merits = {dialect: (found.familiarity, found.width > 1) for dialect, found in headers.items()}
-    best = {d.delimiter: d for d in dialects if merits[d] == max(merits.values())}
-    first = next(iter(best.values()))
-    if len(best) == 1 or headers[first].width <= 1:
-        return first
-    from clevercsv import Detector
-
-    found = Detector().detect("".join(source.head[:50])[:50_000], delimiters=best)
-    return best.get(found.delimiter or "", first) if found else first
-
-
-def _never_quotes(source: Source, header_line: int, header: Header) -> bool:
-    """Many tab-separated files never quote, and a text in them may open with a quote mark."""
-    quoted = (line for line in islice(source.lines(), header_line - 1, None) if '"' in line)
-    rows = [line.rstrip("\r\n").split("\t") for line in islice(quoted, 10_000)]
-    if not all(used_width(cells) <= header.width <= len(cells) for cells in rows):
-        return False
-    return any(c.startswith('"') and not _QUOTED_CELL.fullmatch(c) for row in rows for c in row)
-
-
-def _lines_read(dialect: Dialect, source: Source, header: Header) -> int:
-    """How far into the file's head this dialect gets without a fault."""
-    if not any("\\" in line for line in source.head):
-        return 0
-    try:
-        for line, cells in dialect.records(source.head, 1, strict=True):
-            if line > header.rows_above and used_width(cells) > header.width:
-                return line
-    except BadQuotes as error:
-        return error.args[0]
-    return len(source.head) + 1
+    def rows(self, records: Sequence[str]) -> list[list[str]]:
+        """Each record's cells, however many it has."""
+        ended = [record.rstrip("\r\n") + "\n" for record in records]
+        widths = dict.fromkeys(range(len(ended)), 1) | self.columns(ended, 1)[1]
+        by_width = {}
+        for width in set(widths.values()):
+            cells, _ = self.columns([ended[row] for row, w in widths.items() if w == width], width)
+            by_width[width] = zip(*cells.to_pydict().values(), strict=True)
+        return [list(next(by_width[width])) for width in widths.values()]

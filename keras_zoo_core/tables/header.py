@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from keras_zoo_core.tables.cells import cell_text, is_blank
 from keras_zoo_core.tables.columns import column_key, familiarity
-from keras_zoo_core.tables.table import ReadOptions, Record, TableError
+from keras_zoo_core.tables.table import Cell, NumberedRow, ReadOptions, TableError
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Header(NamedTuple):
     rows_above: int
 
 
-def find_header(sample: Sequence[Record], options: ReadOptions) -> Header:
+def find_header(sample: Sequence[NumberedRow], options: ReadOptions) -> Header:
     """The first row that can be the header. A title cannot: it is narrower than its table."""
 
     def describe(index: int) -> Header:
@@ -60,7 +60,7 @@ def find_header(sample: Sequence[Record], options: ReadOptions) -> Header:
 
 
 def split_header(
-    path: Path, sample: Sequence[Record], options: ReadOptions, unit: str
+    path: Path, sample: Sequence[NumberedRow], options: ReadOptions, unit: str
 ) -> tuple[list[str], int]:
     """The header's cells, and the number of rows that come before the data."""
     found = find_header(sample, options)
@@ -79,7 +79,7 @@ def split_header(
     return header, found.rows_above + 1 + _qualtrics_rows(header, below)
 
 
-def _qualtrics_rows(header: list[str], below: list[list[Any]]) -> int:
+def _qualtrics_rows(header: list[str], below: list[Sequence[Cell]]) -> int:
     """Qualtrics puts the questions below the column names and, in a CSV, their ids below that."""
     for count, cells in enumerate(below, 1):
         if cells and re.match(r"\{.ImportId.:", cell_text(cells[0])):
@@ -90,8 +90,8 @@ def _qualtrics_rows(header: list[str], below: list[list[Any]]) -> int:
 
 
 def squared(
-    path: Path, header: list[str], rows: Iterable[Record], unit: str, padding: Any = None
-) -> Iterator[Record]:
+    path: Path, header: list[str], rows: Iterable[NumberedRow], unit: str, padding: Cell = None
+) -> Iterator[NumberedRow]:
     """The rows that hold data, each as wide as the header."""
     width = len(header)
     for position, cells in rows:
@@ -102,13 +102,16 @@ def squared(
                 "every column and put quotes around texts that hold the delimiter, or settle "
                 "the layout with --delimiter, --quoting, --header-row or --format lines."
             )
-        if used > 1 and [cell_text(cells[0]).lstrip("\ufeff"), *cells[1:width]] == header:
+        if (
+            used > 1
+            and [cell_text(cells[0]).lstrip("\ufeff").strip('"'), *cells[1:width]] == header
+        ):
             log.warning("%s: skipping the repeated header at %s %s.", path, unit, position)
         elif used:
-            yield position, cells[:width] + [padding] * (width - len(cells))
+            yield position, [*cells[:width], *[padding] * (width - len(cells))]
 
 
-def used_width(cells: list[Any]) -> int:
+def used_width(cells: Sequence[Cell]) -> int:
     width = len(cells)
     while width and is_blank(cells[width - 1]):
         width -= 1

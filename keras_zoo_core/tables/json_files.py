@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from keras_zoo_core.tables.cells import is_blank
 from keras_zoo_core.tables.encodings import decode_text
 from keras_zoo_core.tables.source import Source
-from keras_zoo_core.tables.table import Table, TableError, table_of_mappings
+from keras_zoo_core.tables.table import Cell, Table, TableError, table_of_mappings
 
 MAX_JSON_BYTES = 2**30
 
@@ -35,7 +34,7 @@ def open_json(source: Source) -> Table:
     return table_of_mappings(source.path, lambda: enumerate(rows, 1), unit="item")
 
 
-def _items(document: Any) -> list[Any]:
+def _items(document: Cell) -> list[Cell]:
     """An array's items, also where an object wraps it, as in {"count": 2, "data": [...]}."""
     if isinstance(document, list):
         return document
@@ -45,7 +44,7 @@ def _items(document: Any) -> list[Any]:
 
 
 def _open_json_lines(source: Source) -> Table:
-    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
+    def objects() -> Iterator[tuple[int, dict[str, Cell]]]:
         for number, line in enumerate(source.lines(), 1):
             row = _parsed(source, line.strip(), number) if line.strip() else {}
             if not isinstance(row, dict):
@@ -59,7 +58,7 @@ def _open_json_lines(source: Source) -> Table:
     return table_of_mappings(source.path, objects)
 
 
-def _parsed(source: Source, text: str, first_line: int) -> Any:
+def _parsed(source: Source, text: str, first_line: int) -> Cell:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:

@@ -1,36 +1,35 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps grouped."""
 
-import math
-import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keras_zoo_core.tables.cells import MISSING_WORDS, arrow_strings, cell_text, plain_values
+from keras_zoo_core.tables.cells import MISSING_WORDS, TEXT, cell_text, plain_values, strings_of
 from keras_zoo_core.tables.table import Table, TableError
 
 DEGREE_LIMITS = {"latitude": 90, "longitude": 360}  # Longitudes may run from 0 to 360.
 
 _LARGEST = float(np.finfo(np.float32).max)  # Models compute in single precision.
-_OTHER_MARK = {".": ",", ",": "."}
-_MISSING = (*MISSING_WORDS, "-")
-_USUAL_MISSING = pa.array(["", "NA", "NaN"], pa.large_string())
+_GROUPING = {".": "[, ']", ",": "[. ']"}  # for each decimal mark
+_MISSING = pa.array([*MISSING_WORDS, "-"], TEXT)
 
 
-def _pattern(mark: str) -> re.Pattern[str]:
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]} '][0-9]{{3}})+"
-    digits = rf"(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
-    return re.compile(rf"[-+]?(?:{digits})(?:e[-+]?[0-9]+)?")
-
-
-_PATTERNS = {mark: _pattern(mark) for mark in _OTHER_MARK}
-_TO_PYTHON = {m: str.maketrans(m, ".", f"{other} '") for m, other in _OTHER_MARK.items()}
+def parse_numbers(strings: pa.Array, mark: str = ".") -> tuple[np.ndarray, np.ndarray]:
+    """The numbers, with NaN for any other cell, and which cells are neither numbers nor missing."""
+    unreadable = np.zeros(len(strings), bool)
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):  # Most columns need nothing done to them first.
+            return _floats(strings), unreadable
+    strings = _normalized(strings)
+    fits = _fit(strings, mark)
+    unreadable = ~fits & ~pc.is_in(strings, _MISSING).to_numpy(zero_copy_only=False)
+    plain = pc.replace_substring(pc.replace_substring_regex(strings, _GROUPING[mark], ""), ",", ".")
+    return _floats(pc.if_else(fits, plain, None)), unreadable
 
 
 class NumberReader:
@@ -40,60 +39,58 @@ class NumberReader:
         self.table, self.columns, self.decimal = table, list(columns), decimal
         # For each column and decimal mark, the first cell that only that mark explains.
         self._evidence: dict[str, dict[str, str]] = {column: {} for column in columns}
-        self._ambiguous: dict[str, tuple[Any, str]] = {}
+        self._ambiguous: dict[str, str] = {}
 
     def observe(self, chunk: pd.DataFrame) -> None:
         for column in [] if self.decimal else self.columns:
-            cells, known = chunk[column], self._evidence[column]
-            if pd.api.types.is_numeric_dtype(cells.dtype):
-                continue
-            strings = arrow_strings(cells)
-            marks = {mark for mark in _OTHER_MARK if strings is None or _holds(strings, mark)}
-            # The first few cells usually show every mark that the column has.
-            for rows in (8, len(cells)):
-                if marks - known.keys():
-                    self._observe_cells(column, cells.iloc[:rows])
+            if not pd.api.types.is_numeric_dtype(chunk[column].dtype):
+                strings = _written(chunk[column])
+                content = (strings.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+                marks = {m for m in _GROUPING if m.encode() in content or not content.isascii()}
+                # The first few cells usually show every mark that the column has.
+                for rows in (8, len(strings)):
+                    if marks - self._evidence[column].keys():
+                        self._observe_cells(column, _normalized(strings[:rows]), chunk.index)
 
-    def _observe_cells(self, column: str, cells: pd.Series) -> None:
-        known = self._evidence[column]
+    def _observe_cells(self, column: str, strings: pa.Array, positions: pd.Index) -> None:
+        point, comma = _fit(strings, "."), _fit(strings, ",")
+        for mark, only in ((".", point & ~comma), (",", comma & ~point)):
+            for row in np.flatnonzero(only)[:1]:
+                shown = f"{strings[row]} ({self.table.unit} {positions[row]})"
+                self._evidence[column].setdefault(mark, shown)
         # Only where semicolons hint at decimal commas is 1.234 in doubt.
-        doubtful = ".," if self.table.delimiter == ";" else ","
-        for position, cell in zip(cells.index, plain_values(cells), strict=True):
-            text = _written(cell) if isinstance(cell, str) else ""
-            fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
-            if len(fitting) == 1 and fitting[0] not in known:
-                known[fitting[0]] = f"{text} ({self.table.unit} {position})"
-            elif len(fitting) == 2 and any(mark in text for mark in doubtful):
-                self._ambiguous.setdefault(column, (position, text))
+        doubtful = _matches(strings, "[.,]" if self.table.delimiter == ";" else ",")
+        for row in np.flatnonzero(point & comma & doubtful)[:1]:
+            shown = f"{self.table.where(positions[row], column)}: {strings[row]}"
+            self._ambiguous.setdefault(column, shown)
 
     def parse(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         """Return the numbers (NaN where missing) and, for each row, what was wrong or ""."""
         problems = np.full(len(chunk), "", object)
         numbers = {}
         for column in self.columns:
-            values = self._parse_column(column, chunk[column])
-            if values.dtype == object:
-                values, bad = _frames(values)
-            elif (bad := np.abs(values) > _LARGEST).any():
-                values = np.where(bad, np.nan, values)
-            numbers[column] = values
+            values, bad = self._parse_column(column, chunk[column])
             for row in np.flatnonzero(bad):
-                problems[row] = problems[row] or _problem(column, chunk[column].iloc[row : row + 1])
+                text = cell_text(plain_values(chunk[column].iloc[row : row + 1])[0])
+                is_huge = values.dtype == float and np.isfinite(values[row])
+                fault = "a number too large to compute with" if is_huge else "not a finite number"
+                problems[row] = problems[row] or f"column {column!r} holds {text[:40]!r}, {fault}"
+            numbers[column] = values if values.dtype == object else np.where(bad, np.nan, values)
         return pd.DataFrame(numbers, chunk.index), pd.Series(problems, chunk.index, dtype=object)
 
-    def _parse_column(self, column: str, cells: pd.Series) -> np.ndarray:
-        """Floats, with infinity for what is no number; or the cells themselves, if lists."""
+    def _parse_column(self, column: str, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Floats or sequences of frames, and which of them cannot be used."""
         if pd.api.types.is_numeric_dtype(cells.dtype):
-            return cells.to_numpy(float, na_value=np.nan)
-        mark, strings = self._mark(column), arrow_strings(cells)
-        if strings is not None and (mark == "." or not _holds(strings, ".")):
-            pointed = strings if mark == "." else pc.replace_substring(strings, ",", ".")
-            if (numbers := plain_numbers(pointed)) is not None:
-                return numbers
-        values = plain_values(cells)
-        if any(isinstance(value, list) for value in values):
-            return np.fromiter(values, object, len(values))
-        return np.array([_number(value, mark) for value in values], float)
+            values = cells.to_numpy(float, na_value=np.nan)
+            return values, np.abs(values) > _LARGEST
+        stored = [] if cells.dtype.kind == "U" else plain_values(cells)
+        if any(isinstance(cell, list) for cell in stored):
+            return _frames(stored)
+        values, unreadable = parse_numbers(_written(cells), self._mark(column))
+        if stored:  # A workbook's column can hold both numbers and texts.
+            pairs = zip(stored, values, strict=True)
+            values = np.array([value if _is_text(cell) else cell for cell, value in pairs], float)
+        return values, unreadable | (np.abs(values) > _LARGEST)
 
     def _mark(self, column: str) -> str:
         if self.decimal:
@@ -104,64 +101,49 @@ class NumberReader:
                 f"{self.table.path}, column {column!r} has both {own['.']} and {own[',']}. "
                 "Write them alike, or name the decimal mark with --decimal."
             )
-        if own:
-            return next(iter(own))
-        marks = {mark for found in self._evidence.values() for mark in found}
+        marks = set(own) or {mark for found in self._evidence.values() for mark in found}
         if len(marks) == 1:
             return marks.pop()
         if column in self._ambiguous:
-            position, text = self._ambiguous[column]
             raise TableError(
-                f"{self.table.where(position, column)}: {text} could have decimals or thousands. "
+                f"{self._ambiguous[column]} could have decimals or thousands. "
                 "Name the decimal mark with --decimal , or --decimal ."
             )
         return "."
 
 
-def plain_numbers(strings: pa.Array) -> np.ndarray | None:
-    """The quick way for the usual column, of ungrouped numbers and blanks. None for any other."""
-    with suppress(pa.ArrowInvalid):
-        return _floats(strings)
-    with suppress(pa.ArrowInvalid):
-        return _floats(pc.if_else(pc.is_in(strings, _USUAL_MISSING), None, strings))
-    return None
+def _is_text(cell: object) -> bool:
+    return not isinstance(cell, int | float | Decimal)
+
+
+def _written(cells: pd.Series) -> pa.Array:
+    """The cells as text, with blanks for those that are stored as numbers."""
+    if cells.dtype.kind != "U":
+        cells = pd.Series([c if _is_text(c) else None for c in plain_values(cells)], dtype=object)
+    return strings_of(cells)
+
+
+def _normalized(strings: pa.Array) -> pa.Array:
+    """In one spelling of digits, spaces and signs."""
+    strings = pc.replace_substring(pc.utf8_normalize(strings.fill_null(""), "NFKC"), "\u2212", "-")
+    return pc.utf8_lower(pc.utf8_trim_whitespace(strings))
+
+
+def _fit(strings: pa.Array, mark: str) -> np.ndarray:
+    grouped = rf"[1-9]\d{{0,2}}(?:{_GROUPING[mark]}\d{{3}})+"
+    digits = rf"(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+"
+    return _matches(strings, rf"^[-+]?(?:(?:{digits})(?:e[-+]?\d+)?|inf)$")
+
+
+def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(strings, pattern).to_numpy(zero_copy_only=False)
 
 
 def _floats(strings: pa.Array) -> np.ndarray:
     return strings.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _holds(strings: pa.Array, mark: str) -> bool:
-    """Whether the mark, or a character that may stand for it, is among the array's bytes."""
-    content = (strings.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    return mark.encode() in content or not content.isascii()
-
-
-def _written(text: str) -> str:
-    """A cell in one spelling of digits, spaces and signs."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
-    return text.strip().lower()
-
-
-def _number(cell: Any, mark: str) -> float:
-    if isinstance(cell, float):
-        return cell
-    text = _written(cell_text(int(cell) if isinstance(cell, bool) else cell))
-    mark = mark if isinstance(cell, str) else "."
-    if _PATTERNS[mark].fullmatch(text):
-        return float(text.translate(_TO_PYTHON[mark]))
-    return math.nan if text in _MISSING else math.inf
-
-
-def _problem(column: str, cell: pd.Series) -> str:
-    text = cell_text(plain_values(cell)[0])
-    is_huge = any(_LARGEST < abs(_number(text, m)) < math.inf for m in _PATTERNS)
-    fault = "a number too large to compute with" if is_huge else "not a finite number"
-    return f"column {column!r} holds {text[:40]!r}, {fault}"
-
-
-def _frames(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _frames(values: Sequence[object]) -> tuple[np.ndarray, np.ndarray]:
     """Cells that each hold a sequence of frames; a missing one becomes an empty sequence."""
     sequences, bad = np.empty(len(values), object), np.zeros(len(values), bool)
     for row, value in enumerate(values):

@@ -113,7 +113,7 @@ def _open_lines(source: Source) -> Table:
             if line.strip():
                 yield number, [line.rstrip("\r\n")]
 
-    return table_of_records(source.path, ["text"], records, has_header=False)
+    return replace(table_of_records(source.path, ["text"], records), has_header=False)
 
 
 def _open_folder(folder: Path, options: ReadOptions) -> list[Table]:
@@ -164,5 +164,5 @@ def _open_texts(folder: Path, files: Sequence[Path], options: ReadOptions) -> Ta
             name = file.relative_to(folder).as_posix()
             yield name, [name, "".join(Source(file, options, among_others=True).lines())]
 
-    table = table_of_records(folder, ["file", "text"], records, unit="file", has_header=False)
-    return replace(table, unused_options=_unused(options, ["encoding"]))
+    table = table_of_records(folder, ["file", "text"], records, unit="file")
+    return replace(table, has_header=False, unused_options=_unused(options, ["encoding"]))

@@ -1,10 +1,10 @@
 """A table on disk, read in chunks of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import length_hint
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import pandas as pd
 
@@ -13,7 +13,11 @@ MAX_COLUMNS = 20_000
 CHUNK_ROWS = 10_000
 CHUNK_BYTES = 30_000_000  # roughly
 
-Record = tuple[Any, list[Any]]  # where a row stands in its file, and its cells
+Cell = object  # a text, number, date, list or mapping as the file has it, or None
+Record = tuple[int | str, Sequence[Cell]]  # where a row stands in its file, and its cells
+NumberedRow = tuple[int, Sequence[Cell]]
+_Position = TypeVar("_Position")
+_Row = TypeVar("_Row")
 
 
 class TableError(ValueError):
@@ -58,7 +62,7 @@ class Table:
                 "Remove some."
             )
 
-    def where(self, position: Any, column: Any) -> str:
+    def where(self, position: Hashable, column: Hashable) -> str:
         return f"{self.path}, {self.unit} {position}, column {column!r}"
 
     def no_rows(self) -> TableError:
@@ -80,26 +84,37 @@ class Table:
         return pd.concat(chunks)
 
 
+def in_chunks(
+    rows: Iterable[tuple[_Position, _Row]], size_of: Callable[[_Row], int]
+) -> Iterator[tuple[list[_Position], list[_Row]]]:
+    """Positions and rows, a bounded number at a time."""
+    positions, chunk, size = [], [], 0
+    for position, row in rows:
+        positions.append(position)
+        chunk.append(row)
+        size += size_of(row)
+        if len(chunk) == CHUNK_ROWS or size > CHUNK_BYTES:
+            yield positions, chunk
+            positions, chunk, size = [], [], 0
+    if chunk:
+        yield positions, chunk
+
+
 def table_of_records(
-    path: Path, columns: list[str], records: Callable[[], Iterable[Record]], **details: Any
+    path: Path, columns: list[str], records: Callable[[], Iterable[Record]], unit: str = "line"
 ) -> Table:
+    def size_of(cells: Sequence[Cell]) -> int:
+        return 60 * len(cells) + sum(map(length_hint, cells))
+
     def chunks() -> Iterator[pd.DataFrame]:
-        positions, rows, size = [], [], 0
-        for position, cells in records():
-            positions.append(position)
-            rows.append(cells)
-            size += 60 * len(cells) + sum(map(length_hint, cells))
-            if len(rows) == CHUNK_ROWS or size > CHUNK_BYTES:
-                yield pd.DataFrame(rows, positions, columns, dtype=object)
-                positions, rows, size = [], [], 0
-        if rows:
+        for positions, rows in in_chunks(records(), size_of):
             yield pd.DataFrame(rows, positions, columns, dtype=object)
 
-    return Table(path, columns, chunks, **details)
+    return Table(path, columns, chunks, unit)
 
 
 def table_of_mappings(
-    path: Path, rows: Callable[[], Iterable[tuple[Any, Mapping[str, Any]]]], **details: Any
+    path: Path, rows: Callable[[], Iterable[tuple[int, Mapping[str, Cell]]]], unit: str = "line"
 ) -> Table:
     """A table with a column for every key that any row has."""
     columns = list(dict.fromkeys(key for _, row in rows() for key in row))
@@ -109,4 +124,4 @@ def table_of_mappings(
     def records() -> Iterator[Record]:
         return ((position, [row.get(key) for key in columns]) for position, row in rows())
 
-    return table_of_records(path, columns, records, **details)
+    return table_of_records(path, columns, records, unit)

@@ -5,13 +5,12 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import xlsxwriter
 
 from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.tables.cells import cell_text, encodable
-from keras_zoo_core.tables.table import TableError
+from keras_zoo_core.tables.table import Cell, TableError
 
 MAX_SHEET_COLUMNS = 16_384
 _MAX_SHEET_ROWS = 1_048_576
@@ -21,7 +20,7 @@ _LONG_TEXT, _TEXT_WIDTH = 40, 90  # characters
 _REMEDY = "Write .csv or .parquet."
 
 
-def write_workbook(path: Path, rows: Iterator[Iterable[Any]]) -> None:
+def write_workbook(path: Path, rows: Iterator[Iterable[Cell]]) -> None:
     """The first row is the header. It stays in view, and columns of long texts are wrapped."""
     first = [list(row) for row in islice(rows, 50)]
     if first and len(first[0]) > MAX_SHEET_COLUMNS:
@@ -39,7 +38,9 @@ def write_workbook(path: Path, rows: Iterator[Iterable[Any]]) -> None:
             raise error.args[0] from None  # the OSError that it wraps
 
 
-def _fill(book: Any, first: list[list[Any]], rest: Iterable[Iterable[Any]]) -> None:
+def _fill(
+    book: xlsxwriter.Workbook, first: list[list[Cell]], rest: Iterable[Iterable[Cell]]
+) -> None:
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
     wrapped = book.add_format({"text_wrap": True, "valign": "top"})
@@ -63,17 +64,17 @@ def _fill(book: Any, first: list[list[Any]], rest: Iterable[Iterable[Any]]) -> N
                 sheet.write_string(row, column, text)  # never a formula or a link
 
 
-def _is_number(cell: Any) -> bool:
+def _is_number(cell: Cell) -> bool:
     if isinstance(cell, int):
         return abs(cell) < _EXACT_INTEGERS
     return isinstance(cell, float) and math.isfinite(cell)
 
 
-def _is_plain_date(cell: Any) -> bool:
+def _is_plain_date(cell: Cell) -> bool:
     return isinstance(cell, datetime.date) and cell.year > 1900 and not getattr(cell, "tzinfo", 0)
 
 
-def _text(cell: Any, row: int) -> str:
+def _text(cell: Cell, row: int) -> str:
     text = encodable(cell_text(cell))
     if len(text) > _MAX_CELL_CHARACTERS:
         raise TableError(

@@ -6,14 +6,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from keras_zoo_core.tables.columns import distinct_names
 from keras_zoo_core.tables.header import SAMPLE_ROWS, find_header, split_header, squared
 from keras_zoo_core.tables.source import Source
-from keras_zoo_core.tables.table import Record, Table, TableError, table_of_records
+from keras_zoo_core.tables.table import Cell, NumberedRow, Table, TableError, table_of_records
 
 MAX_WORKBOOK_BYTES = 4 * 2**30
 # A number format that pads with zeros, or a formula without a result.
@@ -39,7 +39,7 @@ def open_workbook(source: Source) -> Table:
     sample = list(islice(enumerate(rows, 1), SAMPLE_ROWS + (source.options.header_row or 0)))
     header, rows_above = split_header(source.path, sample, source.options, "row")
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[NumberedRow]:
         return squared(source.path, header, islice(enumerate(rows, 1), rows_above, None), "row")
 
     return table_of_records(source.path, distinct_names(header), records, unit="row")
@@ -76,19 +76,19 @@ def _sheet_name(source: Source, book: CalamineWorkbook) -> str:
     return chosen[0]
 
 
-def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[list[Any]]:
+def _rows(book: CalamineWorkbook, name: str, count: int | None = None) -> list[list[Cell]]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows = sheet.to_python(False, count, preserve_errors=True, empty_as_none=True)
     return [[_value(cell) for cell in row] for row in rows]
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: Cell) -> Cell:
     if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return cell.value if type(cell) is CellError else cell
 
 
-def _restore_shown_cells(stream: IO[bytes], name: str, rows: list[list[Any]]) -> None:
+def _restore_shown_cells(stream: IO[bytes], name: str, rows: list[list[Cell]]) -> None:
     """An id shown as 0007, and a text that began with "=" and so was stored as a formula."""
     import openpyxl
 

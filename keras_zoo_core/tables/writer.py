@@ -4,10 +4,10 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,16 +15,15 @@ import pyarrow.compute as pc
 from keras_zoo_core.files import atomic_output, naming_failures
 from keras_zoo_core.tables.cells import (
     TEXT,
-    arrow_strings,
     as_strings,
     cell_text,
     encodable,
     plain_values,
+    strings_of,
 )
-from keras_zoo_core.tables.numbers import plain_numbers
 from keras_zoo_core.tables.parquet import write_parquet
 from keras_zoo_core.tables.ris_writer import write_ris
-from keras_zoo_core.tables.table import TableError
+from keras_zoo_core.tables.table import Cell, TableError
 from keras_zoo_core.tables.workbook_writer import write_workbook
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -67,7 +66,7 @@ def write_table(path: str | os.PathLike[str] | None, chunks: Iterable[pd.DataFra
                     _write_delimited(stream, chunks, _DELIMITERS[suffix])
 
 
-def _rows(chunks: Iterable[pd.DataFrame]) -> Iterator[Iterable[Any]]:
+def _rows(chunks: Iterable[pd.DataFrame]) -> Iterator[Iterable[Cell]]:
     """The header, then every row."""
     for number, chunk in enumerate(chunks):
         if number == 0:
@@ -90,16 +89,14 @@ def _write_delimited(stream: BinaryIO, chunks: Iterable[pd.DataFrame], delimiter
 def _fields(cells: pd.Series, delimiter: str) -> pa.Array:
     if cells.dtype.kind in "iuf":
         return pa.array(cells, from_pandas=True).cast(TEXT)
-    strings = arrow_strings(cells)
-    if strings is None:
-        strings = as_strings(plain_values(cells))
-    elif (numbers := plain_numbers(strings)) is not None and not np.isinf(numbers).any():
-        return strings
-    return _escaped(strings, delimiter)
+    return _escaped(strings_of(cells), delimiter)
 
 
 def _escaped(texts: pa.Array, delimiter: str) -> pa.Array:
     """Quoted where need be, and never a spreadsheet's formula. Numbers stay as they are."""
+    with suppress(pa.ArrowInvalid):  # A column of plain numbers needs no looking at.
+        if not pc.any(pc.is_inf(texts.cast(pa.float64()))).as_py():
+            return texts
     matches = pc.match_substring_regex
     is_formula = pc.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
     texts = pc.if_else(is_formula, _joined("'", texts), texts)
@@ -107,12 +104,12 @@ def _escaped(texts: pa.Array, delimiter: str) -> pa.Array:
     return pc.if_else(matches(texts, f'["\\r\\n{delimiter}]'), quoted, texts)
 
 
-def _joined(*parts: Any, between: str = "") -> pa.Array:
+def _joined(*parts: str | pa.Array, between: str = "") -> pa.Array:
     typed = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, between)]
     return pc.binary_join_element_wise(*typed, null_handling="replace")
 
 
-def _write_json_lines(stream: BinaryIO, rows: Iterator[Iterable[Any]]) -> None:
+def _write_json_lines(stream: BinaryIO, rows: Iterator[Iterable[Cell]]) -> None:
     names = next(rows, ())
     for row in rows:
         line = json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=cell_text)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from keras_zoo_core.tables import TableError, decode_text, encodings, open_table, table
 from keras_zoo_core.tables.cells import joined_texts
 from keras_zoo_core.tables.columns import find_text_columns
-from keras_zoo_core.tables.delimited import _DelimitedFile
+from keras_zoo_core.tables.dialect import BadQuotes, Dialect
 
 RIS = """Provider: A made-up library
 
@@ -214,31 +214,46 @@ def test_the_encoding_sample_never_cuts_a_character(opened, monkeypatch, encodin
     assert texts(opened(f"text\n{text}".encode(encoding))) == [text]
 
 
-def outcome(source):
-    try:
-        return source.read().reset_index().to_numpy().tolist()
-    except TableError as error:
-        return str(error)
-
-
-cells = st.text('a,"\n\r \ufeff', max_size=3)
-
-
 @given(
-    st.lists(st.tuples(st.sampled_from(["1", "id", ""]), cells, st.booleans()), max_size=6),
-    st.integers(1, 4),
+    st.lists(st.text('a,"\n\r \ufeff', max_size=8), max_size=6),
+    st.sampled_from(
+        [(",", "csv", False), ("§", "csv", False), (",", "csv", True), (",", "none", False)]
+    ),
 )
-def test_arrow_and_the_csv_module_agree_whatever_the_blocks(opened, rows, block):
-    stream = io.StringIO()
-    for first, second, is_raw in rows:
-        if is_raw:
-            stream.write(f"{first},{second}\n")
-        else:
-            csv.writer(stream).writerow([first, second])
-    source = opened(f"id,text\n{stream.getvalue()}")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_DelimitedFile, "_by_arrow", lambda *_: None)
-        expected = outcome(source)
-        patch.undo()
-        patch.setattr(table, "CHUNK_ROWS", block)
-        assert outcome(source) == expected
+def test_the_parser_agrees_with_pythons_own(pieces, settings):
+    dialect = Dialect(*settings)
+    lines = list(io.StringIO("\n".join(pieces).replace(",", dialect.delimiter), newline=""))
+    quoting = csv.QUOTE_NONE if dialect.quoting == "none" else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.delimiter,
+        quoting=quoting,
+        skipinitialspace=dialect.spaced,
+        strict=True,
+    )
+    try:
+        expected = [row or [""] for row in reader]
+    except csv.Error:
+        with pytest.raises(BadQuotes):
+            list(dialect.records(lines))
+    else:
+        assert dialect.rows([record for _, record in dialect.records(lines)]) == expected
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 100])
+def test_rows_and_their_lines_do_not_depend_on_the_chunks(opened, monkeypatch, size):
+    monkeypatch.setattr(table, "CHUNK_ROWS", size)
+    rows = opened('id,text\n1,"a\nb"\n\n,\nid,text\n2\n3,c,\n,d\n\ufeff4,e').read()
+    assert rows.reset_index().to_numpy().tolist() == [
+        [2, "1", "a\nb"],
+        [7, "2", ""],
+        [8, "3", "c"],
+        [9, "", "d"],
+        [10, "\ufeff4", "e"],
+    ]
+
+
+def test_a_long_cell_needs_no_change_to_pythons_limit(opened):
+    limit = csv.field_size_limit()
+    assert texts(opened(f'id,text\n1,"{"x" * (limit + 1)}"\n')) == ["x" * (limit + 1)]
+    assert csv.field_size_limit() == limit

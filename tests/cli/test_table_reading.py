@@ -223,8 +223,9 @@ def test_the_message_names_the_cause(opened, content, suffix, message):
 
 
 def test_limits(opened, monkeypatch):
-    with pytest.raises(TableError, match="line 2 .* more than 5,000,000 characters"):
-        opened("id,text\n1," + "x" * 5_000_002).read()
+    with pytest.raises(TableError, match="line 2, .* the limit is 5,000,000"):
+        source = opened("id,text\n1," + "x" * 5_000_002)
+        read_texts(source, source.read()["text"])
     monkeypatch.setattr(table, "MAX_ROWS_IN_MEMORY", 2)
     with pytest.raises(TableError, match="more than 2 rows"):
         opened(delimited()).read()

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from tfds_builders.common.errors import SourceError
 
@@ -36,7 +36,7 @@ _DAMAGE = (
 class _Member(NamedTuple):
     name: str
     size: int
-    open: Callable[[], Any]
+    open: Callable[[], IO[bytes]]
 
 
 def read_members(source: Path, pattern: str) -> Iterator[tuple[re.Match[str], bytes]]:
@@ -133,13 +133,13 @@ def _members(source: Path) -> Iterator[_Member]:
 
 
 def _tar_member(tar: tarfile.TarFile, entry: tarfile.TarInfo) -> _Member:
-    def open_regular_file() -> IO[bytes] | None:
-        if not entry.isfile():
+    def open_regular_file() -> IO[bytes]:
+        if not entry.isfile() or (file := tar.extractfile(entry)) is None:
             raise SourceError(
                 f"{tar.name!s} holds {entry.name}, which is a link or a device and not a plain "
                 "file. Use the original archive."
             )
-        return tar.extractfile(entry)
+        return file
 
     return _Member(entry.name + "/" * entry.isdir(), entry.size, open_regular_file)
 

@@ -1,10 +1,9 @@
 """The base class that turns a config's sources, reader and schema into a TFDS dataset."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,8 @@ from tfds_builders.common.sources import Source
 from tfds_builders.common.vectors import Vectors
 
 SPLITS = ("train", "validation", "test")
+_Columns = dict[str, Sequence[object] | np.ndarray]
+_Examples = Iterator[tuple[int, dict[str, object]]]
 _DTYPES = {str: np.str_, int: np.int64, float: np.float32, bool: np.bool_}
 
 
@@ -50,7 +51,7 @@ class TableConfig(tfds.core.BuilderConfig):
     vectors: Mapping[str, int | None] = field(default_factory=dict)
     sequences: bool = False
     unpacks: bool = False
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
 
 
 class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -68,7 +69,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     HOMEPAGE: str
 
     def __init__(
-        self, *, verify: bool = True, options: Mapping[str, Any] | None = None, **kwargs: Any
+        self, *, verify: bool = True, options: Mapping[str, object] | None = None, **kwargs: object
     ) -> None:
         super().__init__(**kwargs)
         self.verify = verify
@@ -126,7 +127,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     def _info(self) -> tfds.core.DatasetInfo:
         config = self.builder_config
         # TFDS stores examples shuffled; `row` restores the table's order.
-        features: dict[str, Any] = {"row": np.int64}
+        features: dict[str, object] = {"row": np.int64}
         features |= {name: _DTYPES[kind] for name, kind in config.fields.items()}
         for name, width in config.vectors.items():
             features[name] = tfds.features.Tensor(shape=(width,), dtype=np.float32)
@@ -144,15 +145,19 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             metadata=tfds.core.MetadataDict(),
         )
 
-    def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
+    def _download_and_prepare(
+        self,
+        dl_manager: tfds.download.DownloadManager,
+        download_config: tfds.download.DownloadConfig,
+    ) -> None:
         manual_dir = download_config.manual_dir
         self._located = self.locate(Path(manual_dir) if manual_dir else None)
         super()._download_and_prepare(dl_manager, download_config)
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Any]]]:
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, _Examples]:
         config = self.builder_config
         table = self._read()
-        columns: dict[str, Any] = {"row": range(len(table))}
+        columns: _Columns = {"row": range(len(table))}
         columns |= {name: table[name].tolist() for name in config.fields}
         vectors = {
             name: Vectors.from_table(table, name, width, config.sequences)
@@ -160,7 +165,7 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         }
         for name, vector in vectors.items():
             columns |= {name: vector.values, f"has_{name}": vector.present}
-            if config.sequences:
+            if config.sequences and vector.frames is not None:
                 columns[f"frames_{name}"] = vector.frames
         self.info.metadata.update(
             table.attrs,
@@ -176,14 +181,12 @@ class TableBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             if len(rows := np.flatnonzero(table["split"] == split))
         }
 
-    def _generate_examples(
-        self, columns: Mapping[str, Any], rows: np.ndarray
-    ) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _generate_examples(self, columns: _Columns, rows: np.ndarray) -> _Examples:
         for row in rows.tolist():
             yield row, {name: values[row] for name, values in columns.items()}
 
     def _read(self) -> pd.DataFrame:
-        arguments: dict[str, Any] = {}
+        arguments: dict[str, list[Path] | Path | None] = {}
         for key, source in self._sources().items():
             paths = self._located[key]
             for path in filter(source.is_pinned, paths if self.verify else ()):

@@ -83,15 +83,15 @@ class _Record:
     arguments: tuple[Any, ...]
     state: Any = None
 
-    def __new__(cls, *arguments: Any) -> "_Record":
+    def __new__(cls, *arguments: object) -> "_Record":
         record = super().__new__(cls)
         record.arguments = arguments
         return record
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         self.state = state
 
-    def __call__(self, *arguments: Any) -> "_Record":
+    def __call__(self, *arguments: object) -> "_Record":
         return _Record(*arguments)
 
 
@@ -113,7 +113,7 @@ def _values(stored: Any) -> np.ndarray:
 
 
 class _Dtype:
-    def __init__(self, code: str, *_: Any) -> None:
+    def __init__(self, code: str, *_: object) -> None:
         if not re.fullmatch(r"[biufSUOM]\d+", code):
             raise ValueError(f"arrays of type {code!r} are not allowed")
         self.dtype = np.dtype("O" if code[0] == "O" else code)
@@ -135,7 +135,7 @@ class _Array(np.ndarray):
         super().__setstate__((1, shape, described.dtype, fortran, contents))
 
 
-def _bytes(data: Any = b"", *_: Any) -> bytes:
+def _bytes(data: Any = b"", *_: object) -> bytes:
     """Protocol 2 and Python 2 store bytes as Latin-1 text."""
     if isinstance(data, bytes | bytearray):
         return bytes(data)
@@ -146,7 +146,7 @@ def _from_buffer(data: Any, described: _Dtype, shape: Any, order: Any) -> np.nda
     return np.frombuffer(_bytes(data), described.dtype).reshape(shape, order=order)
 
 
-_STAND_INS: dict[str, Callable[..., Any]] = {
+_STAND_INS: dict[str, Callable[..., object]] = {
     "_codecs.encode": _bytes,
     "builtins.bytes": _bytes,
     "builtins.slice": slice,
@@ -165,7 +165,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 
 
 class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
         # Both are new objects each time, since a pickle can also assign to what it names.
         known = f"{module}.{name}".replace("._core.", ".core.").replace("__builtin__", "builtins")
         if known in _STAND_INS:

@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from tfds_builders.common.builder import TableConfig
 from tfds_builders.common.errors import SourceError
 from tfds_builders.common.sources import Source
+
+if TYPE_CHECKING:
+    from keras_zoo_core.media import ExtractorSettings
 
 
 def raw_configs(
@@ -45,15 +48,16 @@ def _extract(
     list_clips: Callable[..., pd.DataFrame],
     sequences: bool,
     visual: bool,
-    extractor: Any,
+    extractor: "ExtractorSettings | None",
     scratch: Path,
-    **files: Any,
+    **files: list[Path] | Path | None,
 ) -> pd.DataFrame:
     from keras_zoo_core import media  # Kept out of every import of the model packages.
 
     # Whisper's frames take a gigabyte for each hour of sound, so they must be asked for.
-    acoustic: Any = "builtin" if sequences else "whisper"
-    settings = extractor or media.ExtractorSettings(acoustic=acoustic, speech_model=None)
+    settings = extractor or media.ExtractorSettings(
+        acoustic="builtin" if sequences else "whisper", speech_model=None
+    )
     settings = replace(settings, sequences=sequences, visual=settings.visual if visual else None)
     clips = list_clips(scratch=scratch, **files)
     if clips["path"].isna().all():

@@ -1,31 +1,50 @@
 """Small tools for the tables that readers return."""
 
 import io
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from keras_zoo_core.tables.cells import as_strings
+from keras_zoo_core.tables.columns import distinct_names
+from keras_zoo_core.tables.dialect import BadQuotes, Dialect
+from keras_zoo_core.tables.encodings import decode_text
+from keras_zoo_core.tables.header import used_width
+from keras_zoo_core.tables.numbers import parse_numbers
 from tfds_builders.common.archives import read_file
 from tfds_builders.common.errors import SourceError
 
 
-def read_csv(path: Path, columns: Iterable[str] = (), **options: Any) -> pd.DataFrame:
-    """Read a delimited file as strings, so that an id such as 0012 or a text "NA" survives."""
-    return parse_csv(read_file(path), path, columns, **options)
-
-
-def parse_csv(
-    contents: bytes, where: object, columns: Iterable[str] = (), **options: Any
+def read_csv(
+    path: Path, columns: Iterable[str] = (), delimiter: str = ",", header: Sequence[str] = ()
 ) -> pd.DataFrame:
-    try:
-        table = pd.read_csv(io.BytesIO(contents), dtype=str, na_filter=False, **options)
-    except ValueError as error:
-        raise SourceError(f"{where} cannot be read as a table: {error}") from error
-    require_columns(table, columns, where)
+    """Strings, so that an id such as 0012 survives. `header` is for a file without one."""
+    rows = csv_rows(read_file(path), path, delimiter)
+    table = with_header([list(header), *rows] if header else rows, path)
+    require_columns(table, columns, path)
     return table
+
+
+def csv_rows(contents: bytes, where: object, delimiter: str = ",") -> list[list[str]]:
+    """A published file's layout is known, so nothing of it is guessed."""
+    dialect, lines = Dialect(delimiter), io.StringIO(decode_text(contents, where), newline="")
+    try:
+        return dialect.rows([text for _, text in dialect.records(lines, math.inf) if text.strip()])
+    except BadQuotes as error:
+        raise SourceError(f"{where} has an unclosed quote mark in line {error}.") from error
+
+
+def with_header(rows: Sequence[list[str]], where: object) -> pd.DataFrame:
+    """The first row names the columns."""
+    if not rows or any(used_width(row) > len(rows[0]) for row in rows):
+        raise SourceError(f"{where} cannot be read as a table: its header is missing or too short.")
+    width = len(rows[0])
+    cells = [(row + [""] * width)[:width] for row in rows[1:]]
+    return pd.DataFrame(cells, columns=distinct_names(rows[0]), dtype=str)
 
 
 def require_columns(table: pd.DataFrame, columns: Iterable[str], where: object) -> None:
@@ -36,23 +55,26 @@ def require_columns(table: pd.DataFrame, columns: Iterable[str], where: object) 
         )
 
 
-def numbers(values: Any, where: object) -> np.ndarray:
+def numbers(values: ArrayLike, where: object) -> np.ndarray:
     """Convert to floats. A blank or "None" becomes NaN; any other word is an error."""
     cells = np.asarray(values, dtype=object)
-    try:
-        return np.where((cells == "") | (cells == "None"), np.nan, cells).astype(float)
-    except (TypeError, ValueError) as error:
-        raise SourceError(f"{where} must hold numbers, but: {error}.") from error
+    strings = as_strings(np.where(cells == "None", None, cells).ravel())
+    floats, unreadable = parse_numbers(strings)
+    if unreadable.any():
+        raise SourceError(
+            f"{where} must hold numbers, but holds {cells.flat[unreadable.argmax()]!r}."
+        )
+    return floats.reshape(cells.shape)
 
 
-def whole_numbers(values: Any, where: object) -> np.ndarray:
+def whole_numbers(values: ArrayLike, where: object) -> np.ndarray:
     floats = numbers(values, where)
     if len(wrong := floats[~np.isfinite(floats) | (floats != np.round(floats))]):
         raise SourceError(f"{where} must hold whole numbers, but holds {wrong[0]}.")
     return floats.astype(np.int64)
 
 
-def recode(values: pd.Series, codes: Mapping[Any, Any], where: object) -> pd.Series:
+def recode(values: pd.Series, codes: Mapping[Hashable, object], where: object) -> pd.Series:
     if len(unknown := values[~values.isin(list(codes))]):
         raise SourceError(
             f"{values.name} in {where} must be one of {list(codes)}, but holds {unknown.iloc[0]!r}."
@@ -60,7 +82,7 @@ def recode(values: pd.Series, codes: Mapping[Any, Any], where: object) -> pd.Ser
     return values.map(codes)
 
 
-def vector_columns(vector: str, values: Any, names: Iterable[object] = ()) -> pd.DataFrame:
+def vector_columns(vector: str, values: ArrayLike, names: Iterable[object] = ()) -> pd.DataFrame:
     """Name a matrix's columns ``<vector>_<name>``; they are numbered when no names are given."""
     matrix = np.asarray(values)
     suffixes = list(names) or range(matrix.shape[1])

@@ -35,7 +35,7 @@ TSV = Source(
 def read_tsv(files: list[Path]) -> pd.DataFrame:
     parts = []
     for path in files:
-        table = read_csv(path, ["news", "label"], sep="\t")
+        table = read_csv(path, ["news", "label"], delimiter="\t")
         # In copies that have both, `news` is a language model's rewrite.
         texts = table.get("original_input", table["news"]).str.strip()
         labels = recode(table["label"], {"1": 1, "-1": 0}, path)

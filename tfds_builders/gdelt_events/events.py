@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from keras_zoo_core.tables.cells import strings_of
+from keras_zoo_core.tables.numbers import parse_numbers
 from tfds_builders.common.errors import SourceError
 
 
 def coordinates(pairs: pd.DataFrame) -> np.ndarray:
     """Return latitude and longitude; both are NaN where they are not a point on the globe."""
-    points = pairs.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    points = np.column_stack([parse_numbers(strings_of(cells))[0] for _, cells in pairs.items()])
     return np.where((np.abs(points) <= (90, 180)).all(axis=1, keepdims=True), points, np.nan)
 
 

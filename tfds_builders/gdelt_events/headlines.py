@@ -10,6 +10,6 @@ from tfds_builders.gdelt_events.events import iso_dates, placed, with_topic
 
 def read_headlines(headlines: Path) -> pd.DataFrame:
     columns = ["first_seen_utc", "title", "lat", "lon", "keywords", "url"]
-    table = read_csv(headlines, columns, sep="\t")
+    table = read_csv(headlines, columns, delimiter="\t")
     events = table.assign(text=table["title"], date=iso_dates(table["first_seen_utc"], headlines))
     return with_topic(placed(events, table[["lat", "lon"]]))

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tfds_builders.common.archives import read_file
 from tfds_builders.common.errors import SourceError
@@ -21,12 +21,13 @@ from tfds_builders.common.utterances import (
 )
 from tfds_builders.common.vectors import sequence_columns
 
+_Arrays = dict[str, ArrayLike]
 MODALITIES = {"acoustic": "audio", "visual": "vision"}
 
 
 def read_mmsa(pickled: Path) -> pd.DataFrame:
-    def describe(part: dict[str, Any]) -> dict[str, Any]:
-        texts = [_as_text(text) for text in part["raw_text"]]
+    def describe(part: _Arrays) -> _Arrays:
+        texts = [_as_text(text) for text in np.ravel(part["raw_text"])]
         return {"text": texts, "label": np.ravel(part["regression_labels"])}
 
     return utterances(_read(pickled, describe, MODALITIES))
@@ -42,7 +43,7 @@ def read_multibench(pickled: Path, labels: Path) -> pd.DataFrame:
     )
 
 
-def parse_id(stored: Any) -> tuple[str, int]:
+def parse_id(stored: ArrayLike) -> tuple[str, int]:
     """Read "<video>$_$<clip>", "<video>_<clip>" or "<video>[<clip - 1>]", alone or in a row."""
     name = _as_text(np.ravel(stored)[0])
     if match := re.fullmatch(r"(.+)\[(\d+)\]", name):
@@ -53,7 +54,7 @@ def parse_id(stored: Any) -> tuple[str, int]:
 
 
 def _read(
-    path: Path, describe: Callable[[dict[str, Any]], dict[str, Any]], modalities: dict[str, str]
+    path: Path, describe: Callable[[_Arrays], _Arrays], modalities: dict[str, str]
 ) -> pd.DataFrame:
     stored = load_pickle(read_file(path), path)
     tables = []
@@ -74,11 +75,11 @@ def _read(
     return pd.concat(tables, ignore_index=True)
 
 
-def _as_text(stored: Any) -> str:
+def _as_text(stored: object) -> str:
     return stored.decode() if isinstance(stored, bytes) else str(stored)
 
 
-def _unpadded(stored: Any, rows: int) -> list[np.ndarray]:
+def _unpadded(stored: ArrayLike, rows: int) -> list[np.ndarray]:
     padded = np.asarray(stored)
     if padded.ndim != 3 or len(padded) != rows:
         raise ValueError(f"an array for {rows} utterances has the shape {padded.shape}")

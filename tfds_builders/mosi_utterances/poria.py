@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tfds_builders.common.archives import read_file
 from tfds_builders.common.errors import SourceError
 from tfds_builders.common.tables import (
+    csv_rows,
     numbers,
     read_csv,
     side_by_side,
@@ -36,19 +38,19 @@ def read_poria(labels: Path, **files: Path) -> pd.DataFrame:
 
 
 def _read_features(files: dict[str, Path]) -> pd.DataFrame:
-    transcripts = read_csv(files["transcripts"], names=["id", "text", "speaker", "binary"])
+    transcripts = read_csv(files["transcripts"], header=["id", "text", "speaker", "binary"])
     parts = []
     for split in ("train", "test"):
         # The first column of the text features is the only key to the audio and video rows.
         key_file = files[f"text_{split}"]
-        keys = read_csv(key_file, header=None)
-        rows = whole_numbers(keys[0], key_file)
+        keys = _matrix(key_file)
+        rows = whole_numbers(keys[:, 0], key_file)
         if not np.isin(rows, transcripts.index).all():
             raise SourceError(f"{key_file} names rows that {files['transcripts']} does not have.")
         keyed = transcripts.iloc[rows]
         columns = [
             split_ids(keyed["id"], files["transcripts"]).assign(split=split),
-            vector_columns("verbal", numbers(keys.iloc[:, 1:], key_file)),
+            vector_columns("verbal", keys[:, 1:]),
         ]
         for vector, kind in (("acoustic", "audio"), ("visual", "video")):
             if path := files.get(f"{kind}_{split}"):
@@ -59,8 +61,12 @@ def _read_features(files: dict[str, Path]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
+def _matrix(path: Path) -> np.ndarray:
+    return numbers(pd.DataFrame(csv_rows(read_file(path), path) or [[None]]), path)
+
+
 def _without_label(path: Path, labels: np.ndarray) -> np.ndarray:
-    values = numbers(read_csv(path, header=None), path)
+    values = _matrix(path)
     if not np.array_equal(values[:, -1], labels):
         raise SourceError(
             f"The last column of {path} must repeat the labels of its {len(labels)} utterances, "

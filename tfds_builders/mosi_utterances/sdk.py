@@ -87,7 +87,7 @@ def _scored_segments(path: Path) -> pd.DataFrame:
 
 
 def _original_segments(path: Path) -> pd.DataFrame:
-    table = read_csv(path, names=["start", "end", *KEY, "label"])
+    table = read_csv(path, header=["start", "end", *KEY, "label"])
     return table.assign(
         clip_id=whole_numbers(table["clip_id"], path),
         start=numbers(table["start"], path),

@@ -8,7 +8,14 @@ import pandas as pd
 
 from tfds_builders.common.archives import read_member, read_members
 from tfds_builders.common.errors import SourceError
-from tfds_builders.common.tables import numbers, parse_csv, recode, side_by_side, vector_columns
+from tfds_builders.common.tables import (
+    csv_rows,
+    numbers,
+    recode,
+    side_by_side,
+    vector_columns,
+    with_header,
+)
 from tfds_builders.common.utterances import KEY, join_labels, split_ids
 from tfds_builders.common.vectors import sequence_columns
 from tfds_builders.moud_utterances.transcriptions import read_spanish
@@ -33,10 +40,8 @@ def read_features(archive: Path, translations: Path | None) -> pd.DataFrame:
 def _acoustic(archive: Path) -> pd.DataFrame:
     """cats.txt names the utterances of the feature file, row by row."""
     index_name, feature_name = "cats.txt", "spanish.AudioFeatures.csv"
-    listed = parse_csv(
-        read_member(archive, index_name), index_name, sep=r"\s+", names=["id", "class"]
-    )
-    rows = parse_csv(read_member(archive, feature_name), feature_name)
+    listed = with_header([["id", "class"], *_words(read_member(archive, index_name))], index_name)
+    rows = with_header(csv_rows(read_member(archive, feature_name), feature_name), feature_name)
     if rows.iloc[:, -1].str.strip().tolist() != listed["class"].tolist():
         raise SourceError(
             f"The classes in {feature_name} must repeat those in {index_name}, but its "
@@ -51,10 +56,15 @@ def _acoustic(archive: Path) -> pd.DataFrame:
     )
 
 
+def _words(contents: bytes, skipped_lines: int = 0) -> list[list[str]]:
+    lines = contents.decode("latin-1").splitlines()[skipped_lines:]
+    return [words for line in lines if (words := line.split())]
+
+
 def _visual(archive: Path, table: pd.DataFrame) -> pd.DataFrame:
     videos = {}
     for match, contents in read_members(archive, CERT_FILE):
-        rows = parse_csv(contents, match[0], sep=r"\s+", header=None, skiprows=CERT_HEADER_LINES)
+        rows = pd.DataFrame(_words(contents, CERT_HEADER_LINES))
         videos[match[1]] = numbers(rows.iloc[:, CERT_FIRST_COLUMN:], match[0])
     if not videos:
         return pd.DataFrame()

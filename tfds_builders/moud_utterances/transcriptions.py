@@ -4,10 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from keras_zoo_core.tables import decode_text
 from tfds_builders.common.archives import read_members, unpack_members
 from tfds_builders.common.errors import SourceError
-from tfds_builders.common.tables import numbers, parse_csv, read_csv, recode, whole_numbers
+from tfds_builders.common.tables import (
+    csv_rows,
+    numbers,
+    read_csv,
+    recode,
+    whole_numbers,
+    with_header,
+)
 from tfds_builders.common.utterances import KEY, join_utterances, utterances
 
 TRANSCRIPTION = r"transcriptions/([^/]+)\.csv"
@@ -48,7 +54,7 @@ def list_clips(archive: Path, translations: Path | None, scratch: Path) -> pd.Da
 
 def parse_transcription(contents: bytes, name: str) -> pd.DataFrame:
     """Start, end and text come first; the label's header starts with "sentimentAnnotation"."""
-    table = parse_csv(decode_text(contents, name).encode(), name, sep=";", index_col=False)
+    table = with_header(csv_rows(contents, name, ";"), name)
     headers = [each for each in table.columns[3:] if "sentimentannotation" in each.lower()]
     if len(headers) != 1:
         raise SourceError(

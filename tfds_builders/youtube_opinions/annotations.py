@@ -5,7 +5,7 @@ import io
 import pandas as pd
 
 from tfds_builders.common.errors import SourceError
-from tfds_builders.common.tables import numbers, parse_csv, recode, whole_numbers
+from tfds_builders.common.tables import csv_rows, numbers, recode, whole_numbers, with_header
 from tfds_builders.common.utterances import IDENTITY, TIMES, utterances
 
 VOTES = ["annotator_1", "annotator_2", "annotator_3"]
@@ -20,7 +20,7 @@ def parse_annotations(contents: bytes, name: str) -> pd.DataFrame:
     if name.endswith(".xlsx"):
         table = pd.read_excel(io.BytesIO(contents), dtype=str, na_filter=False, engine="openpyxl")
     else:
-        table = parse_csv(contents, name)
+        table = with_header(csv_rows(contents, name), name)
     if table.shape[1] < 7 or str(table.columns[-1]).strip().lower() != "majority vote":
         raise SourceError(
             f"{name} must start with video, start and end, and end with three annotators and "
