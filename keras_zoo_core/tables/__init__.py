@@ -5,14 +5,13 @@ from keras_zoo_core.tables.cells import joined_texts, read_texts
 from keras_zoo_core.tables.columns import column_key, find_column, find_text_columns
 from keras_zoo_core.tables.encodings import decode_text
 from keras_zoo_core.tables.numbers import DEGREE_LIMITS, NumberReader
-from keras_zoo_core.tables.reader import FORMATS, open_table, read_sources
+from keras_zoo_core.tables.reader import open_table, read_sources
 from keras_zoo_core.tables.records import record_fields, screening_labels
 from keras_zoo_core.tables.table import ReadOptions, Table, TableError
 from keras_zoo_core.tables.writer import check_table_suffix, write_table
 
 __all__ = [
     "DEGREE_LIMITS",
-    "FORMATS",
     "NumberReader",
     "ReadOptions",
     "Table",

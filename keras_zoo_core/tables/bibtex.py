@@ -1,13 +1,12 @@
 """BibTeX entries as fields of plain text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import count
 from pathlib import Path
 
 import bibtexparser
-from bibtexparser.middlewares import ResolveStringReferencesMiddleware
 from bibtexparser.model import DuplicateFieldKeyBlock, Entry, ParsingFailedBlock
 from pylatexenc.latex2text import LatexNodes2Text
 
@@ -16,13 +15,14 @@ from keras_zoo_core.tables.table import TableError
 _ENTRY_START = re.compile(r"(?im)^\s*@(?!string|comment|preamble)\w+\s*[{(]")
 # Only these are decoded. Databases leave % and & as they are, which LaTeX would swallow.
 _MARKUP = re.compile(r"""\\(?:[`'^"~=.]|[a-z]\b ?)(?:\{\\?\w\}|\\?\w)|\\[a-zA-Z]+|\\.|[{}]""")
-_decoded: Callable[[str], str] = cache(LatexNodes2Text().latex_to_text)
+_decoded = cache(LatexNodes2Text().latex_to_text)
 
 
 def bibtex_records(path: Path, text: str, first_line: int) -> Iterator[dict[str, list[str]]]:
     numbers = count()  # Exports repeat keys, and the parser would set such entries aside.
     text = _ENTRY_START.sub(lambda start: f"{start[0]}{next(numbers)}:", text)
-    library = bibtexparser.parse_string(text, parse_stack=[ResolveStringReferencesMiddleware()])
+    library = bibtexparser.parse_string(text, parse_stack=[])
+    macros = {string.key: string.value for string in library.strings}
     for block in library.blocks:
         entry = block.ignore_error_block if isinstance(block, DuplicateFieldKeyBlock) else block
         if isinstance(entry, ParsingFailedBlock):
@@ -34,7 +34,9 @@ def bibtex_records(path: Path, text: str, first_line: int) -> Iterator[dict[str,
             fields = {"entry_type": [entry.entry_type], "id": [entry.key.partition(":")[2]]}
             for field in entry.fields:
                 name = field.key.lower()
-                fields.setdefault(name, []).extend(_values(name, field.value))
+                fields.setdefault(name, []).extend(
+                    _values(name, macros.get(field.value, field.value))
+                )
             yield fields
 
 

@@ -136,7 +136,7 @@ def _meanings(labels: list[Label], as_numbers: bool) -> dict[Label, Label]:
     is_polar = polar.keys() == set(words) or {POSITIVE, NEGATIVE} <= set(polar.values())
     if not is_polar and len(words) >= len(labels) / 2:  # such as fake/true
         return {word: usual[_key(word)] for word in words}
-    meanings: dict[Label, Label] = dict(polar)
+    meanings: dict[Label, Label] = dict(polar.items())
     if not numbers:  # a further class beside the polarities, such as "mixed"
         return {word: usual[_key(word)] for word in words} | meanings
     meanings |= {1.0: POSITIVE, -1.0: NEGATIVE}

@@ -29,7 +29,6 @@ _SUFFIXES = {
     **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
     **{"parquet": "parquet", "lines": "lines"},
 }
-FORMATS = ("bibtex", "csv", "json", "jsonl", "lines", "parquet", "ris", "xlsx")
 _SIGNATURES = {b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx", b"PAR1": "parquet"}
 _TEXT_SUFFIXES = ("txt", "md", "")
 _HIDDEN = re.compile(r"\.|~\$")  # The second marks a workbook that is open in Excel.
@@ -56,7 +55,7 @@ def read_sources(
         if path != STDIN and path.is_dir():
             tables = _open_folder(path, options)
         else:
-            tables = [_open_file(Source(path, options, among_others=len(given) > 1))]
+            tables = [_open_file(Source(path, options, str(path) if given[1:] else None))]
         parts |= {table.path.resolve(): table for table in tables}  # each once, however named
     first, *others = parts.values()
     if not others and first.path in (given[0], Path("stdin")):
@@ -120,10 +119,10 @@ def _open_folder(folder: Path, options: ReadOptions) -> list[Table]:
     """A table for each export in the folder or, if it has none, one with a row for each text."""
     names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     files = [folder / name for name in names if not any(map(_HIDDEN.match, name.parts))]
-    sources = (Source(file, options, among_others=True) for file in files)
-    texts = [source.path for source in sources if _is_one_text(source)]
+    group = f"A file in {folder}"
+    texts = [file for file in files if _is_one_text(Source(file, options, group))]
     exports = [
-        _open_file(Source(file, options, among_others=True))
+        _open_file(Source(file, options, str(file)))
         for file in sorted({*files} - {*texts})
         if _suffix(file) in (*_SUFFIXES, *_TEXT_SUFFIXES)
     ]
@@ -162,7 +161,7 @@ def _open_texts(folder: Path, files: Sequence[Path], options: ReadOptions) -> Ta
                     "Split it into shorter documents."
                 )
             name = file.relative_to(folder).as_posix()
-            yield name, [name, "".join(Source(file, options, among_others=True).lines())]
+            yield name, [name, "".join(Source(file, options, f"A file in {folder}").lines())]
 
     table = table_of_records(folder, ["file", "text"], records, unit="file")
     return replace(table, has_header=False, unused_options=_unused(options, ["encoding"]))

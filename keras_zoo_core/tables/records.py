@@ -71,7 +71,7 @@ def screening_labels(table: Table, rows: pd.DataFrame) -> list[bool | None] | No
 
 
 def _noted_decision(notes: str) -> bool | None:
-    votes = {label for label, note in ASREVIEW_NOTES.items() if note in notes}
+    votes: set[bool | None] = {label for label, note in ASREVIEW_NOTES.items() if note in notes}
     if not votes and (rayyan := _RAYYAN_VOTES.search(notes)):
         votes = {MARKS.get(vote.lower()) for vote in re.findall(r'=> ?"(\w+)"', rayyan[0])}
     return votes.pop() if len(votes) == 1 else None

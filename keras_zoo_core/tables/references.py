@@ -87,7 +87,7 @@ def open_references(source: Source) -> Table:
             f"{source.path} does not begin with a RIS, PubMed, Web of Science, EndNote or BibTeX "
             "record. Export it again, or name its real format with --format."
         )
-    rows = []
+    rows: list[dict[str, str]] = []
     for record in _records(source):
         if record.kind is _BIBTEX:
             from keras_zoo_core.tables.bibtex import bibtex_records  # slow to import

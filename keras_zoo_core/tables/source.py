@@ -25,12 +25,13 @@ _HEAD_CHARACTERS = 2**20
 class Source:
     """Can be read any number of times. `path` is the name to use in messages.
 
-    `among_others` says that the options were given for several files, and may not fit this one.
+    `group` is for one of several files. The options are for all of them, so a file that is
+    Unicode stays so, whatever encoding they name.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, *, among_others: bool = False) -> None:
+    def __init__(self, path: Path, options: ReadOptions, group: str | None = None) -> None:
         self.path, self.options = Path("stdin") if path == STDIN else path, options
-        self._among_others = among_others
+        self._group = group
         self._file = path if path != STDIN and path.is_file() else self._kept_copy(path)
 
     def _kept_copy(self, path: Path) -> Path:
@@ -55,10 +56,10 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        if self.options.encoding and not self._among_others:
+        if self.options.encoding and not self._group:
             return self.options.encoding
         with self.open() as stream:
-            return detect_encoding(stream, self.path, self.options.encoding)
+            return detect_encoding(stream, self.path, self.options.encoding, self._group)
 
     @cached_property
     def head(self) -> list[str]:

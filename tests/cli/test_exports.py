@@ -17,56 +17,6 @@ from keras_zoo_core.tables.cells import joined_texts
 from keras_zoo_core.tables.columns import find_text_columns
 from keras_zoo_core.tables.dialect import BadQuotes, Dialect
 
-RIS = """Provider: A made-up library
-
-TY  - JOUR
-AU  - Ito, K.
-AU  - Sousa, P.
-TI  - Sleep
-AB  - Naps help
- a little. More is unknown.
-ZZ  - unlisted
-ER  -
-
-TY  - BOOK
-T1  - No end line
-N2  - Yet kept.
-TY  - JOUR
-TI  - Last
-"""
-PUBMED = """
-PMID- 1
-TI  - Sleep
-AB  - Naps help
-      a little. More is unknown.
-FAU - Ito, Ken
-AU  - Ito K
-
-PMID- 2
-TI  - No end line
-AB  - Yet kept.
-
-PMID- 3
-TI  - Last
-"""
-WEB_OF_SCIENCE = """FN Clarivate Analytics Web of Science
-VR 1.0
-PT J
-AU Ito, K
-   Sousa, P
-TI Sleep
-AB Naps help
-   a little. More is unknown.
-ER
-
-PT B
-TI No end line
-AB Yet kept.
-PT J
-TI Last
-ER
-
-EF"""
 TABBED = (
     "PT\tTI\tAB\r\nJ\tSleep\tNaps help a little. More is unknown.\t\r\n"
     "B\tNo end line\tYet kept.\t\r\nJ\tLast\t\t\r\n"
@@ -85,11 +35,6 @@ def texts(source, *columns):
 @pytest.mark.parametrize(
     ("content", "suffix"),
     [
-        (RIS, "ris"),
-        (RIS, "txt"),
-        (PUBMED, "nbib"),
-        (PUBMED, "txt"),
-        (WEB_OF_SCIENCE, "txt"),
         (TABBED.encode("utf-16"), "txt"),
         (SCOPUS, "csv"),
         (gzip.compress(SCOPUS.encode()), "csv.gz"),
@@ -102,15 +47,18 @@ def test_a_study_is_its_title_and_abstract(opened, content, suffix):
     assert texts(source, "Title") == ["Sleep", "No end line", "Last"]
 
 
-def test_a_record_keeps_its_other_fields(opened):
-    first = opened(RIS, "ris").read().iloc[0]
-    assert (first["authors"], first["ZZ"]) == ("Ito, K.; Sousa, P.", "unlisted")
-
-
-@pytest.mark.parametrize("ids", ['"{""ImportId"":""_recordId""}","{""ImportId"":""QID2""}"\n', ""])
-def test_qualtrics_questions_are_not_answers(opened, ids):
-    source = opened(f"ResponseId,Q2\nResponse ID,What went wrong?\n{ids}R_1,Too slow\n")
-    assert texts(source, "Q2") == ["Too slow"]
+@pytest.mark.parametrize(
+    "above",
+    [
+        'ResponseId,Q2\nResponse ID,Why?\n"{""ImportId"":""_recordId""}","{""ImportId"":""Q""}"\n',
+        "ResponseId,Q2\nResponse ID,Why?\n",
+        "ResponseID,Q2\nResponseID,Why?\n{'ImportId': 'responseId'},{'ImportId': 'QID2'}\n",
+        "ResponseID,Q2\nResponseID,Why?\n",
+        "V1,Q2\nResponseID,Why?\n",
+    ],
+)
+def test_qualtrics_questions_are_not_answers(opened, above):
+    assert texts(opened(f"{above}R_1,Too slow\n"), "Q2") == ["Too slow"]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +109,7 @@ def test_a_cut_off_archive_loses_no_row_in_silence(opened):
 
 
 @pytest.mark.parametrize(
-    "content", [SCOPUS.encode(), gzip.compress(RIS.encode())], ids=["csv", "gz"]
+    "content", [SCOPUS.encode(), gzip.compress(TABBED.encode())], ids=["csv", "gz"]
 )
 def test_standard_input(monkeypatch, content):
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(content)))
@@ -173,8 +121,8 @@ def test_standard_input(monkeypatch, content):
     ("text", "encoding"),
     [
         ("café", "cp1252"),
-        ("It’s naïve", "cp1252"),
-        ("£5", "cp1252"),
+        ("Le café est très bon mais le service était lent", "mac_roman"),
+        ("Uygulama açılmıyor ve kartım da hâlâ gelmedi", "cp1254"),
         ("Приложение не открывается после обновления", "cp1251"),
         ("Приложение не открывается после обновления", "koi8-r"),
         ("更新してからアプリが開きません", "shift_jis"),
@@ -190,7 +138,12 @@ def test_the_first_foreign_letter_may_come_late(opened, text, encoding):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("да", "cp1251"), ("я", "cp1251"), ("良い", "shift_jis"), ("Łódź", "cp1250")],
+    [
+        *[("да", "cp1251"), ("я", "cp1251"), ("良い", "shift_jis"), ("Łódź", "cp1250")],
+        *[("It’s naïve", "cp1252"), ("£5", "cp1252"), ("I don’t like it", "cp1252")],
+        *[("café", "mac_roman"), ("I don’t like it", "mac_roman"), ("El niño está", "mac_roman")],
+        *[("çok kötü değil", "cp1254"), ("teşekkürler", "cp1254"), ("Kartım gelmedi", "cp1254")],
+    ],
 )
 def test_too_little_to_judge_by_is_never_mojibake(text, encoding):
     try:

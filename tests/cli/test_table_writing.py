@@ -96,7 +96,7 @@ def test_a_column_may_change_type_between_chunks(folder, suffix):
     assert [text[:1] for text in texts] == ["", "7", "x"]
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "ris"])
 def test_a_full_disk_leaves_the_old_file(tmp_path, suffix):
     def chunks():
         yield frame(["a"])
@@ -104,6 +104,6 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, suffix):
 
     path = tmp_path / f"out.{suffix}"
     path.write_text("old")
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=f"Cannot write .*out.{suffix}: No space"):
         write_table(path, chunks())
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"

@@ -1,10 +1,16 @@
+import errno
+import fcntl
+import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from keras_zoo_core.files import atomic_output, private_cache, remove_abandoned
+from keras_zoo_core import files
+from keras_zoo_core.files import atomic_output, locked, private_cache, remove_abandoned
 
 WRITER = """
 import argparse, sys, time
@@ -64,3 +70,51 @@ def test_a_cache_is_private_even_if_it_was_not(tmp_path, monkeypatch):
     (tmp_path / "old").mkdir()
     (tmp_path / "old").chmod(0o755)
     assert [private_cache(name).stat().st_mode & 0o777 for name in ("old", "new")] == [0o700] * 2
+
+
+@pytest.fixture(params=["with locks", "without locks"])
+def drive(request, monkeypatch, tmp_path):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    if request.param == "without locks":
+        monkeypatch.setattr(fcntl, "flock", refuse)
+    return tmp_path
+
+
+def test_an_output_is_written_and_not_taken_for_abandoned(drive):
+    with atomic_output(drive / "out.csv") as temporary:
+        temporary.write_text("rows")
+        remove_abandoned.__wrapped__(drive)
+    assert [(file.name, file.read_text()) for file in drive.iterdir()] == [("out.csv", "rows")]
+
+
+def test_a_lock_has_one_holder_at_a_time(drive):
+    with locked(drive / "marks"), pytest.raises(TimeoutError), locked(drive / "marks", timeout=0):
+        pass
+    with locked(drive / "marks", timeout=0):
+        pass
+
+
+def test_a_failed_write_names_its_file_and_a_failed_read_does_not(tmp_path):
+    def failure(output, work):
+        with pytest.raises(OSError) as raised, atomic_output(output) as temporary:
+            work(temporary)
+        return str(raised.value)
+
+    output = tmp_path / "out.csv"
+    assert "Cannot write /dev/full: No space" in failure("/dev/full", lambda p: p.write_text("a"))
+    assert f"Cannot write {output}: " in failure(output, lambda p: (p / "part").write_text("a"))
+    assert "Cannot write" not in failure(output, lambda _: (tmp_path / "input.csv").read_text())
+
+
+@pytest.mark.parametrize(("platform", "is_private"), [("win32", False), ("linux", True)])
+def test_an_output_inherits_no_private_access_list(tmp_path, monkeypatch, platform, is_private):
+    """Python on Windows gives a folder made with mode 0o700 a list that its files keep."""
+    modes, make = [], Path.mkdir
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(
+        Path, "mkdir", lambda p, mode=0, **more: modes.append(mode) or make(p, **more)
+    )
+    with atomic_output(tmp_path / "out.csv"):
+        assert (0o700 in modes) == is_private

@@ -3,6 +3,7 @@
 import errno
 import gzip
 import hashlib
+import io
 import lzma
 import re
 import shutil
@@ -114,7 +115,7 @@ def _members(source: Path) -> Iterator[_Member]:
         for path in sorted(source.rglob("*")):
             if path.is_file():
                 name = path.relative_to(source).as_posix()
-                yield _Member(name, path.stat().st_size, partial(path.open, "rb"))
+                yield _Member(name, path.stat().st_size, partial(io.FileIO, path))
     elif zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
             listed = (

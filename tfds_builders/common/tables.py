@@ -2,8 +2,9 @@
 
 import io
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike
 from keras_zoo_core.tables.cells import as_strings
 from keras_zoo_core.tables.columns import distinct_names
 from keras_zoo_core.tables.dialect import BadQuotes, Dialect
-from keras_zoo_core.tables.encodings import decode_text
+from keras_zoo_core.tables.encodings import decode_text, detect_encoding
 from keras_zoo_core.tables.header import used_width
 from keras_zoo_core.tables.numbers import parse_numbers
 from tfds_builders.common.archives import read_file
 from tfds_builders.common.errors import SourceError
+
+_Code = TypeVar("_Code")
 
 
 def read_csv(
@@ -31,7 +34,9 @@ def read_csv(
 
 def csv_rows(contents: bytes, where: object, delimiter: str = ",") -> list[list[str]]:
     """A published file's layout is known, so nothing of it is guessed."""
-    dialect, lines = Dialect(delimiter), io.StringIO(decode_text(contents, where), newline="")
+    encoding = detect_encoding(io.BytesIO(contents), where, unless_unicode="cp1252")
+    dialect = Dialect(delimiter)
+    lines = io.StringIO(decode_text(contents, where, encoding), newline="")
     try:
         return dialect.rows([text for _, text in dialect.records(lines, math.inf) if text.strip()])
     except BadQuotes as error:
@@ -58,7 +63,7 @@ def require_columns(table: pd.DataFrame, columns: Iterable[str], where: object) 
 def numbers(values: ArrayLike, where: object) -> np.ndarray:
     """Convert to floats. A blank or "None" becomes NaN; any other word is an error."""
     cells = np.asarray(values, dtype=object)
-    strings = as_strings(np.where(cells == "None", None, cells).ravel())
+    strings = as_strings(None if cell == "None" else cell for cell in cells.flat)
     floats, unreadable = parse_numbers(strings)
     if unreadable.any():
         raise SourceError(
@@ -74,7 +79,7 @@ def whole_numbers(values: ArrayLike, where: object) -> np.ndarray:
     return floats.astype(np.int64)
 
 
-def recode(values: pd.Series, codes: Mapping[Hashable, object], where: object) -> pd.Series:
+def recode(values: pd.Series, codes: Mapping[_Code, object], where: object) -> pd.Series:
     if len(unknown := values[~values.isin(list(codes))]):
         raise SourceError(
             f"{values.name} in {where} must be one of {list(codes)}, but holds {unknown.iloc[0]!r}."

@@ -62,7 +62,7 @@ def _read_features(files: dict[str, Path]) -> pd.DataFrame:
 
 
 def _matrix(path: Path) -> np.ndarray:
-    return numbers(pd.DataFrame(csv_rows(read_file(path), path) or [[None]]), path)
+    return numbers(pd.DataFrame(csv_rows(read_file(path), path) or [[""]]), path)
 
 
 def _without_label(path: Path, labels: np.ndarray) -> np.ndarray:
