@@ -196,5 +196,7 @@ class DisentangledBlock(TransformerBlock):
             states, attended = states[:, :1], attended[:, :1]
         rows, attended = (ops.reshape(part, (-1, states.shape[-1])) for part in (states, attended))
         rows = self.attention_norm(rows + self.attention_output(attended))
-        rows = self.output_norm(rows + self.contract(self.expand(rows) * self.inner_scale))
+        # The bound never binds. It stops LiteRT from folding the scale back into the kernel.
+        inner = ops.maximum(self.expand(rows) * self.inner_scale, _MASKED)
+        rows = self.output_norm(rows + self.contract(inner))
         return ops.reshape(rows, ops.shape(states))

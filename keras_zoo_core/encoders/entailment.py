@@ -66,6 +66,6 @@ class EntailmentReader(TransformerEncoder):
             judged = self._network.run(pairs, [self.checkpoint.depth], self._judge, first_only=True)
             return mean_of_each(np.stack(judged), passages)
 
-        variant = json.dumps(["entailment", statement, max_windows, window])
+        variant = json.dumps(["reading", statement, max_windows, window])
         both = self._encode_once(texts, compute, variant, verbose)
         return both[:, 0], both[:, 1:]

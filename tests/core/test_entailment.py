@@ -3,7 +3,6 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from keras_zoo_core.encoders import load_reader
-from keras_zoo_core.encoders.block import DisentangledBlock, TransformerBlock
 from keras_zoo_core.encoders.litert import rounded
 from keras_zoo_core.huggingface import DEBERTA_ZERO_SHOT, PINNED
 from tests.core.tiny_checkpoint import WORDS, reference_reading, write_checkpoint, write_reader
@@ -31,10 +30,14 @@ def test_readings_match_the_equations_for_each_statement(folder):
             np.testing.assert_allclose(ours, exact, atol=1e-4)
 
 
+def error(states, exact):
+    return np.linalg.norm(states - exact) / np.linalg.norm(exact - exact.mean(0))
+
+
 def test_eight_bits_are_rounded_but_close(folder):
     _, states = load_reader(folder).read(TEXTS, "w1 w2", window=19)
     _, exact = expected(folder, TEXTS, "w1 w2")
-    assert 1e-3 < np.linalg.norm(states - exact) / np.linalg.norm(exact - exact.mean(0)) < 0.1
+    assert 1e-3 < error(states, exact) < 0.1
 
 
 def test_a_long_text_is_read_in_passages_to_its_end(folder):
@@ -43,20 +46,18 @@ def test_a_long_text_is_read_in_passages_to_its_end(folder):
     np.testing.assert_allclose(log_odds, [each.mean()], atol=1e-4)
 
 
-def test_one_huge_weight_does_not_round_the_others_away(tmp_path):
+def test_huge_weights_do_not_round_the_others_away(tmp_path):
     weights = load_file(write_reader(tmp_path, width=32) / "model.safetensors")
     kernel = weights["deberta.encoder.layer.0.output.dense.weight"]
-    kernel[0, 0] = 200 * np.abs(kernel).max()
+    kernel[:, 0] = 200
+    weights["deberta.encoder.layer.0.intermediate.dense.bias"][0] = -100  # so they add nothing
     save_file(weights, tmp_path / "model.safetensors")
-    checkpoint = load_reader(tmp_path).checkpoint
-    block = DisentangledBlock(**checkpoint.block_settings)
-    scale, *values = block.pretrained(checkpoint.weights(), 0)
-    plain = rounded(TransformerBlock.pretrained(block, checkpoint.weights(), 0)[-4])
-    errors = [
-        np.abs(one.T - kernel)[0, 1:].mean()
-        for one in (rounded(values[-4]) * scale[:, None], plain)
-    ]
-    assert errors[0] < errors[1] / 5
+    _, states = load_reader(tmp_path).read(TEXTS, "w1 w2", window=19)
+    _, exact = expected(tmp_path, TEXTS, "w1 w2")
+    kernel[:] = rounded(kernel.T).T
+    save_file(weights, write_reader(tmp_path / "plain", width=32) / "model.safetensors")
+    _, plainly_rounded = expected(tmp_path / "plain", TEXTS, "w1 w2")
+    assert error(states, exact) < error(plainly_rounded, exact) / 4
 
 
 def test_what_cannot_be_read_is_refused(folder, tmp_path):
