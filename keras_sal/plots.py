@@ -133,17 +133,15 @@ def accuracy_by_speaker(source: Audit | Evaluation, *, width: float = PAGE_WIDTH
 
     An audit gives a dot for each modality, and an evaluation one for each model.
     """
-    table = source.by_speaker
+    table, is_audit = source.by_speaker, isinstance(source, Audit)
     is_error = isinstance(source, Evaluation) and source.classes is None
-    table = _spread_out(table.loc[table.mean(axis=1).sort_values(ascending=not is_error).index])
+    order = table.mean(axis=1) if is_audit else table.iloc[:, -1]
+    table = _spread_out(table.loc[order.sort_values(ascending=not is_error).index])
     figure, (axis,) = new_figure(1, (width, _height_for(table.index)))
-    dots = [
-        axis.plot(table[name].to_numpy(), range(len(table)), marker, ms=5, clip_on=False)[0]
-        for name, marker in zip(table, cycle("osD^v"))
-    ]
-    if isinstance(source, Evaluation):
-        for model, own in zip(table, dots, strict=True):
-            own.set_color(_COLOURS.get(model, BLUE))
+    dots = []
+    for name, marker in zip(table, cycle("osD^v")):
+        colour = None if is_audit else _COLOURS.get(name, BLUE)
+        dots += axis.plot(table[name], range(len(table)), marker, color=colour, clip_on=False)
     _name_rows(axis, table.index)
     axis.grid(axis="y", color="0.92")
     if is_error:
@@ -168,6 +166,7 @@ def before_and_after(evaluation: Evaluation, *, width: float = PAGE_WIDTH) -> Fi
         axis.set_yticks(rows, name_labels(scores.index), fontsize=9)
         axis.set(title=MEASURES[metric].name, ylim=(len(scores) - 0.5, -0.7), xmargin=0.2)
         axis.xaxis.set_major_locator(MaxNLocator(3))
+        axis.ticklabel_format(axis="x", useOffset=False)
     return figure
 
 

@@ -116,10 +116,10 @@ def _verdict(scores: pd.DataFrame, p_value: float | None, where: str) -> str:
         return text
     subject = _SAL if models[-1] == WITH_SAL else f"The control, training {models[-1]},"
     effect = "clearly helps" if p_value < 0.05 else "gives no clear gain"
+    chance = f"{p_value:.0%}" if p_value >= 0.01 else "under 1%"
     return (
         f"{text} {subject} {effect}: without it the figure is {result.value[PLAIN]:.3f}, and luck "
-        f"alone would do as well with a probability of {max(p_value, 0.001):.2g}"
-        f"{' or less' * (p_value < 0.001)}."
+        f"alone gives a gain as large in {chance} of such tests."
     )
 
 

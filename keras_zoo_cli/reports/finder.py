@@ -1,5 +1,6 @@
 """The pages of `keras-mvae find` and `keras-mvae evaluate`."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -115,9 +116,7 @@ def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
 
 def evaluation_report(result: Evaluation, source: str) -> Page:
     page = Page("How well are the texts of interest found?", f"keras-mvae evaluate, on {source}")
-    last = result.table.iloc[-1]
-    headline = f"The model finds {last.recall:.0%} of the texts of interest."
-    page.verdict(headline, result.verdict)
+    page.verdict(*re.split(r"(?<=\.) ", result.verdict, maxsplit=1))
     page.section("Scores", result.method)
     scores = result.readable_table.set_index("method").T.loc[list(_MEASURES)]
     page.scores(scores, list(_MEASURES.values()))

@@ -57,9 +57,9 @@ def evaluation_report(source: str, evaluation: Evaluation, model: str | None) ->
     page = Page(title, f"keras-sal evaluate, on {source}")
     final = evaluation.scores.value[list(evaluation.outputs)[-1]]
     if evaluation.classes is None:
-        headline = f"Its scores are off by {final['mae']:.2f} on average."
+        headline = f"The model's scores are off by {final['mae']:.2f} on average."
     else:
-        headline = f"It gives the right label to {final['accuracy']:.0%} of the utterances."
+        headline = f"The model gives the right label to {final['accuracy']:.0%} of the utterances."
     turns = "The speakers took turns: each was scored by a model that was trained without them."
     page.verdict(headline, evaluation.verdict, "" if model else turns)
     _add_scores(page, "Scores", evaluation)

@@ -110,7 +110,8 @@ def test_finder_evaluation_report(reviews, keras_mvae, rendered, tmp_path):
     report = tmp_path / "r.html"
     result = keras_mvae("evaluate", reviews.model, reviews.pile, *options, "--report", report)
     page = rendered(report)
-    assert result.out.splitlines()[0] in page["text"] and len(page["figures"]) == 2
+    assert result.out.splitlines()[0] in " ".join(page["text"].split())
+    assert len(page["figures"]) == 2
 
 
 def test_audit_report(talk, keras_sal, rendered, tmp_path):
