@@ -94,7 +94,7 @@ class Audit:
     def readable_modalities(self) -> pd.DataFrame:
         """`modalities` as text, with headings in plain words."""
         shares = self.modalities[list(_HEADINGS)].map("{:.0%}".format).rename(columns=_HEADINGS)
-        shares.insert(0, "Leans on the speaker", np.where(self.modalities.leans, "yes", "no"))
+        shares.insert(0, "Relies on the speaker", np.where(self.modalities.leans, "yes", "no"))
         return shares.rename_axis(None)
 
     def __repr__(self) -> str:

@@ -29,7 +29,7 @@ def audit_report(source: str, audit: Audit, evaluation: Evaluation | None) -> Pa
         "Which features give the speaker away",
         "A plain model is a simple linear one, with no guard against recognising people. For each "
         "kind of feature, one tries to tell who speaks, and another to tell the label. If that one "
-        "does better on known speakers than on new ones, it leans on who is speaking. Guessing "
+        "does better on known speakers than on new ones, it relies on the speaker. Guessing "
         "means always giving the commonest answer.",
     )
     page.figure("How often each kind of feature is right", plots.speaker_identification, audit)
