@@ -7,7 +7,7 @@ from keras_mvae.estimators.svdd import SVDD
 from keras_mvae.evaluation import evaluate
 from keras_mvae.modalities.protocol import Modality
 from keras_mvae.networks.bottleneck import VAEBottleneck
-from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian
+from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian, Poisson
 from keras_mvae.networks.mvae import MVAE, PosteriorCollapseWarning
 from keras_mvae.review import Review
 from keras_zoo_core.layers.fusion import MergeFusion
@@ -18,6 +18,7 @@ __all__ = [
     "Bernoulli",
     "Categorical",
     "Gaussian",
+    "Poisson",
     "Modality",
     "Review",
     "evaluate",

@@ -128,7 +128,7 @@ class Format1Paper(PaperPreset):
     def build_network(self) -> keras.Model:
         network = super().build_network()
         for name in self.shapes.keys() - {"text"}:
-            network.get_layer(f"{name}_scaling").ignore_wild = False
+            network.get_layer(f"{name}_scaling").drop_outliers = False
         return network
 
     def split_words(self, texts: list[str]) -> list[list[str]]:

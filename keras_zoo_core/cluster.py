@@ -1,10 +1,17 @@
-"""This process's place among the workers, readable without TensorFlow.
+"""This process's place among the workers and on their GPUs, usable without TensorFlow.
 
 A process counts as a worker once it has used a multi-worker strategy. A TF_CONFIG that merely
 lies in the environment does not stop it from writing its files.
 """
 
+import os
+
 _is_chief = True
+
+
+def grow_gpu_memory_on_demand() -> None:
+    """Call before TensorFlow starts, which otherwise takes nearly all of each GPU's memory."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def join_cluster(*, as_chief: bool) -> None:

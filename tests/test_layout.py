@@ -70,4 +70,8 @@ def test_only_the_loaders_import_migrations():
         "keras_mvae/model_file.py",
         "keras_sal/estimators/sentiment.py",
         "keras_zoo_core/encoders/loading.py",
+        # Keras loads a network through these classes' `from_config`.
+        "keras_mvae/networks/mvae.py",
+        "keras_sal/networks/standardizing.py",
+        "keras_zoo_core/layers/masks.py",
     }

@@ -1,32 +1,27 @@
 """The stochastic layers of a variational autoencoder."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
-from keras import ops
 
+from keras_mvae.networks.posteriors import Latent, Mixture, Normal
 from keras_zoo_core.layers.masks import MaskPassingLayer
-from keras_zoo_core.noise import replica_normal
+from keras_zoo_core.noise import replica_seed
+from keras_zoo_core.tensors import Config, Shape, Tensor
 
-
-@dataclass(frozen=True)
-class Latent:
-    """The tensors of one pass through a bottleneck, in float32.
-
-    `code` is a sample in training and `mean` otherwise. `kl` has one value for each row.
-    """
-
-    mean: Any
-    log_variance: Any
-    code: Any
-    kl: Any
+PRODUCT, MIXTURE, MOPOE = EXPERT_FUSIONS = (
+    "product_of_experts",
+    "mixture_of_experts",
+    "mixture_of_products_of_experts",
+)
+_MOST_MOPOE_MODALITIES = 8
 
 
 class Bottleneck(MaskPassingLayer):
-    """Draws a code from a Gaussian posterior. A subclass says how to compute that."""
+    """Draws a code from a posterior. A subclass says how to compute that."""
 
     def __init__(
         self, latent_dim: int, beta: float = 1.0, seed: int | None = None, **kwargs: Any
@@ -52,21 +47,19 @@ class Bottleneck(MaskPassingLayer):
         self._beta = float(value)
         self.kl_weight.assign(self._beta)
 
-    def posterior(self, inputs: Any) -> tuple[Any, Any]:
-        """The mean and the logarithm of the variance."""
+    def posterior(self, inputs: Tensor) -> Normal | Mixture:
         raise NotImplementedError
 
-    def draw(self, inputs: Any, training: bool | None = False) -> Latent:
+    def draw(self, inputs: Tensor, training: bool | None = False) -> Latent:
         """Pass through the layer without adding a loss."""
-        mean, log_variance = (ops.cast(part, "float32") for part in self.posterior(inputs))
-        kl = 0.5 * ops.sum(ops.square(mean) + ops.expm1(log_variance) - log_variance, axis=-1)
-        code = mean
-        if training:
-            noise = replica_normal(ops.shape(mean), self.seed_generator, "float32")
-            code = mean + ops.exp(0.5 * log_variance) * noise
-        return Latent(mean, log_variance, code, kl)
+        posterior = self.posterior(inputs)
+        code = posterior.sample(replica_seed(self.seed_generator)) if training else posterior.mean
+        return Latent(posterior, code, posterior.kl)
 
-    def get_config(self) -> dict[str, Any]:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.latent_dim)
+
+    def get_config(self) -> Config:
         settings = {"latent_dim": self.latent_dim, "beta": self.beta, "seed": self.seed}
         return {**super().get_config(), **settings}
 
@@ -110,39 +103,57 @@ class VAEBottleneck(Bottleneck):
             for offset, name in enumerate(["mean", "log_variance"])
         )
 
-    def build(self, input_shape: tuple[int | None, ...]) -> None:
+    def build(self, input_shape: Shape) -> None:
         self.mean.build(input_shape)
         self.log_variance.build(input_shape)
 
-    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
-        return (*input_shape[:-1], self.latent_dim)
+    def posterior(self, inputs: Tensor) -> Normal:
+        return Normal(
+            *(tf.cast(part(inputs), "float32") for part in (self.mean, self.log_variance))
+        )
 
-    def posterior(self, inputs: Any) -> tuple[Any, Any]:
-        return self.mean(inputs), self.log_variance(inputs)
-
-    def call(self, inputs: Any, training: bool | None = False, mask: Any = None) -> Any:
+    def call(
+        self, inputs: Tensor, training: bool | None = False, mask: Tensor | None = None
+    ) -> Tensor:
         latent = self.draw(inputs, training)
-        counted = ops.ones_like(latent.kl) if mask is None else ops.cast(mask, "float32")
+        counted = tf.ones_like(latent.kl) if mask is None else tf.cast(mask, "float32")
         # A replica can get no rows, and their mean would be NaN.
-        mean_kl = ops.divide_no_nan(ops.sum(latent.kl * counted), ops.sum(counted))
+        mean_kl = tf.math.divide_no_nan(tf.reduce_sum(latent.kl * counted), tf.reduce_sum(counted))
         self.add_loss(self.kl_weight * mean_kl)
-        return ops.cast(latent.code, self.compute_dtype)
+        return tf.cast(latent.code, self.compute_dtype)
 
 
-class ProductOfExperts(Bottleneck):
-    """Multiplies the prior by one Gaussian for each modality that a row has (Wu and Goodman, 2018).
+class Experts(Bottleneck):
+    """Joins the Gaussians of the modalities that a row has, in one of the `EXPERT_FUSIONS`.
 
-    Its input is a pair of lists: each expert's mean and log-variance, side by side in one tensor,
-    and whether each row has that expert.
+    Its input is each expert's mean beside its log-variance, (rows, experts, 2 * latent_dim), and
+    whether each row has each expert. A row that has none gets the prior.
     """
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
-        return (None, self.latent_dim)
+    def __init__(self, fusion: str, experts: int, *arguments: Any, **kwargs: Any) -> None:
+        super().__init__(*arguments, **kwargs)
+        if fusion == MOPOE and experts > _MOST_MOPOE_MODALITIES:
+            raise ValueError(
+                f'fusion="{MOPOE}" mixes every subset of at most {_MOST_MOPOE_MODALITIES} '
+                f'modalities. Received: {experts}. Use "{PRODUCT}" with `modality_dropout`.'
+            )
+        self.is_product = fusion == PRODUCT
+        # Which experts each component of a mixture multiplies.
+        subsets = list(product([0, 1], repeat=experts))[1:] if fusion == MOPOE else np.eye(experts)
+        self.subsets = np.array(subsets, "float32")
 
-    def posterior(self, inputs: tuple[Sequence[Any], Sequence[Any]]) -> tuple[Any, Any]:
-        precision, weighted_means = 1.0, 0.0
-        for moments, present in zip(*inputs, strict=True):
-            mean, log_variance = ops.split(ops.cast(moments, "float32"), 2, axis=-1)
-            own = ops.exp(-ops.maximum(log_variance, -30.0)) * ops.cast(present, "float32")[:, None]
-            precision, weighted_means = precision + own, weighted_means + own * mean
-        return weighted_means / precision, -ops.log(precision)
+    def posterior(self, inputs: tuple[Tensor, Tensor]) -> Normal | Mixture:
+        moments, present = (tf.cast(part, "float32") for part in inputs)
+        means, log_variances = tf.split(moments, 2, axis=-1)
+        precisions = tf.exp(-tf.clip_by_value(log_variances, -30.0, 30.0)) * present[..., None]
+        if self.is_product:
+            precision = 1 + tf.reduce_sum(precisions, 1)
+            return Normal(tf.reduce_sum(precisions * means, 1) / precision, -tf.math.log(precision))
+        members = tf.matmul(present, self.subsets, transpose_b=True)
+        is_prior = tf.cast(members == 0, "float32")[..., None]
+        precision = is_prior + tf.matmul(self.subsets, precisions)
+        mean = tf.matmul(self.subsets, precisions * means) / precision
+        has_none = tf.reduce_max(present, 1, keepdims=True) == 0
+        used = tf.cast((members == self.subsets.sum(1)) | has_none, "float32")
+        weights = used / tf.reduce_sum(used, 1, keepdims=True)
+        return Mixture(weights, Normal(mean, -tf.math.log(precision)))

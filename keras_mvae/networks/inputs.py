@@ -1,4 +1,4 @@
-"""Dicts of modalities, in which a row that is NaN throughout lacks that modality."""
+"""Dicts of modalities, in which NaN marks what is missing."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,30 +6,25 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from keras import ops
+from numpy.typing import ArrayLike
 
 from keras_zoo_core.checks import require_finite, require_same_length
 from keras_zoo_core.noise import replica_seed
+from keras_zoo_core.tensors import Tensor
+from keras_zoo_core.training.arguments import take_rows
 
-Shape = tuple[int, ...]
+__all__ = ["ModalityDropout", "check_modalities", "is_missing", "observed", "take_rows"]
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:
+    """Whether each row lacks the whole modality."""
     return np.isnan(values).all(axis=tuple(range(1, values.ndim)))
 
 
-def take_rows(modalities: Mapping[str, Any], rows: Any) -> dict[str, Any]:
-    return {name: values[rows] for name, values in modalities.items()}
-
-
-def is_present(values: Any) -> Any:
-    """The opposite of `is_missing`, for tensors."""
-    return ~tf.reduce_all(tf.math.is_nan(values), axis=tuple(range(1, values.ndim)))
-
-
-def zero_other_rows(values: Any, kept: Any) -> Any:
-    # This form of `where` copies whole rows, and is several times faster than one that broadcasts.
-    return tf.compat.v1.where(kept, values, tf.zeros_like(values))
+def observed(values: Tensor) -> tuple[Tensor, Tensor]:
+    """The values with 0 for NaN, and whether each cell is known."""
+    is_known = ~tf.math.is_nan(values)
+    return tf.where(is_known, values, 0.0), is_known
 
 
 class ModalityDropout(keras.layers.Layer):
@@ -41,23 +36,29 @@ class ModalityDropout(keras.layers.Layer):
         self.seed_generator = keras.random.SeedGenerator(seed)
         self.built = True
 
-    def call(self, present: Any, training: bool | None = False) -> Any:
+    def call(self, present: Tensor, training: bool | None = False) -> Tensor:
         if not training:
             return present
-        uniform = tf.random.stateless_uniform(ops.shape(present), replica_seed(self.seed_generator))
-        draws = ops.where(present, uniform, -1.0)
-        return present & ((draws >= self.rate) | (draws == ops.max(draws, axis=1, keepdims=True)))
+        uniform = tf.random.stateless_uniform(tf.shape(present), replica_seed(self.seed_generator))
+        draws = tf.where(present, uniform, -1.0)
+        return present & ((draws >= self.rate) | (draws == tf.reduce_max(draws, 1, keepdims=True)))
 
 
-def check_modalities(x: Any, shapes: Mapping[str, Shape], argument: str) -> dict[str, np.ndarray]:
-    """Return the named modalities of `x` as float32 arrays, or say what is wrong with them."""
-    if not isinstance(x, Mapping) or not set(shapes) <= set(x):
-        received = list(x) if isinstance(x, Mapping) else type(x).__name__
+def check_modalities(
+    x: object, shapes: Mapping[str, tuple[int, ...]], argument: str, may_lack: bool = False
+) -> dict[str, np.ndarray]:
+    """Return the named modalities of `x` as float32 arrays, or say what is wrong with them.
+
+    With `may_lack`, one that is left out becomes NaN, unless an unknown name hints at a typo.
+    """
+    given: Mapping[str, ArrayLike] = x if isinstance(x, Mapping) else {}
+    arrays = {name: np.asarray(given[name], np.float32) for name in shapes if name in given}
+    if len(arrays) < len(shapes) and not (may_lack and 0 < len(arrays) == len(given)):
         raise ValueError(
             f"`{argument}` must be a dict with the modalities {list(shapes)}. Received: "
-            f"{received}. Fill a modality that is missing with NaN."
+            f"{list(given) or type(x).__name__}. Check the spelling, and fill a modality that is "
+            "missing with NaN."
         )
-    arrays = {name: np.asarray(x[name], np.float32) for name in shapes}
     for name, values in arrays.items():
         label = f"{argument}[{name!r}]"
         if values.shape[1:] != shapes[name] or not len(values):
@@ -66,8 +67,11 @@ def check_modalities(x: Any, shapes: Mapping[str, Shape], argument: str) -> dict
                 f"at least one row. Received: {values.shape}. Pass the columns that the model was "
                 "built for."
             )
-        if not np.isfinite(values).all():
-            flat = values.reshape(len(values), -1)
-            require_finite(np.where(is_missing(flat)[:, None], 0.0, flat), label)
+        if np.isinf(values).any():
+            require_finite(np.where(np.isnan(values), 0, values), label)
     require_same_length(**{f"{argument}[{name!r}]": values for name, values in arrays.items()})
-    return arrays
+    rows = len(next(iter(arrays.values()), ()))
+    return {
+        name: arrays[name] if name in arrays else np.full((rows, *shape), np.nan, np.float32)
+        for name, shape in shapes.items()
+    }

@@ -5,12 +5,15 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from keras_zoo_core.checks import require_choice
+from keras_zoo_core.tensors import Config, Shape, Tensor
 
 # Keeps a column that never varies from taking the likelihood to infinity.
 _LEAST_VARIANCE = 1e-4
+_LARGEST_LOG_RATE = 30.0
 
 
 class Likelihood(keras.layers.Layer):
@@ -22,22 +25,26 @@ class Likelihood(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
 
-    def compute_output_shape(self, input_shape: Any) -> Any:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def error(self, values: Any, expected: Any) -> Any:
-        """Each row's negative log-likelihood, less `constant`."""
+    def as_input(self, values: Tensor) -> Tensor:
+        """The values as the encoder reads them. 0 must stay 0."""
+        return values
+
+    def error(self, values: Tensor, expected: Tensor) -> Tensor:
+        """Each cell's negative log-likelihood, less `constant`."""
         raise NotImplementedError
 
-    def constant(self, size: int) -> float:
-        """The part of the negative log-likelihood of `size` values that training cannot change."""
+    def constant(self, values: Tensor) -> Tensor | float:
+        """The part of each cell's negative log-likelihood that training cannot change."""
         return 0.0
 
     def sample(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
     def check(self, values: np.ndarray, name: str) -> None:
-        """Refuse values that the distribution cannot give. NaN marks a missing row."""
+        """Refuse values that the distribution cannot give. NaN marks a missing cell."""
 
 
 @keras.saving.register_keras_serializable(package="keras_zoo")
@@ -65,31 +72,29 @@ class Gaussian(Likelihood):
             )
         self._given = variance
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Shape) -> None:
         if self.is_learned:
             start = keras.initializers.Constant(math.log(0.5))
             self.log_variance = self.add_weight(input_shape[-1:], start, name="log_variance")
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Tensor | float:
         return ops.exp(self.log_variance) + _LEAST_VARIANCE if self.is_learned else self._given
 
-    def call(self, outputs: Any) -> Any:
+    def call(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    def error(self, values: Any, expected: Any) -> Any:
-        squares, variance = ops.square(values - expected), self.variance
-        if self.is_learned:
-            return 0.5 * sum_rows(squares / variance + ops.log(variance))
-        return sum_rows(squares) / (2 * variance)
+    def error(self, values: Tensor, expected: Tensor) -> Tensor:
+        squares = tf.math.squared_difference(values, expected) * (0.5 / self.variance)
+        return squares + 0.5 * ops.log(self.variance) if self.is_learned else squares
 
-    def constant(self, size: int) -> float:
-        return 0.5 * size * math.log(2 * math.pi * (1 if self.is_learned else self.variance))
+    def constant(self, values: Tensor) -> float:
+        return 0.5 * math.log(2 * math.pi * (1 if self.is_learned else self.variance))
 
     def sample(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(expected, np.sqrt(self.variance))
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "variance": self._given}
 
 
@@ -103,11 +108,11 @@ class Bernoulli(Likelihood):
     >>> mvae = MVAE({"image": (8, 8)}, likelihoods=Bernoulli())  # or "bernoulli"
     """
 
-    def call(self, outputs: Any) -> Any:
+    def call(self, outputs: Tensor) -> Tensor:
         return ops.sigmoid(outputs)
 
-    def error(self, values: Any, expected: Any) -> Any:
-        return sum_rows(ops.binary_crossentropy(values, expected))
+    def error(self, values: Tensor, expected: Tensor) -> Tensor:
+        return ops.binary_crossentropy(values, expected)
 
     def sample(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.random(expected.shape) < expected
@@ -130,18 +135,19 @@ class Categorical(Likelihood):
     >>> mvae = MVAE({"image": 64, "label": 10}, likelihoods={"label": Categorical()})
     """
 
-    def call(self, outputs: Any) -> Any:
+    def call(self, outputs: Tensor) -> Tensor:
         return ops.softmax(outputs)
 
-    def error(self, values: Any, expected: Any) -> Any:
-        return sum_rows(ops.categorical_crossentropy(values, expected))
+    def error(self, values: Tensor, expected: Tensor) -> Tensor:
+        return ops.categorical_crossentropy(values, expected)[..., None] / values.shape[-1]
 
     def sample(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         passed = expected.cumsum(-1)[..., :-1] <= rng.random((*expected.shape[:-1], 1))
         return passed.sum(-1, keepdims=True) == np.arange(expected.shape[-1])
 
     def check(self, values: np.ndarray, name: str) -> None:
-        if (values < 0).any() or (abs(values.sum(-1) - 1) > 0.01).any():
+        is_partial = np.isnan(values).any(-1) != np.isnan(values).all(-1)
+        if (values < 0).any() or (abs(values.sum(-1) - 1) > 0.01).any() or is_partial.any():
             raise ValueError(
                 f"`{name}` must be one-hot, or probabilities that sum to 1, for a categorical "
                 "likelihood. Convert class numbers with keras.utils.to_categorical, and fill a row "
@@ -149,17 +155,53 @@ class Categorical(Likelihood):
             )
 
 
-_BY_NAME = {"gaussian": Gaussian, "bernoulli": Bernoulli, "categorical": Categorical}
+@keras.saving.register_keras_serializable(package="keras_zoo")
+class Poisson(Likelihood):
+    """Independent counts, such as of words or events. The decoder gives the log of their rates.
+
+    The encoder reads log(1 + count), so pass the counts as they are.
+
+    Examples
+    --------
+    >>> from keras_mvae import MVAE
+    >>> mvae = MVAE({"words": 2_000, "sound": 20}, likelihoods={"words": Poisson()})
+    """
+
+    def call(self, outputs: Tensor) -> Tensor:
+        return ops.exp(ops.clip(outputs, -_LARGEST_LOG_RATE, _LARGEST_LOG_RATE))
+
+    def as_input(self, values: Tensor) -> Tensor:
+        return ops.log1p(values)
+
+    def error(self, values: Tensor, expected: Tensor) -> Tensor:
+        return expected - values * ops.log(expected)
+
+    def constant(self, values: Tensor) -> Tensor:
+        return tf.math.lgamma(values + 1)
+
+    def sample(self, expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.poisson(expected)
+
+    def check(self, values: np.ndarray, name: str) -> None:
+        if (wrong := (values < 0) | (values % 1 > 0)).any():
+            raise ValueError(
+                f"`{name}` must hold whole numbers from 0 up for a Poisson likelihood. Received: "
+                f'{values[wrong][0]}. Pass the raw counts, or use "gaussian".'
+            )
 
 
-def new_likelihood(spec: str | Likelihood, name: str) -> Likelihood:
-    """A likelihood of one modality's own, from a name or from one to copy."""
-    if isinstance(spec, Likelihood):
-        return type(spec).from_config(spec.get_config() | {"name": name})
-    require_choice(spec, _BY_NAME, "likelihoods")
-    return _BY_NAME[spec](name=name)
+_BY_NAME = {kind.__name__.lower(): kind for kind in (Gaussian, Bernoulli, Categorical, Poisson)}
 
 
-def sum_rows(values: Any) -> Any:
-    """The sum over every axis but the first."""
-    return ops.sum(values, axis=tuple(range(1, values.ndim))) if values.ndim > 1 else values
+def new_likelihood(
+    spec: str | Likelihood, modality: str, shape: tuple[int, ...], variational: bool
+) -> Likelihood:
+    """A built likelihood of one modality's own, from a name or from one to copy."""
+    if not isinstance(spec, Likelihood):
+        require_choice(spec, _BY_NAME, "likelihoods")
+        spec = _BY_NAME[spec]()
+    if not variational and spec.get_config().get("variance") != 0.5:
+        raise ValueError("`likelihoods` needs `variational=True`. Leave one of the two out.")
+    likelihood = type(spec).from_config(spec.get_config() | {"name": f"{modality}_likelihood"})
+    likelihood.build((None, *shape))
+    return likelihood

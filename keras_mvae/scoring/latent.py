@@ -13,7 +13,7 @@ from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.networks.likelihoods import Gaussian
 from keras_mvae.networks.mvae import MVAE
 from keras_mvae.presets import Settings
-from keras_zoo_core.training import resolve_strategy
+from keras_zoo_core.training import FusedAdam, resolve_strategy
 
 _STEPS, _MOST_EPOCHS = 200, 40
 
@@ -57,6 +57,7 @@ class LatentModel:
                 seed=self.seed,
                 likelihoods=Gaussian(settings.variance, dtype="float32"),
                 modality_dropout=settings.modality_dropout if len(widths) > 1 else 0.0,
+                fill_steps=0,
                 dtype="float32",  # a saved model's scores must not follow the global policy
             )
 
@@ -69,7 +70,7 @@ class LatentModel:
             self._build(widths)
             self._first_state = [variable.numpy() for variable in self.network.variables]
             with resolve_strategy(self.strategy).scope():
-                self.network.compile(keras.optimizers.Adam(self.settings.learning_rate))
+                self.network.compile(FusedAdam(self.settings.learning_rate), jit_compile=False)
 
     def fit(
         self,

@@ -1,6 +1,6 @@
 """The paper's seven-layer CNN, cut where SAL cuts it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from keras_sal.networks.standardizing import Standardize
 from keras_zoo_core.layers.fusion import MergeFusion
+from keras_zoo_core.tensors import Config, Shape, Tensor
 
 # For each convolution: its filters, their shape, and the shape of the pooling after it.
 _FOR_WORDS = ((25, (3, 3), (2, 2)), (50, (2, 2), (2, 2)))
@@ -23,7 +24,7 @@ def _glorot(rng: np.random.Generator) -> keras.Initializer:
 
 
 def _convolutions(
-    design: Any,
+    design: Sequence[tuple[int, Shape, Shape]],
     shape: tuple[int, ...],
     seed: int | None,
     name: str,
@@ -59,7 +60,7 @@ class WordConvolutions(layers.Layer):
         self.seed = seed
         self.supports_jit = False
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         if min(input_shape[1], input_shape[2] - _STRIDE) < _SPAN:
             raise ValueError(
                 f"The text input must be at least {_SPAN} words by {_SPAN + _STRIDE} dimensions. "
@@ -71,10 +72,10 @@ class WordConvolutions(layers.Layer):
         starts = np.arange(0, input_shape[1] - _SPAN + 1, _STRIDE, dtype="int32")
         self._spans = starts[:, None] + np.arange(_SPAN, dtype="int32")
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int, ...]:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], len(self._spans), *self.stack.output_shape[2:])
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         _, words, width = inputs.shape
         first_words = ops.arange(ops.shape(inputs)[0], dtype="int32") * words
         spans = ops.reshape(first_words[:, None, None] + self._spans, (-1, _SPAN))
@@ -88,7 +89,7 @@ class WordConvolutions(layers.Layer):
         maps = ops.take(maps, ops.cumsum(computed) * computed, axis=0)
         return ops.reshape(maps, (-1, *self.compute_output_shape(inputs.shape)[1:]))
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "seed": self.seed}
 
 
@@ -119,7 +120,7 @@ def paper_cnn(
     >>> from keras_sal import SALModel
     >>> model = SALModel(*paper_cnn({"text": (60, 300), "acoustic": (5, 74)}))
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(np.random.randint(2**31) if seed is None else seed)
     inputs, maps = {}, []
     for name, shape in shapes.items():
         inputs[name], own_seed = keras.Input(shape, name=name), int(rng.integers(2**30))

@@ -6,7 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_zoo_core.layers.migrations import upgraded_standardizing
 from keras_zoo_core.standardizing import OUTLIER_LIMIT, standardize
+from keras_zoo_core.tensors import Config, Shape, Tensor
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -17,7 +19,7 @@ class Standardize(keras.layers.Layer):
 
     Parameters
     ----------
-    ignore_wild : bool, default=True
+    drop_outliers : bool, default=True
         Read a cell that is over 12 standard deviations from the mean as missing.
 
     Examples
@@ -30,30 +32,29 @@ class Standardize(keras.layers.Layer):
     [[2.0], [0.0]]
     """
 
-    def __init__(self, ignore_wild: bool = True, **kwargs: Any) -> None:
+    def __init__(self, drop_outliers: bool = True, **kwargs: Any) -> None:
         # Raw features may lie beyond the range or the precision of 16 bits.
         super().__init__(**kwargs | {"autocast": False})
-        self.ignore_wild = ignore_wild
+        self.drop_outliers = drop_outliers
         self.supports_masking = True
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Shape) -> None:
         fixed = {"shape": input_shape[-1:], "trainable": False, "autocast": False}
         self.mean = self.add_weight(initializer="zeros", name="mean", **fixed)
         self.inverse = self.add_weight(initializer="ones", name="inverse", **fixed)
 
-    def compute_output_shape(self, input_shape: Any) -> Any:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         features = ops.cast(inputs, self.variable_dtype)
-        limit = OUTLIER_LIMIT if self.ignore_wild else np.inf
+        limit = OUTLIER_LIMIT if self.drop_outliers else np.inf
         scores = standardize(features, (self.mean, self.inverse), limit, ops)
         return ops.cast(scores, self.compute_dtype)
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "ignore_wild": self.ignore_wild}
+    def get_config(self) -> Config:
+        return {**super().get_config(), "drop_outliers": self.drop_outliers}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Standardize":
-        # A layer that was saved without this setting only clipped.
-        return cls(**{"ignore_wild": False} | config)
+    def from_config(cls, config: Config) -> "Standardize":
+        return cls(**upgraded_standardizing(config))

@@ -10,6 +10,7 @@ from keras import ops
 
 from keras_zoo_core.checks import require_choice
 from keras_zoo_core.layers.masks import MaskPassingLayer
+from keras_zoo_core.tensors import Config, Masks, Shape, Tensor
 
 # Each operator, and the value that leaves its result as it is.
 _PAIRWISE = {
@@ -49,10 +50,10 @@ class MergeFusion(MaskPassingLayer):
         require_choice(operator, OPERATORS, "operator")
         self.operator = operator
 
-    def build(self, input_shape: Sequence[Any]) -> None:
+    def build(self, input_shape: Sequence[Shape]) -> None:
         self.compute_output_shape(input_shape)
 
-    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         is_list = isinstance(input_shape, list | tuple) and len(input_shape) > 0
         if not is_list or not isinstance(input_shape[0], list | tuple):
             raise ValueError(
@@ -69,20 +70,20 @@ class MergeFusion(MaskPassingLayer):
             )
         widths = [shape[-1] for shape in shapes]
         if concatenate:
-            return (*shapes[0][:-1], None if None in widths else sum(widths))
+            return (*shapes[0][:-1], None if None in widths else sum(filter(None, widths)))
         return shapes[0]
 
-    def compute_mask(self, inputs: Sequence[Any], previous_mask: Any) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks) -> Tensor | None:
         if not previous_mask or any(mask is None for mask in previous_mask):
             return None
         return reduce(ops.logical_or, previous_mask)
 
-    def call(self, inputs: Sequence[Any], mask: Any = None) -> Any:
+    def call(self, inputs: Sequence[Tensor], mask: Masks = None) -> Tensor:
         if self.operator == "concatenate":
             return ops.concatenate(list(inputs), axis=-1)
         function, neutral = _PAIRWISE[self.operator]
         count = len(inputs)
-        if self.supports_masking and any(own is not None for own in mask or ()):
+        if self.supports_masking and mask and any(own is not None for own in mask):
             masks = [ops.ones_like(inputs[0][..., 0], "bool") if m is None else m for m in mask]
             is_padding = ~reduce(ops.logical_or, masks)
             used = [(own | is_padding)[..., None] for own in masks]
@@ -91,5 +92,5 @@ class MergeFusion(MaskPassingLayer):
         merged = reduce(function, inputs)
         return merged / count if self.operator == "average" else merged
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "operator": self.operator}

@@ -5,49 +5,43 @@ from typing import Any, Self
 import keras
 from keras import ops
 
+from keras_zoo_core.layers.migrations import upgraded_masking
+from keras_zoo_core.tensors import Config, Tensor
+
 
 class MaskPassingLayer(keras.layers.Layer):
-    """Passes masks on, unless it was saved by a version that dropped them and trained that way."""
+    """Passes masks on, unless `supports_masking` is false."""
 
     def __init__(self, supports_masking: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.supports_masking = supports_masking
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "supports_masking": self.supports_masking}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{"supports_masking": False, **config})
+    def from_config(cls, config: Config) -> Self:
+        return cls(**upgraded_masking(config))
 
 
-class _ReadMask(keras.layers.Layer):
-    def call(self, inputs: Any, mask: Any = None) -> Any:
-        return mask
+class _Mask(keras.layers.Layer):
+    """Keras has no public function for a tensor's mask, but hands it to layers."""
 
-    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
-        return None
+    def __init__(self, new_mask: Tensor | None = None) -> None:
+        super().__init__(autocast=False, name="mask")
+        self.new_mask, self.built = new_mask, True
 
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor | None:
+        return mask if self.new_mask is None else ops.copy(inputs)
 
-class _SetMask(keras.layers.Layer):
-    def call(self, inputs: Any) -> Any:
-        return ops.copy(inputs[0])
-
-    def compute_mask(self, inputs: Any, previous_mask: Any) -> Any:
-        return inputs[1]
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        return self.new_mask
 
 
-def mask_of(tensor: Any) -> Any:
-    """The tensor's mask, or None."""
-    return _built(_ReadMask)(tensor)
+def mask_of(tensor: Tensor) -> Tensor | None:
+    return _Mask()(tensor)
 
 
-def with_mask(tensor: Any, mask: Any) -> Any:
+def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
     """A copy of the tensor that carries this mask."""
-    return tensor if mask is None else _built(_SetMask)([tensor, mask])
-
-
-def _built(kind: type) -> keras.layers.Layer:
-    layer = kind(autocast=False, name="mask")
-    layer.built = True
-    return layer
+    return tensor if mask is None else _Mask(ops.convert_to_tensor(mask))(tensor)

@@ -3,7 +3,9 @@
 import keras_zoo_core.saving.saved_state  # noqa: F401  (lets keras.saving.load_model open our files)
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.training.checkpoints import resumable
+from keras_zoo_core.training.fused_adam import FusedAdam
 from keras_zoo_core.training.strategies import (
+    StrategyLike,
     describe_devices,
     from_chief,
     resolve_strategy,
@@ -14,6 +16,8 @@ from keras_zoo_core.training.strategies import (
 from keras_zoo_core.training.trainer import Trainer, train
 
 __all__ = [
+    "FusedAdam",
+    "StrategyLike",
     "Trainer",
     "describe_devices",
     "from_chief",

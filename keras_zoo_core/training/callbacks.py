@@ -1,31 +1,32 @@
 """Keras callbacks as the loop uses them."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 import numpy as np
 from keras.callbacks import Callback
 
 from keras_zoo_core.cluster import is_chief
-from keras_zoo_core.training.checkpoints import Progress
+from keras_zoo_core.tensors import Nest
+from keras_zoo_core.training.checkpoints import CallbackState, Progress
+from keras_zoo_core.training.step import Logs
 
 _WRITERS = (keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.callbacks.CSVLogger)
 # These judge progress, so they start afresh whenever what is being trained changes.
 _JUDGES = (keras.callbacks.EarlyStopping, keras.callbacks.ReduceLROnPlateau)
 _REMEMBERED = ("best", "best_epoch", "best_weights", "wait", "stopped_epoch", "cooldown_counter")
-_BATCH_HOOKS = [
-    f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")
-]
 
 
 class Events(keras.callbacks.CallbackList):
     """The user's callbacks, with a history, a progress display, and a state that can be resumed."""
 
     def __init__(
-        self, callbacks: Sequence[Callback] | None, model: Any, verbose: int | str, **params: Any
+        self,
+        callbacks: Sequence[Callback] | None,
+        model: keras.Model,
+        verbose: int | str,
+        **params: int | None,
     ) -> None:
         self.given = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
         if any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in self.given):
@@ -34,7 +35,6 @@ class Events(keras.callbacks.CallbackList):
                 "Train inside `with keras_zoo_core.training.resumable(folder):` instead."
             )
         self.history = keras.callbacks.History()
-        self.watches_batches = any(map(_watches_batches, self.given))
         listeners = [one for one in self.given if is_chief() or not isinstance(one, _WRITERS)]
         verbose = display_mode(verbose)
         super().__init__(
@@ -56,7 +56,7 @@ class Events(keras.callbacks.CallbackList):
             if opens or self._starts_afresh(callback):
                 callback.on_train_begin({})
         for callback, state in zip(self.given, progress.callbacks, strict=False):
-            if state["class"] == type(callback).__name__:
+            if state["kind"] == type(callback).__name__:
                 vars(callback).update(state["attributes"])
                 if weights := state["attributes"].get("best_weights"):
                     callback.best_weights = list(map(np.asarray, weights))  # scalars among them
@@ -68,34 +68,18 @@ class Events(keras.callbacks.CallbackList):
         """Note in `progress` what `begin` needs in order to go on from here."""
         progress.stopped = bool(self.model.stop_training)
         progress.callbacks = [
-            {
-                "class": type(callback).__name__,
-                "attributes": {
-                    name: value
-                    for name, value in vars(callback).items()
-                    if name in _REMEMBERED and _is_data(value)
-                },
-            }
+            CallbackState(kind=type(callback).__name__, attributes=_remembered(callback))
             for callback in self.given
         ]
         return progress
 
-    def end(self, logs: dict[str, Any], closes: bool) -> None:
+    def end(self, logs: Logs, closes: bool) -> None:
         for callback in self.callbacks:
             if closes or self._starts_afresh(callback):
                 callback.on_train_end(logs)
 
     def _starts_afresh(self, callback: Callback) -> bool:
         return isinstance(callback, _JUDGES) or not any(callback is one for one in self.given)
-
-
-class VariableHolder(keras.Model):
-    """What callbacks see when the variables belong to no model."""
-
-    def __init__(self, variables: Sequence[keras.Variable]) -> None:
-        super().__init__()
-        self.held = list(variables)
-        self.built = True
 
 
 def display_mode(verbose: int | str) -> int:
@@ -106,26 +90,10 @@ def display_mode(verbose: int | str) -> int:
     return 1 if is_watched and verbose != 2 else 2
 
 
-@contextmanager
-def lend_optimizer(model: keras.Model, optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
-    """Callbacks reach the learning rate through `model.optimizer`."""
-    own = getattr(model, "optimizer", None)
-    model.optimizer = optimizer
-    try:
-        yield
-    finally:
-        model.optimizer = own
-
-
-def _watches_batches(callback: Callback) -> bool:
-    if isinstance(callback, keras.callbacks.ModelCheckpoint) and callback.save_freq == "epoch":
-        return False
-    return any(
-        getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
-        for hook in _BATCH_HOOKS
-    )
-
-
-def _is_data(value: Any) -> bool:
+def _remembered(callback: Callback) -> dict[str, Nest]:
     kinds = (int, float, np.number, np.ndarray, type(None))
-    return all(isinstance(leaf, kinds) for leaf in keras.tree.flatten(value))
+    return {
+        name: value
+        for name, value in vars(callback).items()
+        if name in _REMEMBERED and all(isinstance(v, kinds) for v in keras.tree.flatten(value))
+    }

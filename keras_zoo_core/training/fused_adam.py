@@ -1,68 +1,29 @@
-"""Adam's update as one TensorFlow kernel instead of a dozen passes over memory.
-
-On a CPU, Keras's own update is most of a wide layer's step, and most of the time to trace one.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
-from typing import Any
+"""Adam's update as one TensorFlow kernel instead of a dozen passes over memory."""
 
 import keras
 import tensorflow as tf
 
-
-@contextmanager
-def overridden(owner: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """Inside, `owner.method(...)` runs `wrapper(the original method, ...)`."""
-    setattr(owner, method, partial(wrapper, getattr(owner, method)))
-    try:
-        yield
-    finally:
-        delattr(owner, method)
+from keras_zoo_core.tensors import Tensor
 
 
-def fused_adam(
-    optimizer: keras.optimizers.Optimizer,
-    variables: Sequence[keras.Variable],
-    strategy: tf.distribute.Strategy,
-) -> AbstractContextManager[None]:
-    """Inside, a stock Adam that was built for these `variables` uses that kernel."""
-    momenta, velocities = (
-        [slot for slot in optimizer.variables if slot.name.endswith(suffix)]
-        for suffix in ("_momentum", "_velocity")
-    )
-    if (
-        type(optimizer) is not keras.optimizers.Adam
-        or optimizer.amsgrad
-        or [slot.shape for slot in momenta] != [variable.shape for variable in variables]
-    ):
-        return nullcontext()
-    # Under a strategy, the update is handed each replica's own copy of a variable.
-    positions = {
-        id(copy): position
-        for position, variable in enumerate(variables)
-        for copy in (variable.value, *strategy.experimental_local_results(variable.value))
-    }
+@keras.saving.register_keras_serializable(package="keras_zoo")
+class FusedAdam(keras.optimizers.Adam):
+    """Keras's Adam, with the same arguments and results. It traces and steps faster on a CPU."""
 
-    def update_step(plain: Any, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
-        position = positions.get(id(variable))
-        is_sparse = isinstance(gradient, tf.IndexedSlices)
-        if position is None or is_sparse or variable.dtype != tf.float32:
-            plain(gradient, variable, learning_rate)
+    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
+        if self.amsgrad or isinstance(gradient, tf.IndexedSlices) or variable.dtype != tf.float32:
+            super().update_step(gradient, variable, learning_rate)
             return
-        step = tf.cast(optimizer.iterations + 1, "float32")
+        position, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, "float32")
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=momenta[position].value.handle,
-            v=velocities[position].value.handle,
-            beta1_power=optimizer.beta_1**step,
-            beta2_power=optimizer.beta_2**step,
+            m=self._momentums[position].value.handle,
+            v=self._velocities[position].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
             lr=tf.cast(learning_rate, "float32"),
-            beta1=optimizer.beta_1,
-            beta2=optimizer.beta_2,
-            epsilon=optimizer.epsilon,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
             grad=gradient,
         )
-
-    return overridden(optimizer, "update_step", update_step)

@@ -1,19 +1,25 @@
-"""One step on one global batch, with the same result on any number of replicas."""
+"""A model's own step on one global batch, with the same result on any number of replicas."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from functools import partial
+from typing import TypeAlias
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_zoo_core.noise import replica_seed_offset
-from keras_zoo_core.training.fused_adam import fused_adam, overridden
+from keras_zoo_core.tensors import Tensor
+from keras_zoo_core.training.arguments import Batch
+
+Logs: TypeAlias = dict[str, float]
+# Given a replica's rows and whether this is training, the context in which the model runs.
+StepContext: TypeAlias = Callable[[Batch, bool], AbstractContextManager[None]]
 
 # Each replica is traced in a thread of its own.
-_share_of_rows: ContextVar[tf.Tensor] = ContextVar("share_of_rows")
+_share_of_rows: ContextVar[Tensor] = ContextVar("share_of_rows")
 
 
 def seed_states(model: keras.Model) -> list[keras.Variable]:
@@ -21,72 +27,73 @@ def seed_states(model: keras.Model) -> list[keras.Variable]:
 
 
 class Step:
-    """Graph code for a step. A subclass says what one replica does with its rows.
+    """Runs the `train_step` or `test_step` of a compiled `LoopModel`, traced once for each spec.
 
     Every replica is handed the whole batch and takes its own rows, so each knows the batch's true
     size and no input pipeline has to be distributed.
     """
 
-    run_eagerly = False
-    jit_compile = False
+    def __init__(self, model: keras.Model, context: StepContext | None = None) -> None:
+        self.model, self.strategy = model, model.training_strategy
+        self.replicas = self.strategy.num_replicas_in_sync
+        self.context = context or (lambda batch, training: nullcontext())
+        self._traces: dict[tuple[bool, str], Callable[..., Tensor]] = {}
+        self._logged: dict[bool, list[str]] = {}
 
-    def __init__(
-        self,
-        model: keras.Model,
-        variables: Sequence[keras.Variable],
-        optimizer: keras.optimizers.Optimizer,
-        metrics: Sequence[keras.metrics.Metric],
-        strategy: tf.distribute.Strategy,
-    ) -> None:
-        self.model = model
-        self.variables = list(variables)
-        self.optimizer = optimizer
-        self.metrics = list(metrics)
-        self.strategy = strategy
-        self.replicas = strategy.num_replicas_in_sync
+    def build(self, batch: Batch) -> None:
+        """Make the variables of layers and metrics, which cannot be done inside the trace."""
+        batch = tf.nest.map_structure(lambda leaf: _to_floatx(_to_tensor(leaf[:2])), batch)
+        x, y, weights = batch["x"], batch.get("y"), batch.get("weight")
+        with self.context(batch, False):
+            outputs = self.model(x, training=False)
+            # Metrics cannot be updated outside a replica.
+            with keras.StatelessScope([(weight, weight.value) for weight in self.model.weights]):
+                self.model.compute_loss(x, y, outputs, weights)
+                self.model.compute_metrics(x, y, outputs, sample_weight=weights)
 
-    def build(self, first_rows: Callable[[], Any]) -> None:
-        """Make the variables that the first step would make."""
+    def function(self, spec: Batch, training: bool) -> Callable[[Batch], Logs]:
+        """A function that takes one step on a batch of this `spec`, and returns what it logs."""
 
-    def settings(self) -> Any:
-        """What decides the result and shows neither in the data nor in the trace."""
-        return ()
+        def run(*leaves: Tensor) -> Tensor:
+            batch = tf.nest.pack_sequence_as(spec, list(map(_to_floatx, leaves)))
+            on_replica = partial(self._on_rows if self.replicas == 1 else self._on_share, training)
+            if self.model.jit_compile:
+                on_replica = tf.function(on_replica, jit_compile=True, autograph=False)
+            with self.strategy.scope(), self._gradients_weighed_by_rows():
+                return self.strategy.reduce(
+                    "SUM", self.strategy.run(lambda: on_replica(batch)), axis=None
+                )
 
-    def on_rows(self, batch: Any, training: bool) -> tf.Tensor:
-        """Return a vector of means over these rows.
+        key = (training, repr(spec))
+        if not self.model.run_eagerly and key not in self._traces:
+            graph = tf.function(run, autograph=False)
+            self._traces[key] = graph.get_concrete_function(*tf.nest.flatten(spec))
+        traced = self._traces.get(key, run)
 
-        As in Keras, the loss that is differentiated is divided by the number of replicas.
-        """
-        raise NotImplementedError
+        def step(batch: Batch) -> Logs:
+            values = traced(*map(_to_tensor, tf.nest.flatten(batch))).numpy().tolist()
+            return dict(zip(self._logged[training], values, strict=True))
 
-    def accumulate(self, totals: tf.Tensor, means: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        """The running totals after a batch. They start as a single zero."""
-        raise NotImplementedError
+        return step
 
-    def logs(self, totals: np.ndarray, training: bool) -> dict[str, Any]:
-        raise NotImplementedError
+    def final_logs(self, last: Logs) -> Logs:
+        """As in Keras: the metrics' results, unless the step logs other things."""
+        results = {k: np.asarray(v).tolist() for k, v in self.model.get_metrics_result().items()}
+        scalars = {name for name, value in results.items() if np.isscalar(value)}
+        return results if scalars == last.keys() else last
 
-    def __call__(self, totals: tf.Tensor, batch: Any, training: bool) -> tf.Tensor:
-        def on_replica(batch: Any) -> tf.Tensor:
-            return (self.on_rows if self.replicas == 1 else self._on_share)(batch, training)
+    def _on_rows(self, training: bool, batch: Batch) -> Tensor:
+        step = self.model.train_step if training else self.model.test_step
+        x, y, weights = batch["x"], batch.get("y"), batch.get("weight")
+        # Keras's packing would drop weights that come without labels.
+        data = keras.utils.pack_x_y_sample_weight(x, y) if weights is None else (x, y, weights)
+        with self.context(batch, training):
+            logs = {name: tf.cast(value, tf.float64) for name, value in step(data).items()}
+        self._logged[training] = [name for name in logs if logs[name].shape.rank == 0]
+        return tf.convert_to_tensor([logs[name] for name in self._logged[training]], tf.float64)
 
-        if self.jit_compile:
-            on_replica = tf.function(on_replica, jit_compile=True, autograph=False)
-        means = self.strategy.reduce("SUM", self.strategy.run(lambda: on_replica(batch)), axis=None)
-        return self.accumulate(totals, means, tf.cast(_rows(batch), means.dtype))
-
-    @contextmanager
-    def adapted_optimizer(self, training: bool) -> Iterator[None]:
-        """To be entered wherever the step's Python code runs."""
-        with ExitStack() as stack:
-            if training:
-                stack.enter_context(fused_adam(self.optimizer, self.variables, self.strategy))
-            if training and self.replicas > 1:
-                stack.enter_context(overridden(self.optimizer, "apply", self._apply_share))
-            yield
-
-    def _on_share(self, batch: Any, training: bool) -> tf.Tensor:
-        rows = _rows(batch)
+    def _on_share(self, training: bool, batch: Batch) -> Tensor:
+        rows = tf.cast(tf.shape(tf.nest.flatten(batch)[0])[0], tf.int32)
         replica = tf.cast(_replica_id(), rows.dtype)
         start, stop = (
             (rows * i + self.replicas - 1) // self.replicas for i in (replica, replica + 1)
@@ -95,48 +102,60 @@ class Step:
         # are NaN, while counting every row twice leaves synchronised statistics as they are.
         has_rows = stop > start
         own = tf.range(tf.where(has_rows, start, 0), tf.where(has_rows, stop, rows))
-        share = tf.cast((stop - start) / rows, "float32")
-        _share_of_rows.set(share)
-        counters = [variable.value for metric in self.metrics for variable in metric.variables]
+        _share_of_rows.set(share := (stop - start) / rows)
+        counters = [variable.value for variable in self.model.metrics_variables]
         before = [tf.identity(counter) for counter in counters]
-        with self._own_random_streams():
-            means = self.on_rows(
-                tf.nest.map_structure(lambda leaf: tf.gather(leaf, own), batch), training
-            )
+        # Keep stock layers such as Dropout from drawing the same noise on every replica.
+        for state in seed_states(self.model):
+            state.assign(state.value + replica_seed_offset(state.dtype))
+        logged = self._on_rows(
+            training, tf.nest.map_structure(partial(tf.gather, indices=own), batch)
+        )
+        for state in seed_states(self.model):
+            state.assign(state.value - replica_seed_offset(state.dtype))
         for counter, value in zip(counters, before, strict=True):
             counter.assign(tf.where(has_rows, counter, value))
-        return means * tf.cast(share, means.dtype)
+        return logged * share
 
     @contextmanager
-    def _own_random_streams(self) -> Iterator[None]:
-        """Keep stock layers such as Dropout from drawing the same noise on every replica."""
-        states = seed_states(self.model)
-        for state in states:
-            state.assign(state.value + replica_seed_offset(state.dtype))
-        yield
-        for state in states:
-            state.assign(state.value - replica_seed_offset(state.dtype))
+    def _gradients_weighed_by_rows(self) -> Iterator[None]:
+        """The optimizer adds up the replicas' gradients as if each had as many rows."""
+        optimizer = self.model.optimizer
+        if self.replicas == 1 or optimizer is None:
+            yield
+            return
+        optimizer.apply = partial(self._apply_share, optimizer.apply)
+        try:
+            yield
+        finally:
+            del optimizer.apply
 
-    def _apply_share(self, apply: Any, gradients: Any, trainable_variables: Any = None) -> None:
-        """Weigh this replica's gradients by its rows, before the optimizer adds them up."""
+    def _apply_share(
+        self,
+        apply: Callable[..., None],
+        gradients: Sequence[Tensor | None],
+        trainable_variables: Sequence[keras.Variable] | None = None,
+    ) -> None:
         factor = _share_of_rows.get() * self.replicas
-        gradients = list(gradients)
-        found = [index for index, gradient in enumerate(gradients) if gradient is not None]
-        parts = [tf.scalar_mul(tf.cast(factor, gradients[i].dtype), gradients[i]) for i in found]
-        clipper = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        found = {index: part for index, part in enumerate(gradients) if part is not None}
+        parts = [tf.scalar_mul(tf.cast(factor, part.dtype), part) for part in found.values()]
+        clipper = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
         if clipper.clipnorm or clipper.global_clipnorm or clipper.clipvalue:
             # Keras clips before it adds the replicas up. Hand the whole gradient to one.
             dense = [tf.convert_to_tensor(part) for part in parts]
             whole = tf.distribute.get_replica_context().all_reduce("SUM", dense)
             parts = [part * tf.cast(tf.equal(_replica_id(), 0), part.dtype) for part in whole]
-        for index, part in zip(found, parts, strict=True):
-            gradients[index] = part
-        apply(gradients, trainable_variables)
+        weighed = dict(zip(found, parts, strict=True))
+        apply([weighed.get(index) for index in range(len(gradients))], trainable_variables)
 
 
-def _replica_id() -> tf.Tensor:
+def _replica_id() -> Tensor:
     return tf.distribute.get_replica_context().replica_id_in_sync_group
 
 
-def _rows(batch: Any) -> tf.Tensor:
-    return tf.cast(tf.shape(tf.nest.flatten(batch)[0])[0], tf.int32)
+def _to_tensor(leaf: np.ndarray | Tensor) -> Tensor:
+    return tf.constant(leaf) if isinstance(leaf, np.ndarray) else leaf
+
+
+def _to_floatx(tensor: Tensor) -> Tensor:
+    return tf.cast(tensor, keras.config.floatx()) if tensor.dtype.is_floating else tensor

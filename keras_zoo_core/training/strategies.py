@@ -4,15 +4,20 @@ import os
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TypeAlias, TypeVar
 
+import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from keras_zoo_core.cluster import join_cluster
+from keras_zoo_core.cluster import grow_gpu_memory_on_demand, join_cluster
+
+StrategyLike: TypeAlias = str | tf.distribute.Strategy | None
+Stateful = TypeVar("Stateful", keras.optimizers.Optimizer, keras.metrics.Metric)
 
 
-def resolve_strategy(strategy: Any) -> tf.distribute.Strategy:
+def resolve_strategy(strategy: StrategyLike) -> tf.distribute.Strategy:
     """Turn a `strategy=` argument into a strategy. A name always gives the same object.
 
     Parameters
@@ -40,34 +45,26 @@ def resolve_strategy(strategy: Any) -> tf.distribute.Strategy:
     return strategy
 
 
-def strategy_of(variables: Sequence[Any]) -> tf.distribute.Strategy:
+def strategy_of(variables: Sequence[keras.Variable]) -> tf.distribute.Strategy:
     """The strategy in whose scope these Keras variables were made."""
     built_in = getattr(variables[0].value, "distribute_strategy", None) if variables else None
     return resolve_strategy(built_in)
 
 
-def is_in_scope(variables: Sequence[Any], strategy: tf.distribute.Strategy) -> bool:
-    return all(strategy.extended.variable_created_in_scope(each.value) for each in variables)
-
-
-def in_scope(thing: Any, strategy: tf.distribute.Strategy) -> Any:
+def in_scope(thing: Stateful, strategy: tf.distribute.Strategy) -> Stateful:
     """This optimizer or metric, or a copy if it was made outside the strategy's scope."""
-    if is_in_scope(thing.variables, strategy):
+    if all(strategy.extended.variable_created_in_scope(each.value) for each in thing.variables):
         return thing
     with strategy.scope():
         return type(thing).from_config(thing.get_config())
 
 
-def describe_devices(strategy: Any = None) -> str:
+def describe_devices(strategy: StrategyLike = None) -> str:
     """The devices that training uses, such as "the CPU" or "2 GPUs on each of 3 workers"."""
     strategy = resolve_strategy(strategy)
     workers = worker_position(strategy)[1]
-    if isinstance(
-        strategy,
-        tf.distribute.MirroredStrategy
-        | tf.distribute.MultiWorkerMirroredStrategy
-        | tf.distribute.OneDeviceStrategy,
-    ):
+    placed = tf.distribute.MirroredStrategy | tf.distribute.MultiWorkerMirroredStrategy
+    if isinstance(strategy, placed | tf.distribute.OneDeviceStrategy):
         devices = strategy.extended.worker_devices
         kind, count = tf.DeviceSpec.from_string(devices[0]).device_type, len(devices)
     else:
@@ -90,7 +87,7 @@ def worker_position(strategy: tf.distribute.Strategy) -> tuple[int, int]:
     return index, max(1, chiefs + len(jobs.get("worker", ())))
 
 
-def sum_across_workers(array: Any, strategy: tf.distribute.Strategy) -> np.ndarray:
+def sum_across_workers(array: ArrayLike, strategy: tf.distribute.Strategy) -> np.ndarray:
     """Add up each worker's array. Every worker must call this, with one shape and dtype."""
     array = np.asarray(array)
     workers = worker_position(strategy)[1]
@@ -106,7 +103,7 @@ def sum_across_workers(array: Any, strategy: tf.distribute.Strategy) -> np.ndarr
     return np.asarray(strategy.reduce("SUM", shares, axis=None))
 
 
-def from_chief(array: Any, strategy: tf.distribute.Strategy) -> np.ndarray:
+def from_chief(array: ArrayLike, strategy: tf.distribute.Strategy) -> np.ndarray:
     """Give every worker the chief's array. The others pass one of the same shape and dtype."""
     is_first = worker_position(strategy)[0] == 0
     return sum_across_workers(array if is_first else np.zeros_like(array), strategy)
@@ -114,11 +111,12 @@ def from_chief(array: Any, strategy: tf.distribute.Strategy) -> np.ndarray:
 
 @cache
 def _mirrored() -> tf.distribute.Strategy:
+    grow_gpu_memory_on_demand()
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     if len(devices) == 1 and devices[0].device_type == "CPU":
         warnings.warn(
             'The "mirrored" strategy found no GPU, so this runs on the CPU. If the machine has '
-            'one, install the CUDA libraries: pip install "keras-multimodal-zoo[gpu]".',
+            'one, install the CUDA libraries. In the project\'s folder, run: pip install ".[gpu]"',
             stacklevel=3,
         )
     return tf.distribute.MirroredStrategy([device.name for device in devices])
@@ -131,4 +129,5 @@ def _multi_worker() -> tf.distribute.Strategy:
             'strategy "multi_worker" needs the TF_CONFIG environment variable, which is not set. '
             'Describe the cluster there, or use "mirrored" on one machine.'
         )
+    grow_gpu_memory_on_demand()
     return tf.distribute.MultiWorkerMirroredStrategy()

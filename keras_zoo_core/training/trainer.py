@@ -1,20 +1,21 @@
 """Training an explicit list of variables on a loss function."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
-import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from keras_zoo_core.training.arguments import checked_weights
-from keras_zoo_core.training.callbacks import VariableHolder
-from keras_zoo_core.training.feeds import count_rows
+from keras_zoo_core.tensors import Nest, Tensor
+from keras_zoo_core.training.arguments import Data, Inputs, as_data
 from keras_zoo_core.training.loop import Loop
-from keras_zoo_core.training.step import Step
-from keras_zoo_core.training.strategies import in_scope, is_in_scope, resolve_strategy, strategy_of
+from keras_zoo_core.training.model import LoopModel, OptimizerLike
+from keras_zoo_core.training.step import Logs
+from keras_zoo_core.training.strategies import StrategyLike, in_scope, resolve_strategy, strategy_of
 
-LossFunction = Callable[[Any, bool], Any]
+# Takes a batch, in whatever structure the data has, and whether this is training.
+LossFunction: TypeAlias = Callable[[Any, bool], Tensor | Mapping[str, Tensor]]
 
 
 class Trainer(Loop):
@@ -42,6 +43,7 @@ class Trainer(Loop):
 
     Examples
     --------
+    >>> import numpy as np
     >>> centre = keras.Variable(0.0)
     >>> trainer = Trainer(lambda rows, _: (centre - rows) ** 2, [centre], optimizer="sgd")
     >>> trainer.fit(np.array([1.0, 3.0])).history
@@ -53,39 +55,34 @@ class Trainer(Loop):
         loss_fn: LossFunction,
         variables: Sequence[keras.Variable],
         *,
-        optimizer: Any,
+        optimizer: OptimizerLike,
         model: keras.Model | None = None,
         metrics: Sequence[keras.metrics.Metric] = (),
-        strategy: Any = None,
+        strategy: StrategyLike = None,
     ) -> None:
-        variables = list({id(variable): variable for variable in variables}.values())
         if not variables:
             raise ValueError(
                 "variables must name at least one variable; received none. Build the model "
                 "first, and check that it is trainable."
             )
-        strategy = strategy_of(variables) if strategy is None else resolve_strategy(strategy)
-        if not is_in_scope(variables, strategy):
+        chosen = strategy_of(variables) if strategy is None else resolve_strategy(strategy)
+        if not all(chosen.extended.variable_created_in_scope(v.value) for v in variables):
             raise ValueError(
-                f"variables must be made in the scope of the strategy, {strategy}. "
+                f"variables must be made in the scope of the strategy, {chosen}. "
                 "Build the model inside `with strategy.scope():`."
             )
-        model = VariableHolder(variables) if model is None else model
-        with strategy.scope():
-            optimizer = in_scope(keras.optimizers.get(optimizer), strategy)
-            is_scaled = isinstance(optimizer, keras.optimizers.LossScaleOptimizer)
-            if model.dtype_policy.name == "mixed_float16" and not is_scaled:
-                optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
-            metrics = [in_scope(metric, strategy) for metric in metrics]
-        super().__init__(_LossStep(loss_fn, model, variables, optimizer, metrics, strategy))
+        with chosen.scope():
+            trained = _LossModel(loss_fn, variables, model, [in_scope(m, chosen) for m in metrics])
+            trained.compile(optimizer, jit_compile=False)
+        super().__init__(trained, shown_model=model)
 
     def fit(
         self,
-        data: Any,
+        data: Inputs,
         *,
-        sample_weight: Any = None,
-        validation_data: Any = None,
-        validation_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
+        validation_data: Inputs | None = None,
+        validation_weight: ArrayLike | None = None,
         **options: Any,
     ) -> keras.callbacks.History:
         """Train from the variables' and the optimizer's present state.
@@ -99,7 +96,7 @@ class Trainer(Loop):
         seed : int, optional
             Decides the order of the rows.
         depends_on : nest of arrays, texts and numbers, optional
-            Whatever `loss_fn` reads through Python while it runs. A checkpoint is resumed only if
+            Whatever `loss_fn` reads besides the batch and `model`. A checkpoint is resumed only if
             this is the same.
         **options
             As in Keras: `epochs`, `batch_size` (over all replicas together), `callbacks`,
@@ -111,28 +108,31 @@ class Trainer(Loop):
         FloatingPointError
             When the loss or a variable stops being finite.
         """
-        if validation_data is not None:
-            validation_data = _weighted(
-                validation_data, validation_weight, "validation_data", "validation_weight"
-            )
-        return self.run_epochs(_weighted(data, sample_weight), validation_data, **options)
+        validation = None if validation_data is None else _as_x(validation_data, validation_weight)
+        # Callbacks reach the learning rate through the model that they see.
+        own_optimizer = getattr(self.shown_model, "optimizer", None)
+        self.shown_model.optimizer = self.optimizer
+        try:
+            return self.run_epochs(_as_x(data, sample_weight), validation, **options)
+        finally:
+            self.shown_model.optimizer = own_optimizer
 
     def evaluate(
-        self, data: Any, *, batch_size: int = 32, sample_weight: Any = None
-    ) -> dict[str, float]:
+        self, data: Inputs, *, batch_size: int = 32, sample_weight: ArrayLike | None = None
+    ) -> Logs:
         """The loss, logged values and metrics on `data`, with `training=False`."""
-        return self.run_test(_weighted(data, sample_weight), batch_size)
+        return self.run_test(_as_x(data, sample_weight), batch_size)
 
 
 def train(
     loss_fn: LossFunction,
     variables: Sequence[keras.Variable],
-    data: Any,
+    data: Inputs,
     *,
-    optimizer: Any,
+    optimizer: OptimizerLike,
     model: keras.Model | None = None,
     metrics: Sequence[keras.metrics.Metric] = (),
-    strategy: Any = None,
+    strategy: StrategyLike = None,
     **fit_arguments: Any,
 ) -> keras.callbacks.History:
     """Train once: `Trainer(...).fit(data, **fit_arguments)`."""
@@ -142,98 +142,86 @@ def train(
     return trainer.fit(data, **fit_arguments)
 
 
-def _weighted(
-    data: Any, weights: Any, name: str = "data", weight_name: str = "sample_weight"
-) -> Any:
-    """Pairs (batch, weights), or a dataset of (batch,)."""
-    if not isinstance(data, tf.data.Dataset):
-        rows = count_rows(data, name)
-        weights = np.ones(rows) if weights is None else weights
-        return data, checked_weights(weights, rows, weight_name)
-    if weights is not None:
-        raise ValueError(
-            f"{weight_name} cannot be matched to the rows of a tf.data.Dataset. Put the "
-            'weights in the dataset and return them from loss_fn under the key "sample_weight".'
-        )
-    return tf.data.Dataset.zip((data,))
+def _as_x(data: Inputs, weights: ArrayLike | None) -> Data:
+    """All of a batch goes to `loss_fn`, also the second part of a dataset's tuple."""
+    whole = tf.data.Dataset.zip((data,)) if isinstance(data, tf.data.Dataset) else data
+    return as_data(whole, sample_weight=weights)
 
 
-class _LossStep(Step):
-    def __init__(self, loss_fn: LossFunction, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.loss_fn = loss_fn
-        self._logged: dict[bool, list[str]] = {}
+class _LossModel(LoopModel):
+    """A loss function and its variables, in the form that Keras's own `train_step` trains."""
 
-    def on_rows(self, batch: Any, training: bool) -> tf.Tensor:
-        rows = tf.shape(tf.nest.flatten(batch)[0])[:1]
-        batch, weights = (*batch, tf.ones(rows, keras.config.floatx()))[:2]
-        tensors = [variable.value for variable in self.variables]
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            if training:
-                tape.watch(tensors)
-            values, penalty = self._forward(batch, training)
-            targets = [values.pop(key) for key in ("y_true", "y_pred") if key in values]
-            values = {key: _per_row(key, value, weights) for key, value in values.items()}
-            weights = weights * values.pop("sample_weight", 1.0)
-            loss = tf.reduce_mean(values.pop("loss") * weights) + penalty
-            objective = self.optimizer.scale_loss(loss / self.replicas)
-        if training:
-            self._apply(tape.gradient(objective, tensors))
-        if self.metrics and len(targets) != 2:
-            raise ValueError(
-                'With metrics, loss_fn must return a dict that has "y_true" and "y_pred" beside '
-                '"loss". Add them, or pass no metrics.'
-            )
-        for metric in self.metrics:
-            metric.update_state(*targets, sample_weight=weights)
-        self._logged[training] = list(values)
-        others = [tf.reduce_mean(value * weights) for value in values.values()]
-        return tf.cast(tf.stack([1.0, tf.reduce_mean(weights), loss, *others]), tf.float64)
+    def __init__(
+        self,
+        loss_fn: LossFunction,
+        variables: Sequence[keras.Variable],
+        inner: keras.Model | None,
+        metrics: list[keras.metrics.Metric],
+    ) -> None:
+        super().__init__(dtype=None if inner is None else inner.dtype_policy, autocast=False)
+        self.trained = list({id(variable): variable for variable in variables}.values())
+        self.loss_fn, self.inner, self.given_metrics = loss_fn, inner, metrics
+        self.means: dict[str, keras.metrics.Mean] = {}
 
-    def accumulate(self, totals: tf.Tensor, means: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        return totals + means * rows
+    @property
+    def trainable_weights(self) -> list[keras.Variable]:
+        return list(self.trained)
 
-    def logs(self, totals: np.ndarray, training: bool) -> dict[str, Any]:
-        rows, weight, loss, *others = totals.tolist()
-        named = zip(self._logged[training], others, strict=True)
-        logs = {"loss": loss / rows} | {name: total / (weight or 1.0) for name, total in named}
-        for metric in self.metrics:
-            result = metric.result()
-            results = result if isinstance(result, dict) else {metric.name: result}
-            logs |= {name: np.asarray(value).tolist() for name, value in results.items()}
-        return logs
+    trainable_variables = trainable_weights
 
-    def _forward(self, batch: Any, training: bool) -> tuple[dict[str, Any], Any]:
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        """Without those that `inner` was compiled with."""
+        own = [metric for metric in super().metrics if metric.name == "loss"][:1]
+        return [*own, *self.means.values(), *self.given_metrics]
+
+    def __call__(self, batch: Nest, training: bool = False) -> dict[str, Tensor]:
         # Layers that loss_fn does not call still hold the losses of their last call.
-        stale = list(self.model.losses)
+        stale = list(self.losses)
         result = self.loss_fn(batch, training)
         values = dict(result) if isinstance(result, Mapping) else {"loss": result}
-        if "loss" not in values:
+        if "loss" not in values or (self.given_metrics and not {"y_true", "y_pred"} <= set(values)):
             raise ValueError(
-                f'A dict from loss_fn must have the key "loss"; received {sorted(values)}. '
-                "Put the per-row loss under that key."
+                'A dict from loss_fn must have the key "loss" and, with metrics, "y_true" and '
+                f'"y_pred"; received {sorted(values)}.'
             )
-        fresh = [loss for loss in self.model.losses if not any(loss is old for old in stale)]
-        return values, sum(tf.cast(tf.reduce_sum(loss), keras.config.floatx()) for loss in fresh)
+        fresh = [loss for loss in self.losses if not any(loss is old for old in stale)]
+        return values | {"penalties": fresh}
 
-    def _apply(self, gradients: list[Any]) -> None:
-        pairs = [
-            pair for pair in zip(gradients, self.variables, strict=True) if pair[0] is not None
-        ]
-        if not pairs:
-            raise ValueError(
-                "The loss depends on none of the variables. Pass the variables that loss_fn uses."
-            )
-        self.optimizer.apply(*(list(column) for column in zip(*pairs, strict=True)))
+    def call(self, batch: Nest, training: bool = False) -> None:
+        """Tells Keras that the model takes `training`."""
+
+    def compute_loss(
+        self,
+        x: Nest,
+        y: None,
+        y_pred: dict[str, Tensor],
+        sample_weight: Tensor | None = None,
+        training: bool = True,
+    ) -> Tensor:
+        values = dict(y_pred)
+        penalty = sum(tf.cast(tf.reduce_sum(one), "float32") for one in values.pop("penalties"))
+        targets = [values.pop(key) for key in ("y_true", "y_pred") if key in values]
+        values = {name: _per_row(name, value) for name, value in values.items()}
+        losses = values.pop("loss")
+        weights = tf.ones_like(losses) * values.pop("sample_weight", 1.0)
+        if sample_weight is not None:
+            weights *= _per_row("sample_weight", sample_weight)
+        for name, value in values.items():
+            if name not in self.means:
+                self.means[name] = keras.metrics.Mean(name=name)
+            self.means[name].update_state(value, weights)
+        for metric in self.given_metrics:
+            metric.update_state(*targets, sample_weight=weights)
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        return (tf.reduce_mean(losses * weights) + penalty) / replicas
 
 
-def _per_row(name: str, value: Any, weights: tf.Tensor) -> tf.Tensor:
-    value = tf.cast(value, weights.dtype)
-    if value.shape.rank == 2 and value.shape[1] == 1:
-        value = value[:, 0]
-    if value.shape.rank not in (1, None):
+def _per_row(name: str, value: Tensor) -> Tensor:
+    value = tf.cast(value, "float32")
+    if value.shape.rank is not None and (value.shape.rank == 0 or value.shape[1:] not in ([], [1])):
         raise ValueError(
             f"loss_fn must give one {name!r} for each row, shape (n,); received shape "
             f"{value.shape}. Reduce over every axis but the first."
         )
-    return tf.reshape(value, tf.shape(weights))
+    return tf.reshape(value, [-1])

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_zoo_core.training.checkpoints import Checkpoint
+from keras_zoo_core.training.checkpoints import EpochCheckpoint
 
 
 @pytest.mark.parametrize("program", ["mvae", "sal"])
@@ -16,7 +16,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model(
         "sal": (keras_sal, [talk.csv], talk.model),
     }[program]
     words = ["fit", *words, "-o", tmp_path / "m.keras", "--checkpoints", tmp_path / "work"]
-    save, epochs = Checkpoint.save, []
+    save, epochs = EpochCheckpoint.save, []
 
     def save_and_crash_once(checkpoint, progress):
         save(checkpoint, progress)
@@ -24,7 +24,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model(
         if len(epochs) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Checkpoint, "save", save_and_crash_once)
+    monkeypatch.setattr(EpochCheckpoint, "save", save_and_crash_once)
     run(*words, code=130)
     assert not (tmp_path / "m.keras").exists()
     run(*words)

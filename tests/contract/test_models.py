@@ -27,18 +27,24 @@ def trained(name):
     return model, x
 
 
-def reload(path, x):
+def reload(path, name, weights):
+    """The loaded model's outputs and optimizer, and the outputs of a new one with `weights`."""
     warnings.simplefilter("error", UserWarning)
-    model = keras.saving.load_model(path)
-    return flat(model(x)), flat([slot.numpy() for slot in model.optimizer.variables])
+    loaded, (make, x) = keras.saving.load_model(path), MODELS[name]
+    rebuilt = make()
+    rebuilt(x)
+    rebuilt.set_weights(weights)
+    slots = [slot.numpy() for slot in loaded.optimizer.variables]
+    return flat(loaded(x)), flat(slots), flat(rebuilt(x))
 
 
 @each_model
 def test_it_reloads_in_a_new_process_with_its_optimizer(name, tmp_path):
-    model, x = trained(name)
-    model.save(tmp_path / "model.keras")
-    outputs, slots = in_new_process(reload, tmp_path / "model.keras", x)
-    np.testing.assert_allclose(outputs, flat(model(x)), atol=1e-5)
+    """Exactly: that process may use other kernels, so it also computes what is expected."""
+    model, path = trained(name)[0], tmp_path / "model.keras"
+    model.save(path)
+    outputs, slots, expected = in_new_process(reload, path, name, model.get_weights())
+    np.testing.assert_array_equal(outputs, expected)
     np.testing.assert_array_equal(slots, flat([slot.numpy() for slot in model.optimizer.variables]))
     assert slots[0] == 1, "the step count"
 
@@ -104,21 +110,29 @@ def test_the_summary_names_its_layers_and_knows_their_sizes(name):
         assert not re.fullmatch(rf"{automatic}(_\d+)?", layer.name)
 
 
-@each_model
-@pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
-def test_it_trains_in_mixed_precision(name, precision):
+@cache
+def first_update(name, precision):
     make, x = MODELS[name]
+    keras.utils.set_random_seed(0)
     with policy(precision):
         # Keras's own `fit` takes long to trace, and is not what is tested.
-        model = compiled(make(), run_eagerly=name in ("TFN", "LMF", "MulT"))
-    before = flat(model.get_weights())
-    if precision == "mixed_float16":
-        model.optimizer.initial_scale = 64.0  # or the first steps go to finding a scale
-    history = fit(model, x)
-    assert np.isfinite(history.history["loss"]).all() and np.isfinite(flat(model(x))).all()
-    assert np.abs(flat(model.get_weights()) - before).max() > 1e-4
+        is_eager = name in ("TFN", "LMF", "MulT") or precision == "float32"
+        model = compiled(make(), run_eagerly=is_eager)
     is_scaled = isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
     assert is_scaled == (precision == "mixed_float16")
+    if is_scaled:
+        model.optimizer.initial_scale = 64.0  # or the first steps go to finding a scale
+    before = flat(model.get_weights())
+    fit(model, x, shuffle=False)
+    return flat(model.get_weights()) - before
+
+
+@each_model
+@pytest.mark.parametrize(("precision", "bits"), [("mixed_float16", 11), ("mixed_bfloat16", 8)])
+def test_mixed_precision_takes_the_step_of_float32(name, precision, bits):
+    """A gradient passes a few dozen roundings, each of which errs by at most 2 ** -bits of it."""
+    exact, mixed = first_update(name, "float32"), first_update(name, precision)
+    assert 0 < np.linalg.norm(mixed - exact) < 32 * 2.0**-bits * np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize(

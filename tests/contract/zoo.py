@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 from keras_mvae import MVAE, MergeFusion, VAEBottleneck
-from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian
+from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian, Poisson
 from keras_sal import (
     LMF,
     TFN,
@@ -42,6 +42,7 @@ LAYERS = {
     "Gaussian": (lambda: Gaussian("learned"), [(4,)]),
     "Bernoulli": (Bernoulli, [(4,)]),
     "Categorical": (Categorical, [(4,)]),
+    "Poisson": (Poisson, [(4,)]),
 }
 
 
@@ -63,6 +64,10 @@ def generative_mvae():
         decoders={"sound": keras.layers.Dense(15, name="sound_decoder")},
         seed=0,
     )
+
+
+def mixture_mvae():
+    return mvae(fusion="mixture_of_products_of_experts")
 
 
 def halves():
@@ -93,11 +98,12 @@ def sal_on_words():
 MODELS = {
     "MVAE": (mvae, VECTORS),
     "MVAE, generative": (generative_mvae, FRAMES),
+    "MVAE, mixture": (mixture_mvae, VECTORS),
     "SALModel": (sal_on_tokens, TOKENS),
     "SALModel, paper_cnn": (sal_on_words, WORDS),
-    "TFN": (lambda: TFN(shapes(VECTORS), units=2, hidden_units=4), VECTORS),
-    "LMF": (lambda: LMF(shapes(VECTORS), units=2), VECTORS),
-    "MulT": (lambda: MulT(shapes(FRAMES), units=2, heads=1), FRAMES),
+    "TFN": (lambda: TFN(shapes(VECTORS), units=2, hidden_units=4, dropout=0.0), VECTORS),
+    "LMF": (lambda: LMF(shapes(VECTORS), units=2, dropout=0.0), VECTORS),
+    "MulT": (lambda: MulT(shapes(FRAMES), units=2, heads=1, dropout=0.0), FRAMES),
 }
 
 

@@ -1,3 +1,4 @@
+import os
 import socket
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
@@ -42,6 +43,23 @@ def mirror_one_cpu():
     tf.config.set_visible_devices([], "GPU")
     with pytest.warns(UserWarning, match=r"found no GPU.*\[gpu\]"):
         return describe_devices("mirrored"), describe_devices()
+
+
+def growth_when_tensorflow_starts():
+    os.environ.pop("TF_FORCE_GPU_ALLOW_GROWTH", None)
+    seen, start = [], tf.config.list_logical_devices
+
+    def watched(kind):
+        seen.append(os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH"))
+        return start(kind)
+
+    tf.config.list_logical_devices = watched
+    resolve_strategy("mirrored")
+    return seen[0]
+
+
+def test_a_strategy_lets_gpu_memory_grow_before_it_starts_tensorflow():
+    assert in_new_process(growth_when_tensorflow_starts) == "true"
 
 
 def test_devices_are_named_and_a_missing_gpu_is_reported(on_two_devices):

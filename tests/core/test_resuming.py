@@ -5,12 +5,12 @@ import tensorflow as tf
 
 from keras_sal import SALModel
 from keras_zoo_core.training import resumable, train
-from tests.contract.zoo import GROUPS, VECTORS, Y, compiled, flat, halves
+from tests.contract.zoo import GROUPS, VECTORS, Y, compiled, flat, halves, mvae
 
 ROWS = np.array([4.0, 4.0])
 
 
-def fit(folder, crash_at=None, data=ROWS, shift=(0.0,), callbacks=(), **options):
+def fit(folder, crash_at=None, data=ROWS, callbacks=(), **options):
     """Halves the distance to 4 in each epoch. Returns the result and the epochs that it ran."""
     centre, epochs = keras.Variable(0.0), []
 
@@ -21,7 +21,7 @@ def fit(folder, crash_at=None, data=ROWS, shift=(0.0,), callbacks=(), **options)
 
     with resumable(folder):
         history = train(
-            lambda rows, _: keras.ops.square(centre - rows - np.float32(shift)),
+            lambda rows, _: keras.ops.square(centre - rows),
             [centre],
             data,
             optimizer=keras.optimizers.SGD(0.25),
@@ -95,10 +95,11 @@ def dataset(*values):
     [
         ({"data": dataset(1.0, 2.0)}, {"data": dataset(2.0, 1.0)}, {"data": dataset(1.0, 3.0)}),
         ({"validation_data": ROWS}, {"validation_data": ROWS}, {"validation_data": -ROWS}),
-        ({"shift": [0, 1]}, {"shift": [0, 1]}, {"shift": [1, 0]}),
+        ({"data": ROWS}, {"data": ROWS.copy()}, {"data": ROWS + [0, 1e-3]}),
+        ({"sample_weight": [1, 2]}, {"sample_weight": [1, 2]}, {"sample_weight": [2, 1]}),
         ({"depends_on": ["a", ROWS]}, {"depends_on": ["a", ROWS]}, {"depends_on": ["b", ROWS]}),
     ],
-    ids=["a dataset's rows", "validation", "an array in the loss", "depends_on"],
+    ids=["a dataset's rows", "validation", "one cell", "weights", "depends_on"],
 )
 def test_only_the_same_data_resumes(first, same, changed, tmp_path):
     with pytest.raises(KeyboardInterrupt):
@@ -106,3 +107,40 @@ def test_only_the_same_data_resumes(first, same, changed, tmp_path):
     with pytest.warns(UserWarning, match="for other data or settings"):
         assert fit(tmp_path, **changed)[2] == [0, 1, 2]
     assert fit(tmp_path, **same)[2] == [2]
+
+
+def with_dropout(rate=0.1, loss="mse", **settings):
+    head = keras.Sequential([keras.Input((5,)), keras.layers.Dropout(rate), keras.layers.Dense(1)])
+    model = SALModel(halves()[0], head, trained=True, **settings)
+    model.compile("sgd", loss, run_eagerly=True)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("make", "change"),
+    [
+        (with_dropout, {"rate": 0.2}),
+        (with_dropout, {"loss": "mae"}),
+        (with_dropout, {"noise_scale": 1.0}),
+        (lambda **settings: compiled(mvae(**settings), run_eagerly=True), {"beta": 0.5}),
+    ],
+    ids=["a layer's setting", "the loss", "SAL's noise", "beta"],
+)
+def test_only_the_same_model_resumes_whatever_its_layers_are_called(make, change, tmp_path):
+    def epochs_run(model, crash_at=None):
+        def begin(epoch, logs):
+            if epoch == crash_at:
+                raise KeyboardInterrupt
+            epochs.append(epoch)
+
+        epochs, labels = [], {"y": Y, "groups": GROUPS} if isinstance(model, SALModel) else {}
+        callbacks = [keras.callbacks.LambdaCallback(begin)]
+        with resumable(tmp_path):
+            model.fit(VECTORS, **labels, epochs=2, callbacks=callbacks, verbose=0)
+        return epochs
+
+    with pytest.raises(KeyboardInterrupt):
+        epochs_run(make(), crash_at=1)
+    with pytest.warns(UserWarning, match="for other data or settings"):
+        assert epochs_run(make(**change)) == [0, 1]
+    assert epochs_run(make()) == [1]

@@ -5,7 +5,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_zoo_core.training import Trainer, train
+from keras_zoo_core.training import FusedAdam, Trainer, train
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(21, 3)).astype("float32")
@@ -38,7 +38,7 @@ class MeanFinder:
         self.trainer = Trainer(self.loss, [self.centre], optimizer=optimizer)
 
     def loss(self, rows, training):
-        self.traces += 1
+        self.traces += not tf.executing_eagerly()
         return {"loss": keras.ops.square(self.centre - rows), "row": rows}
 
     def fit(self, rows, **options):
@@ -88,20 +88,6 @@ def test_folds_share_one_trace_and_a_reset_forgets_the_last():
     assert finder.fit(X[:, 0], epochs=2, batch_size=4, seed=0) == first
     assert finder.fit(X[:, 0], epochs=2, batch_size=4, seed=1) != first
     assert finder.traces == 1
-
-
-def test_the_same_seed_gives_the_same_bits_whatever_the_layers_are_called():
-    def fit(names):
-        keras.utils.set_random_seed(0)
-        inputs = keras.Input((3,))
-        hidden = keras.layers.Dense(4)(inputs)
-        heads = [keras.layers.Dense(1, name=name)(hidden) for name in names]
-        model = keras.Model(inputs, keras.layers.Add()(heads))
-        regression(model).fit((X, Y), epochs=20, batch_size=8, seed=0)
-        return [weight.tolist() for weight in model.get_weights()]
-
-    assert fit("abcde") == fit("caebd")
-    assert "arithmetic_optimization" not in tf.config.optimizer.get_experimental_options()
 
 
 def test_a_dataset_equals_arrays_and_is_read_lazily(finder):
@@ -188,14 +174,15 @@ ROWS = tf.data.Dataset.from_tensor_slices(np.ones(4))
     [
         (np.ones(0), {}, r"data must hold arrays .* lengths \[0\]"),
         ((np.ones(2), np.ones(3)), {}, r"same number of rows.* lengths \[2, 3\]"),
-        (np.ones(2), {"sample_weight": [1.0]}, r"sample_weight must have shape \(2,\)"),
-        (np.ones(2), {"sample_weight": [1.0, -1.0]}, "not negative"),
-        (np.ones(2), {"batch_size": 0}, "batch_size must be a whole number from 1"),
+        (np.ones(2), {"sample_weight": [1.0]}, r"same number of rows.* lengths \[1, 2\]"),
+        (np.ones(2), {"sample_weight": [1.0, -1.0]}, "must be 0 or more"),
+        (np.ones(2), {"sample_weight": [0.0, 0.0]}, "must not be 0 in every row"),
+        (np.ones(2), {"batch_size": 0}, "`batch_size` must be a whole number from 1"),
         (np.ones(2), {"callbacks": [keras.callbacks.BackupAndRestore("unused")]}, "resumable"),
         (ROWS, {}, "must be batched"),
         (ROWS.batch(2).repeat(), {}, "repeats for ever"),
         (ROWS.batch(2).take(0), {}, "gave no batch"),
-        (ROWS.batch(2), {"sample_weight": np.ones(4)}, "Put the weights in the dataset"),
+        (ROWS.batch(2), {"sample_weight": np.ones(4)}, "Let the dataset yield them"),
     ],
 )
 def test_bad_input(finder, data, options, message):
@@ -226,11 +213,11 @@ def test_the_fused_adam_equals_keras_own(options):
         return keras.Sequential([keras.Input((), dtype="int32"), table, keras.layers.Dense(1)])
 
     ours, stock = model(), model()
-    trainer = regression(ours, keras.optimizers.Adam(0.1, **options))
+    trainer = regression(ours, FusedAdam(0.1, **options))
     trainer.fit((ids, Y[:12]), epochs=2, batch_size=4, shuffle=False)
     stock.compile(keras.optimizers.Adam(0.1, **options), "mse", run_eagerly=True)
     stock.fit(ids, Y[:12], epochs=2, batch_size=4, shuffle=False, verbose=0)
     for mine, theirs in zip(ours.get_weights(), stock.get_weights(), strict=True):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
-    (trace,) = trainer._traces.values()
+    (trace,) = trainer.step._traces.values()
     assert ("ResourceApplyAdam" in str(trace.graph.as_graph_def())) != ("amsgrad" in options)

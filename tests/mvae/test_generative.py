@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import kstest, multivariate_normal, norm, poisson
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
@@ -20,10 +20,10 @@ VARIANCES = {"a": 0.5, "b": 0.1}
 ROWS = {"a": np.array([[1.0, -1.0], [0.3, 2.0]]), "b": np.array([[0.2], [np.nan]])}
 
 
-def exact_model(**settings):
+def exact_model(fusion="product_of_experts", **settings):
     """One latent unit seen through linear, Gaussian modalities, with its true posterior."""
     likelihoods = {name: Gaussian(variance) for name, variance in VARIANCES.items()}
-    model = MVAE({"a": 2, "b": 1}, (), 1, "product_of_experts", likelihoods=likelihoods, **settings)
+    model = MVAE({"a": 2, "b": 1}, (), 1, fusion, likelihoods=likelihoods, **settings)
     for name, expert, output in zip(LOADINGS, model.experts, model.output_layers, strict=True):
         loading = LOADINGS[name]
         output.set_weights([loading, np.zeros(loading.size)])
@@ -78,6 +78,95 @@ def test_more_samples_close_the_gap_that_a_wrong_posterior_leaves():
     many = {name: np.repeat(values[:1], 200, axis=0) for name, values in ROWS.items()}
     one, lots = (model.log_likelihood(many, samples).mean() for samples in (1, 100))
     assert one < lots - 0.5 and lots == pytest.approx(true_log_likelihood()[0], abs=0.03)
+
+
+def test_encode_takes_absent_modalities_and_gives_the_variance(exact):
+    mean, variance = exact.encode({"a": ROWS["a"]}, return_variance=True)
+    # The prior has precision 1, and "a" adds 5 / 0.5.
+    np.testing.assert_allclose(mean[:, 0], [3 / 5.5, -3.7 / 5.5], rtol=1e-5)
+    np.testing.assert_allclose(variance, 1 / 11, rtol=1e-5)
+    np.testing.assert_array_equal(exact.encode(ROWS)[1], mean[1])
+    with pytest.raises(ValueError, match=r"Received: \['a', 'B'\]. Check the spelling"):
+        exact.encode({"a": ROWS["a"], "B": ROWS["b"]})
+
+
+# The mean and variance of each component for the first row. The experts are N(0.6, 0.1) for "a"
+# and N(0.4, 0.4) for "b"; their product has precision 10 + 2.5 and mean (6 + 1) / 12.5.
+MIXTURES = {
+    "mixture_of_experts": [(0.6, 0.1), (0.4, 0.4)],
+    "mixture_of_products_of_experts": [(0.6, 0.1), (0.4, 0.4), (0.56, 0.08)],
+}
+
+
+@pytest.mark.parametrize("fusion", MIXTURES)
+def test_a_mixture_follows_its_equations(fusion):
+    model, (means, variances) = exact_model(fusion), np.transpose(MIXTURES[fusion])
+    rows = {name: np.vstack([x, np.nan * x[:1]]).astype("float32") for name, x in ROWS.items()}
+    mean, variance = model.encode(rows, return_variance=True)
+    # The second row has only the expert of "a", and the third only the prior.
+    np.testing.assert_allclose(mean[:, 0], [means.mean(), -0.74, 0], atol=1e-6)
+    np.testing.assert_allclose(variance[:, 0], [variances.mean() + means.var(), 0.1, 1], 1e-5)
+    kl = (means**2 + variances - 1 - np.log(variances)) / 2
+    assert float(model.infer_latent(rows).kl[0]) == pytest.approx(kl.mean())
+
+    many = {name: np.repeat(values[:1], 20_000, axis=0) for name, values in rows.items()}
+    codes = np.ravel(model.infer_latent(many, training=True).code)
+    assert kstest(codes, lambda z: norm.cdf(z[:, None], means, variances**0.5).mean(1))[1] > 0.01
+    assert kstest(codes, norm(mean[0, 0], variance[0, 0] ** 0.5).cdf)[1] < 1e-4, "not one Gaussian"
+    # The weights p(x, z) / q(z) have the mean p(x) only if q is the density of the draws.
+    found = logsumexp(model.log_likelihood(many, samples=1), b=1 / 20_000)
+    assert found == pytest.approx(true_log_likelihood()[0], abs=0.02)
+    np.testing.assert_allclose(model.impute(rows)["b"][:, 0], [0.2, -0.37, 0], atol=1e-6)
+
+
+def test_mopoe_refuses_more_subsets_than_it_can_mix():
+    with pytest.raises(ValueError, match="at most 8 modalities. Received: 9"):
+        MVAE(dict.fromkeys("abcdefghi", 1), (), 1, "mixture_of_products_of_experts")
+
+
+def test_a_missing_cell_is_integrated_out(exact):
+    row = {"a": np.array([[1.0, np.nan]]), "b": np.array([[0.2]])}
+    many = {name: np.repeat(values, 400, axis=0) for name, values in row.items()}
+    expected = multivariate_normal(cov=[[1.5, 0.5], [0.5, 0.35]]).logpdf([1.0, 0.2])
+    found = logsumexp(exact.log_likelihood(many, samples=100), b=1 / 400)
+    assert found == pytest.approx(expected, abs=0.05)
+    # E[z | the two known cells] = (1 / 0.5 + 0.5 * 0.2 / 0.1) / (1 + 1 / 0.5 + 0.25 / 0.1)
+    np.testing.assert_allclose(exact.impute(row)["a"], [[1, -2 * 3 / 5.5]], rtol=0.01)
+
+
+def test_training_learns_around_missing_cells():
+    rng = np.random.default_rng(0)
+    whole = 3 + rng.normal(size=(600, 1)) * np.ones(8) + rng.normal(0, 0.3, (600, 8))
+    is_gap = rng.random(whole.shape) < 0.25
+    x = {"x": np.where(is_gap, np.nan, whole)}
+
+    def error(**settings):
+        settings |= {"projection_dim": 0, "likelihoods": Gaussian(0.09), "seed": 0}
+        model = MVAE({"x": 8}, (), 1, **settings)
+        model.compile(keras.optimizers.Adam(0.05))
+        model.fit(x, epochs=1, steps_per_epoch=800, batch_size=100, verbose=0)
+        return np.sqrt(np.mean((model.impute(x)["x"] - whole)[is_gap] ** 2))
+
+    # From the five other cells that a row has on average, the true model errs by this much.
+    least = np.sqrt(0.09 + 1 / (1 + 5 / 0.09))
+    assert error() < 1.25 * least < error(fill_steps=0)
+
+
+def test_poisson_counts_match_a_sum_over_the_latent_line():
+    model = MVAE({"counts": 3}, (), 1, projection_dim=0, likelihoods="poisson", seed=0)
+    slopes, rates = np.array([[0.3, -0.2, 0.1]]), np.array([0.5, 4.0, 30.0])
+    model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
+    model.output_layers[0].set_weights([slopes, np.log(rates)])
+    grid, row = np.linspace(-6, 6, 601), np.array([[0, 6, 27]])
+    log_p = poisson.logpmf(row, rates * np.exp(grid[:, None] * slopes)).sum(1)
+    expected = logsumexp(log_p + norm.logpdf(grid), b=0.02)
+    found = model.log_likelihood({"counts": np.repeat(row, 100, axis=0)}, 100)
+    assert logsumexp(found, b=0.01) == pytest.approx(expected, abs=0.03)
+    drawn = model.sample(20_000, seed=0)["counts"]
+    assert (drawn % 1 == 0).all()
+    np.testing.assert_allclose(drawn.mean(0), rates * np.exp(slopes[0] ** 2 / 2), rtol=0.03)
+    huge = model.fit({"counts": 10_000 * row}, epochs=2, verbose=0).history["loss"]
+    assert huge[1] < huge[0], "large counts neither overflow nor stall it"
 
 
 def test_discrete_likelihoods_match_a_sum_over_the_latent_line():
@@ -196,7 +285,8 @@ def test_targets_losses_and_metrics_skip_what_is_missing():
     ("settings", "message"),
     [
         ({"likelihoods": {"c": "bernoulli"}}, "key of likelihoods.*'a', 'b'. Received: 'c'"),
-        ({"likelihoods": "poisson"}, "must be one of 'gaussian'"),
+        ({"likelihoods": "gamma"}, "must be one of 'gaussian'"),
+        ({"likelihoods": "poisson"}, r"x\['a'\]` must hold whole numbers.*-1"),
         ({"likelihoods": "bernoulli"}, r"x\['a'\]` must lie between 0 and 1"),
         ({"likelihoods": "categorical"}, r"x\['a'\]` must be one-hot"),
         ({"likelihoods": "bernoulli", "variational": False}, "needs `variational=True`"),

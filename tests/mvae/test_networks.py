@@ -1,3 +1,5 @@
+import inspect
+
 import keras
 import numpy as np
 import pytest
@@ -45,6 +47,24 @@ def test_loss_is_summed_over_dimensions_and_skips_what_is_missing():
     assert model.evaluate(rows, verbose=0)[:3] == pytest.approx([13, 11, 1])
 
 
+def test_sample_weights_count_without_labels():
+    model, rows = small(variational=False), two_views(2)
+    first = {name: values[:1] for name, values in rows.items()}
+    weighed = model.evaluate(rows, sample_weight=np.array([2.0, 0.0]), verbose=0)[0]
+    assert weighed == pytest.approx(model.evaluate(first, verbose=0)[0])
+
+
+def test_an_encoders_regularisers_join_the_loss_once():
+    def loss(**penalties):
+        encoder = keras.layers.Dense(1, kernel_initializer="ones", **penalties)
+        rows = {"a": np.ones((1, 5)), "b": np.array([[1.0, np.nan, 1.0]])}
+        return small(encoders={"a": encoder}).evaluate(rows, verbose=0)[0]
+
+    penalty = keras.regularizers.L1(1.0)
+    penalised = loss(kernel_regularizer=penalty, activity_regularizer=penalty)
+    assert penalised == pytest.approx(loss() + 5 + 5)
+
+
 def test_a_plain_autoencoder_learns_and_has_no_use_for_beta():
     with pytest.warns(UserWarning, match="no KL term for `beta`"):
         model, rows = small(beta=0.1, variational=False, fusion="concatenate"), two_views()
@@ -53,6 +73,19 @@ def test_a_plain_autoencoder_learns_and_has_no_use_for_beta():
     history = model.fit(rows, epochs=40, verbose=0).history
     assert history["reconstruction"][-1] < 0.2 * history["reconstruction"][0]
     assert history["active_units"][-1] == 2 and history["kl"][-1] == 0
+
+
+def test_the_signature_is_spelled_out():
+    assert {"modalities", "fusion", "likelihoods"} <= set(inspect.signature(MVAE).parameters)
+
+
+def test_the_same_seed_gives_the_same_bits_whatever_the_model_is_called():
+    def weights(name):
+        model = small(name=name, modality_dropout=0.3)
+        model.fit(two_views(), epochs=5, verbose=0)
+        return [weight.tolist() for weight in model.get_weights()]
+
+    assert weights("mvae_9") == weights("mvae_10")
 
 
 def test_collapse_is_reported():
@@ -70,7 +103,7 @@ def test_collapse_is_reported():
         ({"b": np.ones((64, 4))}, r"x\['b'\]` must have the shape \(rows, 3\).*\(64, 4\)"),
         ({"b": np.ones((0, 3))}, "at least one row"),
         ({"b": np.ones((9, 3))}, r"same number of rows.*9 in `x\['b'\]`"),
-        ({"b": np.tile([1, np.nan, 1], (64, 1))}, r"x\['b'\]` must be finite.*nan in row 0"),
+        ({"b": np.tile([1, np.inf, np.nan], (64, 1))}, r"x\['b'\]` must be finite.*inf in row 0"),
     ],
 )
 def test_bad_input_is_named(change, message):

@@ -19,6 +19,7 @@ def quick(model, *data, **options):
     return model.fit(*data, **{"epochs": 1, "verbose": 0, "shuffle": False} | options)
 
 
+@keras.saving.register_keras_serializable(package="tests")
 class Spy(layers.Layer):
     """Keeps what it last saw in training."""
 
@@ -29,6 +30,10 @@ class Spy(layers.Layer):
         if training:
             self.seen.assign(x)
         return x
+
+
+def worst_error(y, predicted):
+    return keras.ops.max(keras.ops.abs(y - predicted), axis=-1)
 
 
 def three_branches():
@@ -43,7 +48,8 @@ def three_branches():
     model = keras.Model(inputs, outputs)
     losses = {"polarity": "bce", "emotion": "sparse_categorical_crossentropy", "early": "mse"}
     weights = {"polarity": 1.0, "emotion": 0.5, "early": 2.0}
-    model.compile("sgd", losses, weights, run_eagerly=True)
+    metrics = {"polarity": [keras.metrics.AUC(name="auc"), "accuracy"], "early": [worst_error]}
+    model.compile("sgd", losses, weights, metrics, {"emotion": ["accuracy"]}, run_eagerly=True)
     return model, dict.fromkeys(inputs, X), {"polarity": Y, "emotion": GROUPS % 3, "early": X[:, 0]}
 
 
@@ -55,6 +61,7 @@ def test_only_the_branches_that_are_cut_get_noise(layer, noisy):
     before = plain.get_weights()
     model = SALModel.from_model(plain, layer, seed=0)
     expected = plain.evaluate(x, y, 48, return_dict=True, verbose=0)
+    assert {"polarity_auc", "early_worst_error", "emotion_accuracy"} <= expected.keys()
     assert model.evaluate(x, y, 48, return_dict=True, verbose=0) == pytest.approx(expected)
     assert quick(model, x, y, groups=GROUPS, batch_size=48).history.keys() == expected.keys()
     clean = keras.Model(plain.input, plain.get_layer("merged").output)(x)
@@ -93,6 +100,39 @@ def test_noise_on_the_sound_moves_the_model_to_the_words():
         return np.mean((np.ravel(model(x_new)) > 0.5) == y_new)
 
     assert accuracy("sound") > max(0.78, accuracy("text") + 0.08)
+
+
+def with_backbone():
+    """A frozen Sequential in a two-branch model, in another model that also reads the text."""
+    keras.utils.set_random_seed(0)
+    stack = [layers.Dense(3, name="inner"), Spy(name="spy"), layers.Dense(2, "tanh", name="last")]
+    voice = keras.Sequential([keras.Input((5,)), *stack], name="voice")
+    voice.trainable = False
+    inputs = [keras.Input((5,)) for _ in range(2)]
+    merged = layers.Concatenate()([voice(inputs[0]), layers.Dense(2)(inputs[1])])
+    backbone = keras.Model(inputs, layers.Dense(4, name="top")(merged), name="backbone")
+    x = {name: keras.Input((5,), name=name) for name in ("sound", "face", "text")}
+    merged = layers.Concatenate()([backbone([x["sound"], x["face"]]), x["text"]])
+    model = keras.Model(x, layers.Dense(1, "sigmoid")(merged))
+    model.compile("sgd", "bce", run_eagerly=True)
+    return model
+
+
+@pytest.mark.parametrize(("layer", "width"), [("backbone/voice/inner", 3), ("backbone/top", 4)])
+def test_a_cut_can_lie_inside_a_nested_model(layer, width, tmp_path):
+    plain, x = with_backbone(), {"sound": X, "face": -X, "text": X / 2}
+    before, model = plain.get_weights(), SALModel.from_model(plain, layer, seed=0)
+    np.testing.assert_allclose(model(x), plain(x), atol=1e-6)
+    quick(model, x, Y, groups=GROUPS, batch_size=48)
+    assert model.speaker_effects_.shape == (4, width)
+    assert all(map(np.array_equal, before, plain.get_weights()))
+    assert not np.allclose(model(x), plain(x), atol=1e-4)
+    if width == 3:
+        voice, copy = (m.get_layer("backbone").get_layer("voice") for m in (plain, model.head))
+        assert not np.allclose(copy.get_layer("spy").seen, voice.get_layer("inner")(X), atol=0.1)
+        np.testing.assert_array_equal(copy.get_layer("last").kernel, voice.get_layer("last").kernel)
+    model.save(tmp_path / "model.keras")
+    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "model.keras")(x), model(x))
 
 
 def reader(length=4):
@@ -150,6 +190,9 @@ def padded():
         (reader, "output", "must leave trainable weights after the cut"),
         (reader, ["words", "mean"], "different branches.*'mean'"),
         (reader, "flat", "must be one of .*'words'.* Received: 'flat'"),
+        (with_backbone, "backbone/flat", "must be one of .*'top'.* Received: 'flat'"),
+        (with_backbone, ["backbone/top", "backbone/voice/last"], "different branches"),
+        (reader, "mean/inner", "must be a built Functional or Sequential"),
         (reader, [], "must be one of"),
         (residual, "second", "which 'first' goes around"),
         (lambda: SALModel(*halves()), None, "must be a built Functional or Sequential"),

@@ -1,3 +1,5 @@
+import contextlib
+
 import keras
 import numpy as np
 import pytest
@@ -74,6 +76,21 @@ def test_padding_changes_nothing(network):
     padded["sound"] = np.pad(x["sound"], [(0, 0), (2, 1), (0, 0)])
     np.testing.assert_allclose(model(padded), model(x), atol=1e-5)
     assert not np.allclose(model(x | {"sound": x["sound"][:, :4]}), model(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("network", [TFN, LMF])
+def test_gaps_in_a_sequence_never_reach_cudnn(network, monkeypatch):
+    """Keras checks the mask before it runs cuDNN's kernel, so pretending to have a GPU shows it."""
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    frames = np.float32([[0, 0, 0], [0, 1, 1], [1, 0, 1]])[..., None]
+    model = network({"sound": (None, 1), "text": 2}, units=2)
+    reached = []
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._assert_valid_mask", reached.append)
+    assert np.isfinite(model({"sound": frames, "text": normal(3, 2)})).all()
+    assert not reached
+    with contextlib.suppress(Exception):  # there is no kernel to run after the check
+        keras.layers.LSTM(2)(frames, mask=tf.constant(frames[..., 0] > 0))
+    assert reached, "the control"
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from keras_sal.estimators.task import Training
 from keras_sal.networks.cnn import paper_cnn
 from keras_sal.networks.sal.model import SALModel
 from keras_zoo_core.standardizing import scaling_of
+from keras_zoo_core.training import FusedAdam
 from keras_zoo_core.training.arguments import take_rows
 from keras_zoo_core.words import split_words
 
@@ -96,7 +97,7 @@ class PaperPreset(Preset):
             model = SALModel(*halves, adjust_for_label=False, seed=training.seed, dtype="float32")
             # Adam moves each weight by about its rate, so a wide layer needs a smaller one.
             rate = min(1e-3, 5 / model.head.inputs[0].shape[1])
-            model.compile(keras.optimizers.Adam(rate), "mean_squared_error")
+            model.compile(FusedAdam(rate), "mean_squared_error")
         for name in inputs.keys() - {"text"}:
             scaling = scaling_of(inputs[name])
             model.representation.get_layer(f"{name}_scaling").set_weights(scaling)

@@ -1,22 +1,17 @@
 """What the fusion networks share: named inputs, a subnetwork for each, and their config."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import keras
 from keras import layers, ops
 
+from keras_zoo_core.tensors import Config, Shape, Tensor
+
 Shapes = Mapping[str, int | Sequence[int | None]]
 
 
-def require_counts(**counts: Any) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"`{name}` must be a whole number of at least 1. Received: {count!r}.")
-
-
-def require_vectors(input_shape: Any) -> None:
+def require_vectors(input_shape: Sequence[Shape]) -> None:
     if not all(isinstance(shape, Sequence) and len(shape) == 2 for shape in input_shape):
         raise ValueError(
             f"The input must be a list of (rows, width) tensors. Received: shapes {input_shape}. "
@@ -36,13 +31,14 @@ def named_inputs(shapes: Shapes) -> dict[str, keras.KerasTensor]:
     return {name: keras.Input(shape, name=name) for name, shape in full.items()}
 
 
-def embed(inputs: Mapping[str, Any], units: int, dropout: float) -> list[Any]:
+def embed(inputs: Mapping[str, Tensor], units: int, dropout: float) -> list[Tensor]:
     """One vector for each modality: dense layers for a vector, an LSTM for a sequence."""
     embeddings = []
     for name, x in inputs.items():
         if len(x.shape) == 3:
             x = layers.Masking(name=f"{name}_masking")(x)
-            lstm = layers.LSTM(units, name=f"{name}_lstm")
+            # cuDNN refuses an empty sequence, and any masked frame before the last real one.
+            lstm = layers.LSTM(units, use_cudnn=False, name=f"{name}_lstm")
             lstm.supports_masking = True  # It skips masked steps, though Keras warns otherwise.
             x = lstm(x)
         else:
@@ -52,7 +48,7 @@ def embed(inputs: Mapping[str, Any], units: int, dropout: float) -> list[Any]:
     return embeddings
 
 
-def with_one(vectors: Any) -> Any:
+def with_one(vectors: Tensor) -> Tensor:
     """The appended 1 keeps each smaller set of modalities among the products."""
     return ops.concatenate([vectors, ops.ones_like(vectors[..., :1])], axis=-1)
 
@@ -70,10 +66,10 @@ class FusionNetwork(keras.Model):
         arguments["shapes"] = [(name, x.shape[1:]) for name, x in arguments["shapes"].items()]
         self._arguments = lambda: arguments  # Keras would wrap and track a bare dict
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {"name": self.name, "trainable": self.trainable, **self._arguments()}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+    def from_config(cls, config: Config, custom_objects: None = None) -> Self:
         config = keras.saving.deserialize_keras_object(config)
         return cls(**config | {"shapes": dict(config["shapes"])})

@@ -1,6 +1,7 @@
 """The Multimodal Transformer."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,8 +13,9 @@ from keras_sal.networks.fusion.base import (
     Shapes,
     named_inputs,
     output_layer,
-    require_counts,
 )
+from keras_zoo_core.tensors import Config, Masks, Shape, Tensor
+from keras_zoo_core.training.arguments import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -31,23 +33,23 @@ class TemporalEmbedding(layers.Layer):
             units, kernel_size, padding="same", use_bias=False, dtype=self.dtype_policy
         )
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Shape) -> None:
         self.convolution.build(input_shape)
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:2], self.units)
 
-    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> Tensor:
         return ops.any(ops.not_equal(inputs, 0), axis=-1)
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         positions = ops.cumsum(ops.cast(self.compute_mask(inputs), "float32"), axis=1)
         index = np.arange(self.units)
         rates, phases = 10_000.0 ** (-(index - index % 2) / self.units), index % 2 * np.pi / 2
         waves = ops.sin(positions[..., None] * np.float32(rates) + np.float32(phases))
         return self.convolution(inputs) + ops.cast(waves, self.compute_dtype)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "units": self.units, "kernel_size": self.kernel_size}
 
 
@@ -68,11 +70,11 @@ class CrossModalBlock(layers.Layer):
 
     def __init__(self, heads: int = 4, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        require_counts(heads=heads)
+        require_counts(1, heads=heads)
         self.heads = heads
         self.dropout = dropout
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Sequence[tuple[int, ...]]) -> None:
         target, source = input_shape
         width, policy = target[-1], self.dtype_policy
         if width % self.heads:
@@ -91,13 +93,15 @@ class CrossModalBlock(layers.Layer):
         self.attention.build(target, source)
         self.contract.build((*target[:-1], 4 * width))
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[tuple[int, ...]]) -> Shape:
         return tuple(input_shape[0])
 
-    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> Tensor:
         return previous_mask[0] if previous_mask else None
 
-    def call(self, inputs: Any, mask: Any = None, training: bool | None = None) -> Any:
+    def call(
+        self, inputs: Sequence[Tensor], mask: Masks = None, training: bool | None = None
+    ) -> Tensor:
         target, source = self.target_norm(inputs[0]), self.source_norm(inputs[1])
         value_mask = mask[1] if mask else None
         with warnings.catch_warnings():  # A source of one step is meant to get all the attention.
@@ -106,7 +110,7 @@ class CrossModalBlock(layers.Layer):
         middle = self.middle_norm(attended + target)
         return self.contract(self.expand(middle)) + middle
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "heads": self.heads, "dropout": self.dropout}
 
 
@@ -114,13 +118,13 @@ class CrossModalBlock(layers.Layer):
 class LastStep(layers.Layer):
     """The last step that is not masked, or zeros where all are."""
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], input_shape[2])
 
-    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> None:
         return None
 
-    def call(self, inputs: Any, mask: Any = None) -> Any:
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is None:
             return inputs[:, -1]
         seen = ops.cumsum(ops.cast(mask, "int32"), axis=1)
@@ -163,7 +167,7 @@ class MulT(FusionNetwork):
         **kwargs: Any,
     ) -> None:
         sizes = {"outputs": outputs, "units": units, "heads": heads, "depth": depth}
-        require_counts(**sizes)
+        require_counts(1, **sizes)
         inputs, embedded = named_inputs(shapes), {}
         for name, x in inputs.items():
             is_vector = len(x.shape) == 2
@@ -171,7 +175,7 @@ class MulT(FusionNetwork):
             kernel_size = 1 if is_vector else 3
             embedded[name] = TemporalEmbedding(units, kernel_size, name=f"{name}_embedding")(x)
 
-        def stack(x: Any, source: Any, name: str) -> Any:
+        def stack(x: Tensor, source: Tensor | None, name: str) -> Tensor:
             for number in range(1, depth + 1):
                 block = CrossModalBlock(heads, dropout, name=f"{name}_{number}")
                 x = block([x, x if source is None else source])

@@ -1,6 +1,7 @@
 """Low-rank Multimodal Fusion."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,10 +13,11 @@ from keras_sal.networks.fusion.base import (
     embed,
     named_inputs,
     output_layer,
-    require_counts,
     require_vectors,
     with_one,
 )
+from keras_zoo_core.tensors import Config, Shape, Tensor
+from keras_zoo_core.training.arguments import require_counts
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -33,11 +35,11 @@ class LowRankFusion(layers.Layer):
 
     def __init__(self, units: int, rank: int = 4, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        require_counts(units=units, rank=rank)
+        require_counts(1, units=units, rank=rank)
         self.units = units
         self.rank = rank
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Sequence[tuple[int, ...]]) -> None:
         require_vectors(input_shape)
         self.factors = [
             self.add_weight(
@@ -49,15 +51,15 @@ class LowRankFusion(layers.Layer):
         ]
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[tuple[int, ...]]) -> Shape:
         return (input_shape[0][0], self.units)
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
         pairs = zip(inputs, self.factors, strict=True)
         terms = math.prod(ops.einsum("bi,iru->bru", with_one(x), factor) for x, factor in pairs)
         return ops.sum(terms, axis=1) + self.bias
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "units": self.units, "rank": self.rank}
 
 
@@ -93,7 +95,7 @@ class LMF(FusionNetwork):
         **kwargs: Any,
     ) -> None:
         sizes = {"outputs": outputs, "units": units, "rank": rank}
-        require_counts(**sizes)
+        require_counts(1, **sizes)
         inputs = named_inputs(shapes)
         fused = LowRankFusion(units, rank, name="fusion")(embed(inputs, units, dropout))
         super().__init__(inputs=inputs, outputs=output_layer(outputs, activation)(fused), **kwargs)

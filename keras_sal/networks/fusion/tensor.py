@@ -1,6 +1,7 @@
 """The Tensor Fusion Network."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,10 +13,11 @@ from keras_sal.networks.fusion.base import (
     embed,
     named_inputs,
     output_layer,
-    require_counts,
     require_vectors,
     with_one,
 )
+from keras_zoo_core.tensors import Tensor
+from keras_zoo_core.training.arguments import require_counts
 
 _MOST_PRODUCTS = 2**20
 
@@ -31,7 +33,7 @@ class TensorFusion(layers.Layer):
     [[6.0, 2.0, 3.0, 1.0]]
     """
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Sequence[tuple[int, ...]]) -> None:
         require_vectors(input_shape)
         if (products := self.compute_output_shape(input_shape)[-1]) > _MOST_PRODUCTS:
             raise ValueError(
@@ -39,10 +41,12 @@ class TensorFusion(layers.Layer):
                 f"that make {products:,}. Use narrower inputs, or low-rank fusion."
             )
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, int]:
+    def compute_output_shape(
+        self, input_shape: Sequence[tuple[int, ...]]
+    ) -> tuple[int | None, int]:
         return (input_shape[0][0], math.prod(shape[-1] + 1 for shape in input_shape))
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
         fused, *others = map(with_one, inputs)
         for other in others:
             products = fused[:, :, None] * other[:, None, :]
@@ -87,7 +91,7 @@ class TFN(FusionNetwork):
         **kwargs: Any,
     ) -> None:
         sizes = {"outputs": outputs, "units": units, "hidden_units": hidden_units}
-        require_counts(**sizes)
+        require_counts(1, **sizes)
         inputs = named_inputs(shapes)
         x = TensorFusion(name="fusion")(embed(inputs, units, dropout))
         x = layers.Dropout(dropout, name="fusion_dropout")(x)

@@ -1,7 +1,5 @@
 """SAL's two phases solved exactly, from sums that can be gathered batch by batch."""
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 
@@ -23,7 +21,11 @@ class SpeakerStatistics:
 
     @classmethod
     def of(
-        cls, features: np.ndarray, labels: np.ndarray, codes: np.ndarray, weights: Any = None
+        cls,
+        features: np.ndarray,
+        labels: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> "SpeakerStatistics":
         statistics = cls(codes.max() + 1, features.shape[1], labels.shape[1])
         statistics.update(
@@ -95,7 +97,9 @@ class LinearMoments:
     noise's covariance: a ridge regression that is hardest on what varies between speakers.
     """
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray, weights: Any = None) -> None:
+    def __init__(
+        self, features: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
         weights = np.ones(len(features)) if weights is None else np.asarray(weights, float)
         shares = weights / weights.sum()
         self.mean_feature, self.mean_target = shares @ features, shares @ targets

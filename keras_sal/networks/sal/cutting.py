@@ -1,12 +1,21 @@
 """Cuts a trained Keras model into a representation and a head."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras.tree import flatten
 
 from keras_zoo_core.checks import require_choice
+from keras_zoo_core.tensors import Nest
+
+
+class _Halves(NamedTuple):
+    """The first `cuts` outputs of `before` are the cut, and `after` takes all its outputs."""
+
+    before: keras.Model
+    after: keras.Model
+    cuts: int
 
 
 class _Walk:
@@ -17,6 +26,7 @@ class _Walk:
         # Tensors from before the cut, or from other branches, that a layer after it takes.
         self.joining: dict[int, tuple[str, keras.KerasTensor]] = {}
         self.after: set[int] = set()
+        self.nested: dict[str, _Halves] = {}
         self.inputs = keras.tree.map_structure(
             lambda t: keras.Input(batch_shape=t.shape, dtype=t.dtype, name=t.name), model.input
         )
@@ -27,13 +37,30 @@ class _Walk:
             model, self.inputs, clone_function=lambda layer: layer, call_function=self._visit
         )
 
-    def _visit(self, layer: Any, *arguments: Any, **options: Any) -> Any:
+    def _visit(self, layer: keras.Layer, *arguments: Nest, **options: Any) -> Nest:
+        prefix = f"{layer.name}/"
+        inner = [name.removeprefix(prefix) for name in self.names if name.startswith(prefix)]
+        if not inner:
+            return self._apply(layer, layer.name, arguments, options)
+        if layer.name not in self.nested:
+            self.nested[layer.name] = _halves(layer, inner, f"{layer.name}_before_cut", layer.name)
+        before, after, cuts = self.nested[layer.name]
+        middle = self._apply(before, prefix + inner[0], arguments, options)
+        for tensor in flatten(middle)[cuts:]:  # the nested model's other branches
+            del self.cut[id(tensor)]
+            self.sources[id(tensor)] = set()
+        options.pop("mask", None)
+        return self._apply(after, layer.name, (middle,), options)
+
+    def _apply(
+        self, layer: keras.Layer, name: str, arguments: tuple[Nest, ...], options: dict[str, Nest]
+    ) -> Nest:
         outputs = layer(*arguments, **options)
         taken = [t for t in flatten((arguments, options)) if isinstance(t, keras.KerasTensor)]
         is_after = any(id(t) in self.cut or id(t) in self.after for t in taken)
-        if is_after and layer.name in self.names:
+        if is_after and name in self.names:
             raise ValueError(
-                f"The layers to cut must lie on different branches. Received: {layer.name!r}, "
+                f"The layers to cut must lie on different branches. Received: {name!r}, "
                 "which comes after another of them. Leave one out."
             )
         for tensor in taken:
@@ -49,8 +76,8 @@ class _Walk:
             self.makers[id(tensor)] = layer.name
             if is_after:
                 self.after.add(id(tensor))
-            elif layer.name in self.names:
-                self.cut[id(tensor)] = layer.name, tensor
+            elif name in self.names:
+                self.cut[id(tensor)] = name, tensor
         return outputs
 
     def require_workable(self) -> None:
@@ -69,7 +96,7 @@ class _Walk:
                 )
 
 
-def _reads_exact_values(layer: Any, tensor: keras.KerasTensor) -> bool:
+def _reads_exact_values(layer: keras.Operation, tensor: keras.KerasTensor) -> bool:
     """Whether the layer looks up token numbers, or finds padding by its value."""
     inner = [x for x in getattr(layer, "layers", ()) if not isinstance(x, keras.layers.InputLayer)]
     if inner or not isinstance(layer, keras.Layer):
@@ -87,18 +114,33 @@ def split_model(
     The representation gives their outputs first, and then whatever else the head takes. If there is
     such a thing, the positions of the former are returned too.
     """
+    names = [layer] if isinstance(layer, str) else layer
+    representation, head, cuts = _halves(model, names, "representation", "head")
+    if not head.trainable_weights:
+        raise ValueError(
+            f"`layer` must leave trainable weights after the cut. Received: {layer!r}. Cut earlier."
+        )
+    copy = keras.models.clone_model(head, recursive=True)
+    copy.set_weights(head.get_weights())
+    return representation, copy, list(range(cuts)) if cuts < len(head.inputs) else None
+
+
+def _halves(model: keras.Layer, names: Sequence[str] | None, before: str, after: str) -> _Halves:
     if not getattr(model, "inputs", None):
         raise ValueError(
             f"`model` must be a built Functional or Sequential model. Received: {model!r}. "
             "Pass the two halves of any other to SALModel(representation, head, trained=True)."
         )
+    # A plain graph that is not compiled, since cloning cannot copy the user's own losses.
     if isinstance(model, keras.Sequential):
         model = keras.Model(*(_one_or_list(tensors) for tensors in (model.inputs, model.outputs)))
+    else:
+        model = keras.Model(model.input, model.output)
     inputs = [tensor.name for tensor in model.inputs]
-    names = inputs if layer is None else [layer] if isinstance(layer, str) else list(layer)
+    names = inputs if names is None else list(names)
     inner = [x.name for x in model.layers if not isinstance(x, keras.layers.InputLayer)]
-    for name in names or [layer]:
-        require_choice(name, [None, *inputs, *inner], "layer")
+    for name in names or [""]:
+        require_choice(name.partition("/")[0], [None, *inputs, *inner], "layer")
     walk = _Walk(model, names)
     walk.require_workable()
     cut = [t for _, t in sorted(walk.cut.values(), key=lambda pair: names.index(pair[0]))]
@@ -113,16 +155,10 @@ def split_model(
 
     outputs = keras.tree.map_structure(in_head, walk.copy.output)
     given = _one_or_list([*cut, *others.values()])
-    head = keras.Model(given, outputs, name="head")
-    if not head.trainable_weights:
-        raise ValueError(
-            f"`layer` must leave trainable weights after the cut. Received: {layer!r}. Cut earlier."
-        )
-    copy = keras.models.clone_model(head, recursive=True)
-    copy.set_weights(head.get_weights())
-    representation = keras.Model(walk.inputs, given, name="representation")
-    return representation, copy, list(range(len(cut))) if others else None
+    # Made first, since Keras rewires an input that such a model takes beside inner tensors.
+    second = keras.Model(given, outputs, name=after)
+    return _Halves(keras.Model(walk.inputs, given, name=before), second, len(cut))
 
 
-def _one_or_list(tensors: list[keras.KerasTensor]) -> Any:
+def _one_or_list(tensors: list[keras.KerasTensor]) -> Nest:
     return tensors[0] if len(tensors) == 1 else tensors

@@ -8,6 +8,7 @@ from keras import ops
 
 from keras_zoo_core.layers.masks import MaskPassingLayer
 from keras_zoo_core.noise import replica_normal
+from keras_zoo_core.tensors import Config, Masks, Shape, Tensor
 
 
 @keras.saving.register_keras_serializable(package="keras_sal")
@@ -43,10 +44,10 @@ class GaussianSamplingLayer(MaskPassingLayer):
         self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
 
-    def build(self, input_shape: Sequence[Any]) -> None:
+    def build(self, input_shape: Sequence[Shape]) -> None:
         self.compute_output_shape(input_shape)
 
-    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         is_pair = len(input_shape) == 2 and all(isinstance(s, list | tuple) for s in input_shape)
         if not is_pair or tuple(input_shape[0][1:]) != tuple(input_shape[1][1:]):
             raise ValueError(
@@ -55,10 +56,10 @@ class GaussianSamplingLayer(MaskPassingLayer):
             )
         return tuple(input_shape[0])
 
-    def compute_mask(self, inputs: Sequence[Any], previous_mask: Any) -> Any:
-        return previous_mask and previous_mask[0]
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks) -> Tensor | None:
+        return previous_mask[0] if previous_mask else None
 
-    def call(self, inputs: Sequence[Any], training: bool = False) -> Any:
+    def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
         features, scale = inputs
         if not training or self.stddev == 0:
             return features
@@ -68,6 +69,6 @@ class GaussianSamplingLayer(MaskPassingLayer):
         noise = replica_normal(shape, self.seed_generator, dtype=self.compute_dtype)
         return features + scale * (self.stddev * noise)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         own = {"stddev": self.stddev, "shared": self.shared, "seed": self.seed}
         return {**super().get_config(), **own}

@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_zoo_core.tensors import Nest, Tensor
 
-def paired(y: Any, outputs: Any, names: Sequence[str]) -> list[tuple[Any, tuple[int, ...]]]:
-    """Each array of labels with the shape of one row of its output, matched as Keras does."""
+# Each array of labels, with the shape of one row of its output.
+Pairs: TypeAlias = list[tuple[Tensor, tuple[int, ...]]]
+
+
+def paired(y: Nest, outputs: Nest, names: Sequence[str] | None) -> Pairs:
+    """Labels matched to the outputs as Keras does."""
     shapes = [tuple(output.shape[1:]) for output in keras.tree.flatten(outputs)]
     if isinstance(y, Mapping):
-        keys = sorted(outputs) if isinstance(outputs, Mapping) else names
+        keys = sorted(outputs) if isinstance(outputs, Mapping) else names or ()
         if y.keys() <= set(keys):
             return [(y[key], shape) for key, shape in zip(keys, shapes, strict=True) if key in y]
     labels = keras.tree.flatten(y)
@@ -25,12 +30,12 @@ def paired(y: Any, outputs: Any, names: Sequence[str]) -> list[tuple[Any, tuple[
     return list(zip(labels, shapes, strict=True))
 
 
-def _holds_class_numbers(labels: Any, shape: tuple[int, ...]) -> bool:
+def _holds_class_numbers(labels: Tensor, shape: tuple[int, ...]) -> bool:
     own = tuple(labels.shape[1:])
     return bool(shape) and shape[-1] > 1 and own in (shape[:-1], (*shape[:-1], 1))
 
 
-def label_matrix(pairs: Sequence[tuple[Any, tuple[int, ...]]]) -> Any:
+def label_matrix(pairs: Pairs) -> Tensor:
     """(rows, columns): class numbers one-hot, and a sequence of labels as its mean."""
     columns = []
     for labels, shape in pairs:
@@ -42,7 +47,7 @@ def label_matrix(pairs: Sequence[tuple[Any, tuple[int, ...]]]) -> Any:
     return tf.concat(columns, axis=1)
 
 
-def require_fitting_labels(pairs: Sequence[tuple[np.ndarray, tuple[int, ...]]], loss: Any) -> None:
+def require_fitting_labels(pairs: Pairs, loss: object) -> None:
     for labels, shape in pairs:
         if _holds_class_numbers(labels, shape):
             if len(others := np.setdiff1d(labels, np.arange(shape[-1]))):
@@ -62,8 +67,8 @@ def require_fitting_labels(pairs: Sequence[tuple[np.ndarray, tuple[int, ...]]], 
             )
 
 
-def _are_crossentropies(losses: Any) -> bool:
-    def name_of(loss: Any) -> str:
+def _are_crossentropies(losses: object) -> bool:
+    def name_of(loss: object) -> str:
         found = keras.losses.get(loss)
         return found.name if isinstance(found, keras.Loss) else getattr(found, "__name__", "")
 

@@ -5,21 +5,24 @@ from typing import Any
 
 import keras
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from keras_sal.networks.sal.model import SALModel
+from keras_sal.networks.sal.model import Grid, SALModel
+from keras_zoo_core.tensors import Nest
+from keras_zoo_core.training.arguments import Inputs
 
 DEFAULT_GRID = {"noise": ["dimensions", "directions"], "noise_scale": [1.0, 3.0]}
 
 
 def tune_sal(
     model: keras.Model,
-    x: Any,
-    y: Any = None,
+    x: Inputs,
+    y: Nest | None = None,
     *,
-    groups: Any = None,
-    validation_data: Any,
+    groups: ArrayLike | None = None,
+    validation_data: Inputs,
     layers: Sequence[str | None],
-    grid: Any = None,
+    grid: Grid | None = None,
     seed: int | None = None,
     **fit_arguments: Any,
 ) -> tuple[SALModel, pd.DataFrame]:
@@ -27,6 +30,8 @@ def tune_sal(
 
     Parameters
     ----------
+    x, y, groups, **fit_arguments
+        As in `SALModel.fit`.
     validation_data : tuple (x, y) or tf.data.Dataset
         Rows from speakers who are not in `groups` and whom `model` was not trained on.
     layers : list of str or None
@@ -42,8 +47,9 @@ def tune_sal(
     """
     if not len(layers):
         raise ValueError("`layers` must name at least one layer. Received: none.")
-    plain = {"grid": {"noise_scale": [0.0]}, "epochs": 0}
-    plans = [(layers[0], plain), *((layer, {"grid": grid or DEFAULT_GRID}) for layer in layers)]
+    plain: dict[str, Any] = {"grid": {"noise_scale": [0.0]}, "epochs": 0}
+    noisy: dict[str, Any] = {"grid": grid or DEFAULT_GRID}
+    plans = [(layers[0], plain), *((layer, noisy) for layer in layers)]
     trials: list[pd.DataFrame] = []
     for layer, plan in plans:
         sal = SALModel.from_model(model, layer, seed=seed)

@@ -14,7 +14,7 @@ from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.batching import split_windows
 from keras_zoo_core.encoders.block import TransformerBlock
 from keras_zoo_core.standardizing import scaling_of
-from keras_zoo_core.training import train
+from keras_zoo_core.training import FusedAdam, train
 
 TUNED_BLOCKS = 2
 EPOCHS = 2
@@ -105,7 +105,7 @@ class UpperBlocks(keras.Model):
         count = min(TUNED_BLOCKS, lower.checkpoint.depth - lower.depth)
         settings = lower.checkpoint.block_settings
         self.blocks = [TransformerBlock(**settings, dtype="float32") for _ in range(count)]
-        self.scaling = Standardize(ignore_wild=False, dtype="float32")
+        self.scaling = Standardize(drop_outliers=False, dtype="float32")
         self.head = keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")
         for layer in self.scaling, self.head:
             layer.build((None, 2 * lower.checkpoint.width))
@@ -150,7 +150,7 @@ def fine_tune(lower: LowerBlocks, states: list[np.ndarray], training: Training) 
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, steps - warm_up, warmup_target=_LEARNING_RATE, warmup_steps=warm_up or 1
         )
-        optimizer = keras.optimizers.Adam(rate)
+        optimizer = FusedAdam(rate)
     model.start_from(lower, states[:: max(1, len(states) // 128)])
     if task.classes > 2:
         loss = keras.losses.CategoricalCrossentropy(from_logits=True)
