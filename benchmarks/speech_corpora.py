@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import data_folder
-from keras_zoo_core.media import ExtractorSettings, VoiceChange, extract_features
+from keras_zoo_core.media import ExtractorSettings, extract_features
 from keras_zoo_core.media.clips import Clip
 from keras_zoo_core.media.decoding import read_sound
 
 SOUND_ONLY = ExtractorSettings(visual=None, speech_model=None)
+_EMODB_LETTERS = {"W": "angry", "F": "happy", "N": "neutral", "T": "sad"}
 
 
 def sound_of(path: Path) -> np.ndarray:
@@ -27,13 +28,10 @@ def speech_clips(corpus: str) -> pd.DataFrame:
     return pd.read_csv(data_folder() / "speech" / corpus / "clips.csv")
 
 
-def speech_table(
-    corpus: str,
-    clips: pd.DataFrame | None = None,
-    settings: ExtractorSettings = SOUND_ONLY,
-    voice: VoiceChange | None = None,
-) -> pd.DataFrame:
-    """Add acoustic_* to `clips`, which are by default all those of the corpus."""
-    clips = speech_clips(corpus) if clips is None else clips
-    root = data_folder() / "speech" / corpus
-    return extract_features(clips, settings, root=root, voice=voice, verbose=True)
+def speech_table(corpus: str) -> pd.DataFrame:
+    """`speech_clips`, or those of "emodb", with the columns acoustic_*."""
+    if corpus == "emodb":
+        clips = emodb_clips().replace({"label": _EMODB_LETTERS})
+    else:
+        clips = speech_clips(corpus)
+    return extract_features(clips, SOUND_ONLY, root=data_folder() / "speech" / corpus, verbose=True)

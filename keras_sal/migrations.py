@@ -138,11 +138,11 @@ class Format1Paper(PaperPreset):
         ]
 
 
-def from_format_1(state: Stored) -> Stored:
-    """A state of format 1 in the shape of format 2."""
-    parameters = state["parameters"] | {"modalities": None, "pretrained": False}
-    learned = state["learned"] | {"format_1": True, "pairs": {}}
-    return state | {"parameters": parameters, "constant_columns": [], "learned": learned}
+def upgraded(state: Stored, version: int) -> Stored:
+    """The state with the entries that its format lacks."""
+    parameters = {"modalities": None, "pretrained": False, "reweight": False} | state["parameters"]
+    learned = state["learned"] | ({"format_1": True, "pairs": {}} if version == 1 else {})
+    return {"constant_columns": []} | state | {"parameters": parameters, "learned": learned}
 
 
 def old_preset(name: str, learned: Stored) -> type[Preset] | None:

@@ -1,9 +1,9 @@
-"""Is SAL the cause? Its controls and its rivals, on one small network under one protocol.
+"""Where SAL must cut and how its noise must lie, beside controls and rivals, on a small network.
 
-python -m benchmarks.sentiment.controls [--seeds 5]
+Time: about 5 minutes.
+Data: CMU-MOSI, and made-up speakers with a planted confound.
 """
 
-import argparse
 from typing import Any
 
 import keras
@@ -11,13 +11,19 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.common import command_line, mean_sd, print_table
 from benchmarks.sentiment import data, rivals
 from keras_sal import SALModel, SentimentClassifier
 from keras_sal.data.speakers import speaker_codes, speaker_folds
 from keras_zoo_core.training import train
 
 SCALES = [1.0, 3.0]
+DEFAULTS = [
+    ("plain", False, False),
+    ("reweighting", False, True),
+    ("SAL", True, False),
+    ("both", True, True),
+]
 # Name: the layer to cut after, and SAL's settings.
 VARIANTS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "Control: head refit, no noise": (None, {"noise_scale": [0.0]}),
@@ -28,10 +34,6 @@ VARIANTS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "SAL adjusted for the label": (None, {}),
     "SAL adjusted, along directions": (None, {"noise": ["directions"]}),
 }
-
-
-def _split(case: str, seed: int) -> data.Tables:
-    return data.mosi_paper() if case == "MOSI" else data.planted(seed, case)
 
 
 def _fit_arguments() -> dict[str, Any]:
@@ -47,10 +49,8 @@ def _network(width: int, seed: int) -> keras.Sequential:
     return model
 
 
-@cached
-def accuracies(case: str, seed: int) -> dict[str, float]:
+def accuracies(known: pd.DataFrame, test: pd.DataFrame, seed: int, quick: bool) -> dict[str, float]:
     """Each method's test accuracy. A fifth of the training speakers choose epochs and settings."""
-    known, test = _split(case, seed)
     x, x_test = data.vectors(known, test)
     scaler = StandardScaler().fit(x)
     x, x_test = (scaler.transform(rows).clip(-5, 5).astype("float32") for rows in (x, x_test))
@@ -79,7 +79,7 @@ def accuracies(case: str, seed: int) -> dict[str, float]:
     plain = _network(x.shape[1], seed)
     fit(plain, rivals.plain(plain))
     results = {"Plain network": accuracy(plain)}
-    for name, (layer, grid) in VARIANTS.items():
+    for name, (layer, grid) in list(VARIANTS.items())[-1 if quick else 0 :]:
         groups = codes[kept]
         sal = SALModel.from_model(plain, layer, seed=seed)
         sal.tune(
@@ -89,7 +89,7 @@ def accuracies(case: str, seed: int) -> dict[str, float]:
             if "shuffled" in name
             else groups,
             validation_data=(x[held_out], y[held_out]),
-            grid={"noise_scale": SCALES} | grid,
+            grid={"noise_scale": SCALES[:1] if quick else SCALES} | grid,
             **_fit_arguments(),
         )
         results[name] = accuracy(sal)
@@ -98,7 +98,7 @@ def accuracies(case: str, seed: int) -> dict[str, float]:
     fit(model, rivals.plain(model), features=erase(x))
     results["Rival: LEACE"] = accuracy(model, erase(x_test))
     reversal, dro = [], []
-    for strength in 0.1, 1.0:
+    for strength in (1.0,) if quick else (0.1, 1.0):
         model = _network(x.shape[1], seed)
         adversary = keras.Sequential([keras.Input((64,)), keras.layers.Dense(len(speakers))])
         loss = rivals.gradient_reversal(model, adversary, strength)
@@ -108,37 +108,38 @@ def accuracies(case: str, seed: int) -> dict[str, float]:
         dro.append(
             (fit(model, rivals.group_dro(model, log_weights, strength / 10)), accuracy(model))
         )
-    results |= {"Rival: gradient reversal": min(reversal)[1], "Rival: GroupDRO": min(dro)[1]}
-
-    erase = rivals.leace(x, codes)
-    erased, erased_test = (
-        pd.DataFrame(erase(rows)).add_prefix("acoustic_") for rows in (x, x_test)
-    )
-    linear = SentimentClassifier(sal=False, random_state=seed).fit(erased, known.label, codes)
-    return results | {"Default with LEACE in place of SAL": linear.score(erased_test, test.label)}
+    return results | {"Rival: gradient reversal": min(reversal)[1], "Rival: GroupDRO": min(dro)[1]}
 
 
-@cached
-def _default(case: str, seed: int) -> dict[str, float]:
-    train, test = _split(case, seed)
-    return {
-        name: SentimentClassifier(sal=sal, random_state=seed).fit(train).score(test, test.label)
-        for name, sal in (("Default without SAL", False), ("Default", True))
-    }
+def baselines(known: pd.DataFrame, test: pd.DataFrame, seed: int) -> dict[str, float]:
+    found = {"Majority class": data.majority(test), "Linear probe": data.linear_probe(known, test)}
+    for name, sal, reweight in DEFAULTS:
+        model = SentimentClassifier(sal=sal, reweight=reweight, random_state=seed)
+        found[f"Default preset, {name}"] = model.fit(known).score(test, test.label)
+    return found
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=len(data.SEEDS))
-    seeds, columns = range(parser.parse_args().seeds), {}
-    for case, title in ("MOSI", "MOSI"), ("columns", "Planted"), ("rotated", "Planted, rotated"):
-        splits = [_split(case, seed) for seed in (seeds[:1] if case == "MOSI" else seeds)]
-        runs = [accuracies(case, seed) | _default(case, seed) for seed in seeds]
-        columns[title] = {
-            "Majority class": mean_sd(data.majority(test) for _, test in splits),
-            "Linear probe": mean_sd(data.linear_probe(*split) for split in splits),
-            **pd.DataFrame(runs).apply(mean_sd),
+    parser = command_line(__doc__)
+    parser.add_argument("--seeds", type=int, default=2)
+    arguments, columns = parser.parse_args(), {}
+    seeds = range(arguments.seeds)
+    if arguments.quick:
+        cases = {
+            "Made up": data.speaker_splits(data.polar(data.made_up()).drop(columns="text"))[:1]
         }
+    else:
+        cases = {
+            "MOSI": [data.mosi_paper() for _ in seeds],
+            "Planted": [data.planted(seed) for seed in seeds],
+            "Planted, rotated": [data.planted(seed, "rotated") for seed in seeds],
+        }
+    for title, splits in cases.items():
+        runs = [
+            baselines(*split, seed) | accuracies(*split, seed, arguments.quick)
+            for seed, split in enumerate(splits)
+        ]
+        columns[title] = pd.DataFrame(runs).apply(mean_sd)
     print_table("Controls and rivals: accuracy on unseen speakers", pd.DataFrame(columns))
 
 

@@ -6,18 +6,20 @@ import h5py
 import numpy as np
 import pandas as pd
 from scipy.stats import ortho_group
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import cached, data_folder
+from benchmarks.common import data_folder, mean_sd
 from keras_sal.data.features import as_vectors, sentiment_encoder
 from keras_sal.data.schema import Schema
 from keras_sal.data.speakers import speaker_codes, speaker_folds
+from keras_sal.metrics import intensity_metrics
+from keras_zoo_core.encoders.loading import EncoderSpec
 from tfds_builders import load_table, prepare
 
-SEEDS = range(5)
 Tables = tuple[pd.DataFrame, pd.DataFrame]
 
 
@@ -61,10 +63,14 @@ def mosi_poria() -> Tables:
     return table[table.split == "train"], table[table.split == "test"]
 
 
-def mosei_test() -> pd.DataFrame:
-    """Every fifth row of the test split, without the neutral ones."""
+def mosei_scores() -> pd.DataFrame:
+    """Every fifth row of the test split."""
     table = load("mosei_utterances", "mosei")
-    return polar(table[table.split == "test"].iloc[::5], 0.5)
+    return table[table.split == "test"].iloc[::5]
+
+
+def mosei_test() -> pd.DataFrame:
+    return polar(mosei_scores(), 0.5)
 
 
 def youtube() -> pd.DataFrame:
@@ -111,6 +117,21 @@ def planted(seed: int, kind: str = "columns") -> Tables:
     return draw(40, 0.9), draw(200, 0.5)
 
 
+def made_up(speakers: int = 8, rows: int = 12) -> pd.DataFrame:
+    """For the quick sizes: scores from -2 to 2, which one word and four columns show."""
+    rng, size = np.random.default_rng(0), speakers * rows
+    speaker, label = np.arange(size) // rows, np.resize([-2.0, 2, -1, 1, 0], size)
+    sound = rng.normal(label[:, None], 1, (size, 4)) + rng.normal(size=(speakers, 4))[speaker]
+    words = np.array(["awful", "dull", "long", "fine", "superb"])[label.astype(int) + 2]
+    table = pd.DataFrame(sound).add_prefix("acoustic_")
+    return table.assign(text=np.char.add("it was ", words), label=label, speaker=speaker)
+
+
+def hashed_words(texts: list[str], width: int = 32) -> np.ndarray:
+    """For the quick sizes, in place of a text encoder."""
+    return HashingVectorizer(n_features=width).transform(texts).toarray()
+
+
 def speaker_splits(table: pd.DataFrame, folds: int = 5) -> list[Tables]:
     """Training and test rows for each fold, with no speaker in both."""
     sides = speaker_folds(speaker_codes(table.speaker)[0], folds, seed=0)
@@ -121,10 +142,12 @@ def only(table: pd.DataFrame, modalities: tuple[str, ...]) -> pd.DataFrame:
     return table[[c for c in table if c.startswith(modalities) or c in ("label", "speaker")]]
 
 
-def vectors(train: pd.DataFrame, test: pd.DataFrame) -> list[np.ndarray]:
+def vectors(
+    train: pd.DataFrame, test: pd.DataFrame, spec: EncoderSpec | None = None
+) -> list[np.ndarray]:
     """Each table's modalities side by side, text as the default encoder's vector."""
     schema = Schema.of(train)
-    encoder = sentiment_encoder() if "text" in schema.widths else None
+    encoder = sentiment_encoder(spec) if "text" in schema.widths else None
     return [
         np.hstack([as_vectors(values, encoder) for values in schema.read(table).values()])
         for table in (train, test)
@@ -136,10 +159,23 @@ def majority(test: pd.DataFrame) -> float:
     return float(test.label.value_counts(normalize=True).max())
 
 
-@cached
-def linear_probe(train: pd.DataFrame, test: pd.DataFrame) -> float:
+def intensity_scores(test: pd.DataFrame, runs: dict[str, list[np.ndarray]]) -> pd.DataFrame:
+    """A row for each model, from its predictions under each seed."""
+    shown = ["mae", "correlation", "acc2_without_zeros", "acc5", "acc7"]
+    rows = {
+        name: pd.DataFrame([intensity_metrics(test.label, run) for run in own])[shown].apply(
+            mean_sd
+        )
+        for name, own in runs.items()
+    }
+    return pd.DataFrame(rows).T
+
+
+def linear_probe(
+    train: pd.DataFrame, test: pd.DataFrame, encoder: EncoderSpec | None = None
+) -> float:
     """Accuracy of logistic regression, with its penalty chosen on held-out training speakers."""
-    known, new = map(np.nan_to_num, vectors(train, test))
+    known, new = map(np.nan_to_num, vectors(train, test, encoder))
     probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     grid = {"logisticregression__C": np.logspace(-4, 0, 5)}
     search = GridSearchCV(probe, grid, cv=GroupKFold(5), scoring="neg_log_loss")

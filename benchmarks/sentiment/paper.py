@@ -1,9 +1,9 @@
 """The paper's Tables 1 and 2 and its analyses, with `preset="paper"`.
 
-python -m benchmarks.sentiment.paper [--raw MOSI_FOLDER YOUTUBE_FOLDER MOUD_FOLDER]
+Time: about 30 minutes.
+Data: CMU-MOSI, CMU-MOSEI, ICT-MMMO and the YouTube dataset; or, with --raw, the paper's recordings.
 """
 
-import argparse
 from functools import cache
 from itertools import combinations
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.common import command_line, mean_sd, print_table
 from benchmarks.sentiment import data
 from keras_sal.analysis import cluster_ratio, permutation_test, speaker_dependence
 from keras_sal.data.features import sentiment_encoder
@@ -39,7 +39,6 @@ def _hidden_ratios(model: Any, phase: dict[str, Any]) -> list[float]:
     return [cluster_ratio(hidden, clusters) for clusters in (phase["y"], phase["groups"])]
 
 
-@cached
 def run(
     train: pd.DataFrame, tests: dict[str, pd.DataFrame], seed: int, word_vectors: str | None = None
 ) -> dict[str, Any]:
@@ -163,12 +162,18 @@ def within_youtube(seeds: range) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--raw", nargs=3, default=(), metavar=("MOSI", "YOUTUBE", "MOUD"))
-    parser.add_argument("--seeds", type=int, default=len(data.SEEDS))
+    parser.add_argument("--seeds", type=int, default=2)
     names = ["+".join(modalities) for modalities in COMBINATIONS]
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="combinations")
     arguments = parser.parse_args()
+    if arguments.quick:
+        table = data.only(data.polar(data.made_up(rows=6)), ("acoustic",))
+        train, test = data.speaker_splits(table, 4)[0]
+        figures = row([run(train, {"": test}, 0)], "", test, data.linear_probe(train, test), "")
+        print_table("Made up", pd.DataFrame([figures]))
+        return
     raw, seeds = tuple(arguments.raw), range(arguments.seeds)
     train, tests = _raw(raw) if raw else _stand_ins(())
     mosi = pd.concat([train, tests["MOSI"]])

@@ -1,9 +1,8 @@
 """Emotion from voices and faces, on new speakers, with and without adapting to them.
 
-python -m benchmarks.sentiment.voices
+Time: about 8 minutes.
+Data: the RAVDESS, ASED and URDU clips, and RAVDESS's action units.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,13 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import cached, data_folder, print_table
+from benchmarks.common import command_line, data_folder, print_table
 from benchmarks.sentiment import data
 from benchmarks.speech_corpora import speech_table
 from keras_sal import SentimentClassifier
+from keras_sal.data.speakers import speaker_codes
+
+MIXES = 20
 
 
 def with_faces(table: pd.DataFrame) -> pd.DataFrame:
@@ -24,7 +26,6 @@ def with_faces(table: pd.DataFrame) -> pd.DataFrame:
     return table.merge(faces.filter(regex="^(path$|visual_)"), on="path", validate="1:1")
 
 
-@cached
 def ridge_probe(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
     """A ridge classifier's predictions, with its penalty chosen on held-out training speakers."""
     known, new = data.vectors(train, test)
@@ -34,42 +35,62 @@ def ridge_probe(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
     return search.fit(known, train.label, groups=train.speaker).predict(new)
 
 
-@cached
-def right_answers(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
-    """How many test rows each model gets right."""
+def random_mixes(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their speakers. Each speaker returns `MIXES` times as another, with a mix of moods
+    that is drawn uniformly from all mixes.
+    """
+    speakers, moods = speaker_codes(table.speaker)[0], pd.factorize(table.label)[0]
+    rng = np.random.default_rng(0)
+    mixes = rng.dirichlet(np.ones(moods.max() + 1), (MIXES, speakers.max() + 1))
+    chances = (mixes / mixes.max(2, keepdims=True))[:, speakers, moods]
+    draws, rows = np.nonzero(rng.random(chances.shape) < chances)
+    return rows, speakers[rows] * MIXES + draws
+
+
+def accuracies(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     model = SentimentClassifier().fit(train)
-    plain = SentimentClassifier(sal=False).fit(train) if model.uses_sal_ else model
-    predictions: dict[str, Any] = {
-        "ridge classifier": ridge_probe(train, test),
-        "without SAL": plain.predict(test),
-        "default": model.predict(test),
-        "adapted": model.predict(test, groups="speaker"),
-        # Each speaker's rows of one label pass as a speaker of their own.
-        "adapted, in one mood": model.predict(test, groups=test.speaker.astype(str) + test.label),
+    plain = SentimentClassifier(sal=False, reweight=False).fit(train)
+    scores, labels, everyone = model.decision_scores(test), test.label.to_numpy(), slice(None)
+
+    def accuracy(rows: np.ndarray | slice, groups: np.ndarray | None = None) -> float:
+        predicted = model.classes_[model.from_scores(scores[rows], groups).argmax(1)]
+        return (predicted == labels[rows]).mean()
+
+    mixed, mixed_speakers = random_mixes(test)
+    return {
+        "ridge classifier": (ridge_probe(train, test) == labels).mean(),
+        "plain": plain.score(test, labels),
+        "default": accuracy(everyone),
+        "random mixes": accuracy(mixed),
+        "random mixes, adapted": accuracy(mixed, mixed_speakers),
+        "one mood, adapted": accuracy(everyone, test.groupby(["speaker", "label"]).ngroup()),
     }
-    return {name: float((found == test.label).sum()) for name, found in predictions.items()}
 
 
-def figures(table: pd.DataFrame) -> dict[str, Any]:
-    """Accuracy over all rows, with its standard deviation between folds."""
-    folds = data.speaker_splits(table)
-    counts = pd.DataFrame([right_answers(*fold) for fold in folds])
-    spread = counts.div([len(test) for _, test in folds], axis=0).std(ddof=0)
+def figures(table: pd.DataFrame, folds: int) -> dict[str, float | str]:
+    """Accuracy, each fold counting by its rows, with the standard deviation between folds."""
+    splits = data.speaker_splits(table, folds)
+    found = pd.DataFrame([accuracies(*split) for split in splits])
+    means = np.average(found, 0, [len(test) for _, test in splits])
     return {"majority class": data.majority(table)} | {
-        name: f"{counts[name].sum() / len(table):.3f} ± {spread[name]:.3f}" for name in counts
+        name: f"{mean:.3f} ± {found[name].std(ddof=0):.3f}"
+        for name, mean in zip(found, means, strict=True)
     }
 
 
 def main() -> None:
-    ravdess = speech_table("ravdess")
-    corpora = {
-        "RAVDESS, sound": ravdess,
-        "RAVDESS, sound and face": with_faces(ravdess),
-        "ASED": speech_table("ased"),
-        "URDU": speech_table("urdu"),
-    }
-    rows = {name: figures(table) for name, table in corpora.items()}
-    print_table("Accuracy on new speakers, in five folds", pd.DataFrame(rows).T)
+    if command_line(__doc__).parse_args().quick:
+        corpora, folds = {"made up": data.made_up(speakers=10).drop(columns="text")}, 2
+    else:
+        ravdess, folds = speech_table("ravdess"), 5
+        corpora = {
+            "RAVDESS, sound": ravdess,
+            "RAVDESS, sound and face": with_faces(ravdess),
+            "ASED": speech_table("ased"),
+            "URDU": speech_table("urdu"),
+        }
+    rows = {name: figures(table, folds) for name, table in corpora.items()}
+    print_table(f"Accuracy on new speakers, in {folds} folds", pd.DataFrame(rows).T)
 
 
 if __name__ == "__main__":

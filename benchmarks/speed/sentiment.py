@@ -1,32 +1,31 @@
 """The sentiment estimators on made-up features, at their usual size and at ten times that.
 
-python -m benchmarks.speed.sentiment [--rows 1500]
+Time: about 1 minute.
+Data: made up.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, print_table
 from keras_sal import SentimentClassifier
 
 WIDTHS = {"acoustic": 880, "visual": 35}
 CLASSES, ROWS_EACH = 8, 60
 
 
-def recordings(rows: int) -> pd.DataFrame:
+def recordings(rows: int, widths: dict[str, int]) -> pd.DataFrame:
     """As wide as the extractor's sound features with a face, and with an imprint to adapt to."""
     rng = np.random.default_rng(0)
     speaker, label = np.arange(rows) // ROWS_EACH, rng.integers(CLASSES, size=rows)
     parts = []
-    for name, width in WIDTHS.items():
+    for name, width in widths.items():
         means = rng.normal(0, 2 / width**0.5, (CLASSES, width))
         imprints = rng.normal(0, 0.7, (speaker.max() + 1, width))
         features = means[label] + imprints[speaker] + rng.normal(size=(rows, width))
@@ -34,14 +33,14 @@ def recordings(rows: int) -> pd.DataFrame:
     return pd.concat([*parts, pd.DataFrame({"label": label, "speaker": speaker})], axis=1)
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
 
 
-def timings(rows: int, with_probe: bool) -> dict[str, float]:
-    table, model = recordings(rows), SentimentClassifier()
+def timings(table: pd.DataFrame, with_probe: bool) -> dict[str, float]:
+    model = SentimentClassifier()
     found = {"Fit": seconds(partial(model.fit, table))}
     if with_probe:
         search = GridSearchCV(LogisticRegression(), {"C": np.logspace(-4, 0, 5)}, cv=GroupKFold(5))
@@ -61,11 +60,17 @@ def timings(rows: int, with_probe: bool) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--rows", type=int, default=1500)
-    rows = parser.parse_args().rows
-    table = {f"{size:,} rows": timings(size, size == rows) for size in (rows, 10 * rows)}
-    title = f"Sentiment, {sum(WIDTHS.values())} features and {CLASSES} classes: seconds"
+    arguments = parser.parse_args()
+    widths = {"acoustic": 12} if arguments.quick else WIDTHS
+    sizes = [600] if arguments.quick else [arguments.rows, 10 * arguments.rows]
+    table = {
+        f"{size:,} rows": timings(recordings(size, widths), size == sizes[0]) for size in sizes
+    }
+    title = (
+        f"Sentiment, {sum(widths.values())} features and {CLASSES} classes: seconds on {cpu_name()}"
+    )
     print_table(title, pd.DataFrame(table))
 
 

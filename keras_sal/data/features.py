@@ -1,19 +1,16 @@
 """From what `Schema.read` gives to one vector for each row."""
 
-import os
 import sys
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
 from keras_sal.data.schema import Values, is_present
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, load_encoder
+from keras_zoo_core.encoders.loading import EncoderSpec
 from keras_zoo_core.huggingface import MPNET
 from keras_zoo_core.standardizing import scaling_of, standardize
-
-EncoderSpec = str | os.PathLike[str] | TextEncoder | Callable[[list[str]], ArrayLike]
 
 
 def sentiment_encoder(spec: EncoderSpec | None = None, prefix: str | None = None) -> TextEncoder:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.model_selection import GroupKFold
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -64,3 +65,14 @@ def folds_of_rows(folds: list[Split], chosen: np.ndarray) -> list[Split]:
     """The same folds for the rows where `chosen` is true, numbered among themselves."""
     position = np.cumsum(chosen) - 1
     return [(position[a[chosen[a]]], position[b[chosen[b]]]) for a, b in folds]
+
+
+def balancing_weights(codes: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Row weights that give each speaker's classes the ratios that they have among all rows.
+
+    Each speaker keeps their total weight, so one who has a single class is left as they are.
+    """
+    cells = sparse.coo_array((weights, (codes, classes))).toarray()
+    wanted = cells.sum(0) * (cells > 0)
+    wanted_share = wanted[codes, classes] / wanted.sum(1)[codes]
+    return weights * wanted_share * cells.sum(1)[codes] / cells[codes, classes]

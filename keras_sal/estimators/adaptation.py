@@ -18,7 +18,6 @@ from keras_sal.estimators.task import Training
 from keras_sal.networks.sal.closed_form import SpeakerStatistics
 
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
-_INTENSITY_LEVELS = 5
 _ROUNDS = 12
 _USUAL_ODDS = 8.0
 _ONE_MOOD_LIMIT = 1.05  # the most by which adapting may multiply the squared error of such speakers
@@ -95,22 +94,12 @@ class Adaptation:
         return scores
 
 
-def _classes(training: Training) -> np.ndarray:
-    """Each row's class, numbered without gaps. Intensities are cut into levels."""
-    targets = training.targets
-    if not training.task.classes:
-        low, high = np.quantile(targets, [0.01, 0.99])
-        edges = np.linspace(low, high, _INTENSITY_LEVELS + 1)
-        targets = np.digitize(targets, edges[1:-1])
-    return np.unique(targets, axis=0, return_inverse=True)[1]
-
-
 def fit_adaptation(scores: np.ndarray, training: Training) -> Adaptation:
     """The adaptation that did best on these held-out `scores`.
 
     Its strength is 0 unless the gain is clear, and speakers in one mood lose next to nothing.
     """
-    speakers, classes = np.unique(training.speakers, return_inverse=True)[1], _classes(training)
+    speakers, classes = np.unique(training.speakers, return_inverse=True)[1], training.classes
     seen, moods = np.unique(np.stack([speakers, classes], 1), axis=0, return_inverse=True)
     # Only speakers who were heard in several moods show what is imprint and what is mood.
     varied = np.bincount(seen[:, 0]) > 1

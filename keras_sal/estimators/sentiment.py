@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_sal import migrations
 from keras_sal.data import labels
-from keras_sal.data.features import EncoderSpec, sentiment_encoder
+from keras_sal.data.features import sentiment_encoder
 from keras_sal.data.labels import Column
 from keras_sal.data.schema import Schema, Table, Values, as_table, is_present
 from keras_sal.data.word_vectors import TOKEN_TABLE
@@ -31,6 +31,7 @@ from keras_sal.estimators.pretrained import MODEL_KIND, PRETRAINED, pretrained_f
 from keras_sal.estimators.task import Task, Training
 from keras_zoo_core.checks import require_choice, require_same_length
 from keras_zoo_core.encoders import TextEncoder, restore_encoder, share_encoding
+from keras_zoo_core.encoders.loading import EncoderSpec
 from keras_zoo_core.estimator import StrategyEstimator
 from keras_zoo_core.saving import (
     ModelFileError,
@@ -67,6 +68,7 @@ class SentimentEstimator(StrategyEstimator):
         word_vectors: FilePath | None = None,
         fine_tune: FilePath | None = None,
         sal: bool | str = True,
+        reweight: bool = True,
         random_state: int | None = 0,
         strategy: tf.distribute.Strategy | str | None = None,
         callbacks: list[keras.callbacks.Callback] | None = None,
@@ -80,6 +82,7 @@ class SentimentEstimator(StrategyEstimator):
         self.word_vectors = word_vectors
         self.fine_tune = fine_tune
         self.sal = sal
+        self.reweight = reweight
         self.random_state = random_state
         self.strategy = strategy
         self.callbacks = callbacks
@@ -99,9 +102,10 @@ class SentimentEstimator(StrategyEstimator):
         X : DataFrame, or list of str
             The column `text`, and columns such as `acoustic_*`, `visual_*` or `eeg_*`, whose
             cells hold a number or a sequence of frames. A row may lack any modality whole.
+            At least 10 rows and 2 speakers, and at most 8 modalities.
         y, groups : array-like or str, optional
             Each row's label and speaker, or the columns that hold them. By default the columns
-            `label` and `speaker`.
+            `label` and `speaker`. No label may be missing, or "-" unless another is "+".
         sample_weight : array-like or str, optional
             How much each row counts beside the others. A row of weight 0 is left out.
         """
@@ -122,7 +126,7 @@ class SentimentEstimator(StrategyEstimator):
         preset = kind(
             task, TextSources(encoder, self.word_vectors, self.fine_tune, self.pretrained)
         )
-        how = self.sal, seed, strategy, self.callbacks or (), self.verbose
+        how = self.sal, self.reweight, seed, strategy, self.callbacks or (), self.verbose
         with share_encoding(strategy):
             preset.fit(values, Training(task, task.targets(numbers), speakers, weights, *how))
         if classes is not None:
@@ -135,7 +139,8 @@ class SentimentEstimator(StrategyEstimator):
         require_choice(
             self.sal, (True, False, *(() if self.preset == "paper" else CONTROLS)), "sal"
         )
-        require_choice(self.pretrained, (True, False), "pretrained")
+        for name in "pretrained", "reweight":
+            require_choice(getattr(self, name), (True, False), name)
         for name, needed in ("word_vectors", "paper"), ("fine_tune", "accurate"):
             if getattr(self, name) is not None and self.preset != needed:
                 raise ValueError(
@@ -253,6 +258,7 @@ class SentimentEstimator(StrategyEstimator):
                 "modalities": None if self.modalities is None else list(self.modalities),
                 "pretrained": self.pretrained,
                 "sal": self.sal,
+                "reweight": self.reweight,
                 "random_state": seed,
             },
             "task": asdict(preset.task),
@@ -312,16 +318,20 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
         Put before every text, such as "query: " for the e5 encoders.
     pretrained : bool, default=True
         With the default encoder, start from the pretrained "sentiment_text" if that does better
-        on held-out speakers.
+        on held-out speakers. "paper" never does.
     word_vectors : path or "token_table", optional
-        For "paper": a word2vec or GloVe file, or the encoder's token table. By default the
-        encoder reads each word alone.
+        For "paper": a word2vec or GloVe file (text or .bin, also .gz), or the encoder's token
+        table. By default the encoder reads each word alone.
     fine_tune : str or path, optional
         For "accurate", another transformer to fine-tune, such as "FacebookAI/xlm-roberta-base".
     sal : bool, "uniform" or "shuffled", default=True
-        False gives the plain model to compare with. The two others are controls: noise that is
-        the same in every dimension, and SAL on shuffled speakers.
+        Train under SAL's noise, if that does better on held-out speakers. The two names are
+        controls, and not for "paper": the same noise in every dimension, and shuffled speakers.
+    reweight : bool, default=True
+        Weigh the rows so that every speaker has the same mix of labels, if that does better on
+        held-out speakers. "paper" never does. With `sal=False` too, False gives the plain model.
     random_state : int or None, default=0
+        Decides the folds, initial weights, noise and row order.
     strategy : tf.distribute.Strategy, "mirrored" or "multi_worker", optional
     callbacks : list of keras.callbacks.Callback, optional
         For the phases that are trained by gradient descent, of which "default" has none.
@@ -338,14 +348,15 @@ class SentimentClassifier(ClassifierMixin, SentimentEstimator):
     required_columns_, optional_columns_ : dict
         Those that prediction asks for, and those that count only where a row lacks the former.
     settings_ : dict
-        For each modality, the noise and penalty that were chosen, and whether it is used.
+        For each modality: the chosen weighting, noise and penalty, and whether it is used.
     uses_sal_ : bool
         Whether any part of the model that counts was trained under SAL's noise.
     adaptation_ : float or None
         How much of a new speaker's imprint `groups` takes off, from 0 to 1. None if the model
         cannot adapt.
     network_ : keras.Model
-        From `network_inputs(X)` to probabilities (of the second class, if there are two).
+        From `network_inputs(X)` to probabilities (of the second class, if there are two). It
+        computes in float32 under any policy, and `network_.export(path)` writes a SavedModel.
     extractor_ : dict or None
         The media extractor's settings, from the table's `attrs["extractor"]`.
 
@@ -418,7 +429,7 @@ def load_model(
     path = _file(path, classifier=True)
     state, version = load_state(path, MODEL_KIND), format_version(path, MODEL_KIND)
     with reading_model(path):
-        state = migrations.from_format_1(state) if version == 1 else state
+        state = migrations.upgraded(state, version)
         task, parameters, learned = Task(**state["task"]), state["parameters"], state["learned"]
         reference, words = state["encoder"], state["word_vectors"]
         kind = SentimentClassifier if task.classes else SentimentRegressor

@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import expit, softmax
 
+_INTENSITY_LEVELS = 5
+
 
 @dataclass(frozen=True)
 class Task:
@@ -57,6 +59,7 @@ class Training:
     speakers: np.ndarray
     weights: np.ndarray
     sal: bool | str = True
+    reweight: bool = True
     seed: int = 0
     strategy: tf.distribute.Strategy = tf.distribute.get_strategy()
     callbacks: Sequence[keras.callbacks.Callback] = ()
@@ -65,6 +68,15 @@ class Training:
     def of_rows(self, rows: np.ndarray) -> Self:
         own = {name: getattr(self, name)[rows] for name in ("targets", "speakers", "weights")}
         return replace(self, **own)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """Each row's class, numbered without gaps. Intensities are cut into levels."""
+        targets = self.targets
+        if not self.task.classes:
+            low, high = np.quantile(targets, [0.01, 0.99])
+            targets = np.digitize(targets, np.linspace(low, high, _INTENSITY_LEVELS + 1)[1:-1])
+        return np.unique(targets, axis=0, return_inverse=True)[1]
 
     @property
     def negligible(self) -> float:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from keras_sal import SALModel, SentimentClassifier
+from keras_sal.data.speakers import balancing_weights
 from keras_sal.estimators.presets.default.calibration import calibrate
 from keras_sal.estimators.presets.default.trials import HeadSetting, LinearHead
 from keras_sal.estimators.task import Task, Training
@@ -24,7 +25,7 @@ def test_an_experts_head_is_the_one_that_sal_model_solves():
     x, y, groups = arrays()
     model = SALModel(*halves(hidden=0, activation=None), noise="directions", noise_scale=3.0)
     model.solve_head(x, y, groups=groups, ridge=0.1)
-    head = LinearHead(x.astype(float), training(2, y))
+    head = LinearHead(x.astype(float), training(2, y), reweighted=False)
     expected = model.head.get_weights()[0]
     np.testing.assert_allclose(head.kernel(HeadSetting("directions", 3, 0.1)), expected, atol=1e-5)
     assert np.abs(head.kernel(HeadSetting("directions", 0, 0.1)) - expected).max() > 0.02
@@ -40,6 +41,23 @@ def test_calibration_is_logistic_regression_in_which_a_contrary_expert_has_no_sa
     peer = LogisticRegression(C=1e9, tol=1e-8).fit(x, np.repeat([1, 0], 300), np.r_[soft, 1 - soft])
     np.testing.assert_allclose(found.weights * scale, [*peer.coef_[0], 0], atol=2e-3)
     np.testing.assert_allclose(found.bias, peer.intercept_, atol=2e-3)
+
+
+def test_balancing_weights_by_hand():
+    # Half of the rows are of each class. The second speaker has only one.
+    speakers, classes = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 1, 1])
+    found = balancing_weights(speakers, classes, np.ones(6))
+    np.testing.assert_allclose(found, [2 / 3, 2 / 3, 2 / 3, 2, 1, 1])
+
+
+@given(st.integers(0, 99))
+def test_balanced_speakers_share_one_mix_and_keep_their_weight(seed):
+    rng, speakers, classes = np.random.default_rng(seed), np.arange(40) % 4, np.arange(40) % 3
+    weights = rng.exponential(size=40)
+    cells = np.zeros((4, 3))
+    np.add.at(cells, (speakers, classes), balancing_weights(speakers, classes, weights))
+    expected = np.outer(np.bincount(speakers, weights), np.bincount(classes, weights))
+    np.testing.assert_allclose(cells, expected / weights.sum())
 
 
 def test_a_modality_that_is_too_wide_is_read_on_its_main_components(monkeypatch):

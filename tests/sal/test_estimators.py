@@ -67,9 +67,15 @@ def test_trains_when_no_row_has_every_modality():
 @pytest.mark.parametrize("kind", ["columns", "rotated"])
 def test_beats_the_plain_model_on_a_planted_confound_and_is_calibrated(kind):
     train, test = planted(seed=101, kind=kind)
-    plain, model = (SentimentClassifier(sal=sal).fit(train) for sal in (False, True))
-    assert model.score(test, test.label) > max(0.83, plain.score(test, test.label) + 0.03)
-    assert kind == "columns" or model.settings_["acoustic"]["noise"] == "directions"
+    plain, reweighted, noisy, model = (
+        SentimentClassifier(sal=sal, reweight=reweight).fit(train)
+        for sal in (False, True)
+        for reweight in (False, True)
+    )
+    for remedy in reweighted, noisy, model:
+        assert remedy.score(test, test.label) > max(0.83, plain.score(test, test.label) + 0.03)
+    assert reweighted.settings_["acoustic"]["reweighted"] and not reweighted.uses_sal_
+    assert kind == "columns" or noisy.settings_["acoustic"]["noise"] == "directions"
     confidence = model.predict_proba(test).max(1)
     assert confidence.mean() == pytest.approx(model.score(test, test.label), abs=0.04)
 

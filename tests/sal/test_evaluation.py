@@ -24,7 +24,7 @@ def test_cross_validation_keeps_speakers_apart_and_finds_the_gain(monkeypatch):
         return fit(self, rows, labels, groups)
 
     monkeypatch.setattr(SentimentClassifier, "fit", recording_fit)
-    found = evaluate(SentimentClassifier(), table, folds=2)
+    found = evaluate(SentimentClassifier(reweight=False), table, folds=2)
     first, second = set(seen)
     assert not first & second
     accuracy = found.scores.xs("accuracy", level="metric")

@@ -52,7 +52,7 @@ def test_it_learns_from_eeg_and_asks_only_for_the_columns_that_count(tmp_path):
 
 
 def test_a_modality_that_only_stands_in_for_another_may_be_left_out():
-    table = utterances().drop(columns="text")
+    table = utterances().filter(regex="acoustic|label|speaker")
     model = SentimentClassifier().fit(table.assign(verbal_0=1.0 * (table.label == "pos")))
     assert list(model.required_columns_) == ["verbal"]
     assert list(model.optional_columns_) == ["acoustic"]

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.sentiment.text import statements
 from keras_sal import SentimentClassifier, SentimentRegressor, load_model
 from keras_sal.estimators.pretrained import pretrained_file, text_kernel
 from keras_zoo_core.encoders import load_encoder
@@ -23,10 +24,11 @@ def reviews(seed, rows, meanings=MEANINGS):
 
 
 @pytest.mark.parametrize("classifier", [True, False])
-def test_the_heads_are_small_and_have_a_card(classifier):
-    path = pretrained_file("sentiment_text", classifier)
+@pytest.mark.parametrize("name", SentimentClassifier.presets)
+def test_the_listed_models_are_small_and_have_a_card(name, classifier):
+    path = pretrained_file(name, classifier)
     assert path.stat().st_size < 1e6
-    assert "MOSEI" in path.with_name("sentiment_text.md").read_text()
+    assert "## Licence" in path.with_name(f"{name}.md").read_text()
 
 
 def test_the_two_heads_agree_and_load_by_name():
@@ -35,8 +37,10 @@ def test_the_two_heads_agree_and_load_by_name():
 
     classifier = load_model("sentiment_text", encoder)
     regressor = SentimentRegressor.from_preset("sentiment_text", encoder)
-    assert classifier.classes_.tolist() == ["negative", "positive"]
-    assert np.corrcoef(classifier.predict_proba(WORDS)[:, 1], regressor.predict(WORDS))[0, 1] > 0.5
+    assert classifier.classes_.tolist() == ["negative", "neutral", "positive"]
+    negative, _, positive = np.log(classifier.predict_proba(WORDS)).T
+    assert np.corrcoef(positive - negative, regressor.predict(WORDS))[0, 1] > 0.5
+    assert classifier.predict([""]).tolist() == ["neutral"]
     with pytest.raises(ValueError, match="`name` must be one of"):
         SentimentClassifier.from_preset("sentiment")
 
@@ -65,3 +69,10 @@ def test_it_judges_sentences_in_several_languages(real_data):
     assert predicted.tolist() == ["positive"] * 3 + ["negative"] * 3
     intensities = SentimentRegressor.from_preset("sentiment_text").predict(texts)
     assert intensities[:3].min() > 0.5 and intensities[3:].max() < -0.5
+
+
+def test_facts_are_neutral_and_a_review_that_turns_furious_is_negative(real_data):
+    model = SentimentClassifier.from_preset("sentiment_text")
+    assert (model.predict(statements()) == "neutral").mean() >= 0.7
+    reviews = pd.read_csv(real_data / "hard_cases" / "audio" / "long_review.csv")
+    assert model.predict(reviews[:2]).tolist() == ["negative", "positive"]

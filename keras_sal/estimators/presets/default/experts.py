@@ -1,7 +1,6 @@
 """An expert: a linear SAL model for one modality, with settings chosen on held-out speakers."""
 
-from dataclasses import asdict, dataclass
-from functools import reduce
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -43,12 +42,17 @@ def fit_expert(
     centre = np.average(features, 0, training.weights)
     features -= centre
     validation = CrossValidation(features, folds_of_rows(folds, present), training)
-    plain = validation.tuned(HeadSetting())
+    chosen = validation.tuned(HeadSetting())
+    # A remedy need not win clearly: it costs little where it is idle, and where speakers keep to
+    # one label, a few held-out ones can hardly prove its gain.
+    if training.reweight:
+        chosen = validation.better(
+            chosen, validation.tuned(replace(chosen.setting, reweighted=True))
+        )
     kinds = ["uniform"] if training.sal == "uniform" else ["dimensions", "directions"]
-    grid = product(kinds, NOISE_SCALES if training.sal else (), [plain.setting.ridge])
-    # Noise need not win clearly: it costs nothing where it is idle, and where speakers keep to one
-    # label, a few held-out ones can hardly prove its gain.
-    chosen = reduce(validation.better, (validation.tuned(HeadSetting(*one)) for one in grid), plain)
+    grid = product(kinds, NOISE_SCALES if training.sal else ())
+    for noisy in [replace(chosen.setting, noise=kind, noise_scale=scale) for kind, scale in grid]:
+        chosen = validation.better(chosen, validation.tuned(noisy))
 
     start = None if pretrained is None else _start(pretrained, scaling[1], features, training)
     if start is not None:
@@ -57,7 +61,8 @@ def fit_expert(
             start = None
         else:
             chosen = both
-    kernel = LinearHead(features, training).kernel(chosen.setting) + (0 if start is None else start)
+    kernel = LinearHead(features, training, chosen.setting.reweighted).kernel(chosen.setting)
+    kernel += 0 if start is None else start
     head = [kernel if axes is None else axes @ kernel, -centre @ kernel]
     scores[present] = chosen.scores
     setting = asdict(chosen.setting) | {"pretrained": start is not None}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keras_sal.data.speakers import Split
+from keras_sal.data.speakers import Split, balancing_weights
 from keras_sal.estimators.presets.default.calibration import calibrate
 from keras_sal.estimators.task import Training
 from keras_sal.networks.sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
@@ -21,6 +21,7 @@ class HeadSetting:
     noise: str = "dimensions"
     noise_scale: float = 0.0
     ridge: float = 1.0
+    reweighted: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,10 @@ class Trial:
 class LinearHead:
     """The sums over some rows from which their head follows, under any setting."""
 
-    def __init__(self, features: np.ndarray, training: Training) -> None:
+    def __init__(self, features: np.ndarray, training: Training, reweighted: bool) -> None:
         targets, speakers, weights = training.targets, training.speakers, training.weights
+        if reweighted:
+            weights = balancing_weights(speakers, training.classes, weights)
         if training.sal == "shuffled":
             speakers = np.random.default_rng(training.seed).permutation(speakers)
         statistics = SpeakerStatistics.of(features, targets, speakers, weights)
@@ -57,11 +60,14 @@ class CrossValidation:
 
     def __init__(self, features: np.ndarray, folds: list[Split], training: Training) -> None:
         self.features, self.training = features, training
-        self.folds = [
-            (held_out, LinearHead(features[kept], training.of_rows(kept)))
-            for kept, held_out in folds
-            if len(kept) and len(held_out)
-        ]
+        self.folds = [(kept, held_out) for kept, held_out in folds if len(kept) and len(held_out)]
+        self.heads = {
+            reweighted: [
+                LinearHead(features[kept], training.of_rows(kept), reweighted)
+                for kept, _ in self.folds
+            ]
+            for reweighted in {False, training.reweight}
+        }
 
     def tuned(self, setting: HeadSetting, given: np.ndarray | float = 0.0) -> Trial:
         """The trial with the best ridge penalty, found by walking downhill from the setting's.
@@ -84,6 +90,6 @@ class CrossValidation:
 
     def _trial(self, setting: HeadSetting, given: np.ndarray | float) -> Trial:
         scores = np.zeros(self.training.targets.shape) + given
-        for held_out, head in self.folds:
+        for (_, held_out), head in zip(self.folds, self.heads[setting.reweighted], strict=True):
             scores[held_out] += self.features[held_out] @ head.kernel(setting)
         return Trial(setting, scores, calibrate(scores[None], self.training).errors)
