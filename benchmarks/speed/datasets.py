@@ -1,17 +1,19 @@
 """Time preparing and loading each dataset from its real files.
 
-Run: KERAS_ZOO_DATA=FOLDER python -m benchmarks.speed.datasets
+Time: about 2 minutes.
+Data: the source files of seven datasets, in KERAS_ZOO_DATA.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import tensorflow_datasets as tfds
 
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from tfds_builders import load_table, prepare
 
 FOLDERS = {
@@ -36,9 +38,9 @@ def load_by_example(name: str, data_dir: str) -> pd.DataFrame:
     return pd.DataFrame(tfds.as_numpy(tfds.load(name, split="all", data_dir=data_dir)))
 
 
-def measure(name: str) -> dict[str, object]:
+def measure(name: str, source: Path, verify: bool = True) -> dict[str, object]:
     with TemporaryDirectory() as data_dir:
-        build = partial(prepare, name, data_folder() / FOLDERS[name], data_dir=data_dir)
+        build = partial(prepare, name, source, data_dir=data_dir, verify=verify)
         times = {
             "Prepare": cpu_seconds(build),
             "Prepare, unchanged": cpu_seconds(build),
@@ -48,10 +50,20 @@ def measure(name: str) -> dict[str, object]:
         return {"Dataset": name, "Rows": build().info.splits.total_num_examples, **times}
 
 
-def main() -> None:
+def measure_made_up() -> dict[str, object]:
+    with TemporaryDirectory() as folder:
+        rows = "".join(f"kite,{clip},What a fine kite,2.0,train\n" for clip in range(20))
+        Path(folder, "label.csv").write_text(f"video_id,clip_id,text,label,mode\n{rows}")
+        return measure("mosei_utterances", Path(folder), verify=False)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = command_line(__doc__).parse_args(argv)
     tfds.disable_progress_bar()
-    measure("youtube_opinions")  # Starts TensorFlow.
-    print_table("TFDS, CPU seconds", pd.DataFrame(map(measure, FOLDERS)))
+    rows = [measure_made_up()]  # This also starts TensorFlow.
+    if not arguments.quick:
+        rows = [measure(name, data_folder() / folder) for name, folder in FOLDERS.items()]
+    print_table(f"TFDS, CPU seconds ({cpu_name()})", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ def bibtex_records(path: Path, text: str, first_line: int) -> Iterator[dict[str,
     macros = {string.key: string.value for string in library.strings}
     for block in library.blocks:
         entry = block.ignore_error_block if isinstance(block, DuplicateFieldKeyBlock) else block
-        if isinstance(entry, ParsingFailedBlock):
+        lacks_a_comma = isinstance(entry, Entry) and any("\n" in f.key for f in entry.fields)
+        if lacks_a_comma or isinstance(entry, ParsingFailedBlock):
             raise TableError(
                 f"{path}, line {first_line + (entry.start_line or 0)} begins a BibTeX entry that "
                 "cannot be read. Check its braces and commas, or export the records as RIS."

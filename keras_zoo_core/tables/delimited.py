@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -153,11 +154,11 @@ def _in_its_dialect(source: Source) -> _DelimitedFile:
 
 
 def _may_hold_filler(cells: pa.Table, header: list[str]) -> bool:
-    """Whether some row begins and ends like an empty one, a repeated header or a fence."""
-
-    def is_like_filler(column: int) -> pa.ChunkedArray:
-        name = header[column].strip()
+    """Whether some row could be an empty one, a repeated header or a fence."""
+    rows = np.arange(len(cells))
+    for column, name in zip(cells.itercolumns(), map(str.strip, header), strict=True):
         filler = pa.array(["", "```", name, f"\ufeff{name}", f'\ufeff"{name}"'])
-        return pc.is_in(pc.utf8_trim_whitespace(cells.column(column)), filler)
-
-    return bool(pc.any(pc.and_(is_like_filler(0), is_like_filler(-1))).as_py())
+        rows = rows[pc.is_in(pc.utf8_trim_whitespace(column.take(rows)), filler).to_numpy()]
+        if not len(rows):
+            return False
+    return True

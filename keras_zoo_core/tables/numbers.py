@@ -16,15 +16,16 @@ DEGREE_LIMITS = {"latitude": 90, "longitude": 360}  # Longitudes may run from 0 
 
 _LARGEST = float(np.finfo(np.float32).max)  # Models compute in single precision.
 _GROUPING = {".": "[, ']", ",": "[. ']"}  # for each decimal mark
-_MISSING = pa.array([*MISSING_WORDS, "-"], TEXT)
+_MISSING = pa.array([*MISSING_WORDS, "-", "NA"], TEXT)
 
 
 def parse_numbers(strings: pa.Array, mark: str = ".") -> tuple[np.ndarray, np.ndarray]:
     """The numbers, with NaN for any other cell, and which cells are neither numbers nor missing."""
-    unreadable = np.zeros(len(strings), bool)
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):  # Most columns need nothing done to them first.
-            return _floats(strings), unreadable
+    if mark == "." or not _may_hold(strings, "."):
+        with suppress(pa.ArrowInvalid):  # Most columns have no grouping, spaces or words to undo.
+            pointed = strings if mark == "." else pc.replace_substring(strings, ",", ".")
+            is_missing = pc.is_in(strings, _MISSING)
+            return _floats(pc.if_else(is_missing, None, pointed)), np.zeros(len(strings), bool)
     strings = _normalized(strings)
     fits = _fit(strings, mark)
     unreadable = ~fits & ~pc.is_in(strings, _MISSING).to_numpy(zero_copy_only=False)
@@ -45,8 +46,7 @@ class NumberReader:
         for column in [] if self.decimal else self.columns:
             if not pd.api.types.is_numeric_dtype(chunk[column].dtype):
                 strings = _written(chunk[column])
-                content = (strings.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-                marks = {m for m in _GROUPING if m.encode() in content or not content.isascii()}
+                marks = {mark for mark in _GROUPING if _may_hold(strings, mark)}
                 # The first few cells usually show every mark that the column has.
                 for rows in (8, len(strings)):
                     if marks - self._evidence[column].keys():
@@ -121,6 +121,12 @@ def _written(cells: pd.Series) -> pa.Array:
     if cells.dtype.kind != "U":
         cells = pd.Series([c if _is_text(c) else None for c in plain_values(cells)], dtype=object)
     return strings_of(cells)
+
+
+def _may_hold(strings: pa.Array, mark: str) -> bool:
+    """Whether the mark, or a character that may stand for it, is among the array's bytes."""
+    content = (strings.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    return mark.encode() in content or not content.isascii()
 
 
 def _normalized(strings: pa.Array) -> pa.Array:

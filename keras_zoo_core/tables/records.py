@@ -12,11 +12,13 @@ from keras_zoo_core.tables.cells import NO_ABSTRACT, cell_text, plain_values
 from keras_zoo_core.tables.columns import matching_columns, record_names
 from keras_zoo_core.tables.table import Table, TableError
 
-ASREVIEW_NOTES = {True: "ASReview_relevant", False: "ASReview_irrelevant"}
-_RAYYAN_VOTES = re.compile(r"RAYYAN-INCLUSION: \{[^}]*\}")
+_ASREVIEW_LABEL = re.compile(r"ASReview_(relevant|irrelevant)")
+_RAYYAN_VOTE = re.compile(r'=> ?"(Included|Excluded|Maybe)"')
+_EXCLUSION = re.compile(r"(?i)\s*(exclude|irrelevant)")
+# The columns that hold decisions, the likeliest to be the latest first.
 _DECISIONS = (
-    *("your_mark", "asreview_label", "included", "include", "label_included", "included_label"),
-    *("final_included", "included_final", "included_flag"),
+    *("your_mark", "asreview_label", "notes", "included", "include", "label_included"),
+    *("included_label", "final_included", "included_final", "included_flag"),
 )
 _MAY_BE_DECISIONS = ("decision", "mark", "label", "labels")
 _UNDECIDED = dict.fromkeys(["skip", "maybe", "unsure", "undecided"])
@@ -44,34 +46,32 @@ def clean_field(field: str, text: str) -> str:
     if field in _IDENTIFIERS:
         found = re.search(_IDENTIFIERS[field], unquote(text))
         return found[0] if found else ""
-    return "" if text == NO_ABSTRACT else text.strip()
+    return "" if text == NO_ABSTRACT else text.replace("\0", "").strip()
 
 
 def screening_labels(table: Table, rows: pd.DataFrame) -> list[bool | None] | None:
-    """Whether each row was included, or None if the table holds no screening decisions.
-
-    Where a row has several, ours comes first, and a column comes before a note.
-    """
-    found = []
+    """Whether each row was included, or None if the table holds no screening decisions."""
+    found, votes = [], []
     for name in (*_DECISIONS, *_MAY_BE_DECISIONS):
         unseen = {"-1": None, "-1.0": None} if name in _DECISIONS else {}  # ASReview's code
         for column in matching_columns(table.columns, [name]):
+            cells = list(map(cell_text, plain_values(rows[column])))
+            if name == "notes":
+                found.append([_agreed(_ASREVIEW_LABEL.findall(cell)) for cell in cells])
+                votes.append([_agreed(_RAYYAN_VOTE.findall(cell)) for cell in cells])
+                continue
             try:
                 found.append(read_marks(table, rows[column], MARKS | _UNDECIDED | unseen))
             except TableError:
-                if name in _DECISIONS:
+                if name in _DECISIONS or any(map(_EXCLUSION.match, cells)):
                     raise
-    for column in matching_columns(table.columns, ["notes"]):
-        found.append([_noted_decision(cell_text(cell)) for cell in plain_values(rows[column])])
     labels = [
         next((label for label in row if label is not None), None)
-        for row in zip(*found, strict=True)
+        for row in zip(*found, *votes, strict=True)
     ]
     return labels if any(label is not None for label in labels) else None
 
 
-def _noted_decision(notes: str) -> bool | None:
-    votes: set[bool | None] = {label for label, note in ASREVIEW_NOTES.items() if note in notes}
-    if not votes and (rayyan := _RAYYAN_VOTES.search(notes)):
-        votes = {MARKS.get(vote.lower()) for vote in re.findall(r'=> ?"(\w+)"', rayyan[0])}
-    return votes.pop() if len(votes) == 1 else None
+def _agreed(words: Sequence[str]) -> bool | None:
+    decisions = {MARKS.get(word.lower()) for word in words}
+    return decisions.pop() if len(decisions) == 1 else None

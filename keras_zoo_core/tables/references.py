@@ -14,8 +14,12 @@ from keras_zoo_core.tables.table import Table, TableError, table_of_mappings
 
 log = logging.getLogger(__name__)
 
-RIS_NAMES: dict[str, str] = rispy.config.TAG_KEY_MAPPING | {"BT": "booktitle", "ED": "editor"}
-NOTED_COLUMN = " :: "  # between a column's name and its value, in a note that we wrote
+RIS_NAMES: dict[str, str] = rispy.config.TAG_KEY_MAPPING | {
+    "BT": "booktitle",
+    "ED": "editor",
+    "M1": "miscellaneous",
+}
+_NOTED_COLUMN = re.compile(r"\* (.+?) :: (.*)")  # a line of a note that write_ris made
 _PUBMED_NAMES = {
     **{"PMID": "pmid", "TI": "title", "BTI": "booktitle", "AB": "abstract", "DP": "date"},
     **{"OAB": "other_abstract", "FAU": "authors", "AU": "short_authors", "JT": "journal"},
@@ -38,7 +42,9 @@ class _Format:
     names: Mapping[str, str]
 
 
-_RIS = _Format(r"TY  ?-", r"([A-Z][A-Z0-9])(?:  -| - )(.*)", RIS_NAMES)
+_RIS = _Format(
+    r"TY\s\s?[-\u2013]", r"([A-Z][A-Z0-9])(?:\s\s[-\u2013]|\s[-\u2013]\s)(.*)", RIS_NAMES
+)
 _PUBMED = _Format(r"PMID- ", r"([A-Z][A-Z0-9 ]{3})-(.*)", _PUBMED_NAMES)
 _WEB_OF_SCIENCE = _Format(
     r"PT [A-Z]\s*$", r"([A-Z][A-Z0-9])( .*|$)", rispy.config.WOK_TAG_KEY_MAPPING
@@ -47,7 +53,7 @@ _ENDNOTE = _Format(r"%0 +[A-Z]", r"(%\S)( .*|$)", _ENDNOTE_NAMES)
 _BIBTEX = _Format(r"\s*@[A-Za-z]+\s*\{[^{}]*[,=]", "", {})
 _FORMATS = (_RIS, _PUBMED, _WEB_OF_SCIENCE, _ENDNOTE, _BIBTEX)
 _START = re.compile("|".join(f"({kind.start})" for kind in _FORMATS))
-_END = re.compile(r"(ER( +-)?|EF|FN (Clarivate|Thomson|ISI).*|VR 1\.0|<\d+\.? ?>)$")
+_END = re.compile(r"(ER(\s+[-\u2013])?|EF|FN (Clarivate|Thomson|ISI).*|VR 1\.0|<\d+\.? ?>)$")
 _SECTION = re.compile(r"\s*[A-Z][A-Z ,&/]{3,}: ")
 _LONGEST_ASIDE = 10  # lines between two records, such as the name of the database
 
@@ -114,7 +120,7 @@ def _records(source: Source) -> list[_Record]:
             current = None
         elif kind or (may_have_ended and re.match(_RIS.tagged, line)):
             records.append(current := _Record(kind or _RIS, number, has_start=bool(kind)))
-        elif line and not current:
+        elif not current and line.strip("0123456789."):  # Some programs number their records.
             asides.setdefault(len(records), []).append(number)
         if current:
             current.lines.append(line)
@@ -141,8 +147,6 @@ def _fields(record: _Record) -> dict[str, list[str]]:
         if tagged := pattern.match(line):
             tag, value = tagged[1].strip(), tagged[2].strip()
             name = record.kind.names.get(tag, tag)
-            if tag == "N1" and NOTED_COLUMN in value:
-                name, _, value = value.partition(NOTED_COLUMN)
             values = fields.setdefault(name, [])
             values.append(value)
             continue
@@ -151,6 +155,9 @@ def _fields(record: _Record) -> dict[str, list[str]]:
             values[-1] += f" {line.strip()}"
         else:
             values.append(line.strip())
+    for note in fields.pop("notes", []):
+        noted = _NOTED_COLUMN.match(note)
+        fields.setdefault(noted[1] if noted else "notes", []).append(noted[2] if noted else note)
     return fields
 
 

@@ -10,8 +10,8 @@ import rispy.config
 from keras_zoo_core.tables.categories import MARKS
 from keras_zoo_core.tables.cells import cell_text, encodable, plain_values
 from keras_zoo_core.tables.columns import OTHER_NAMES, RECORD_FIELDS, column_key
-from keras_zoo_core.tables.records import ASREVIEW_NOTES, clean_field, standard_names
-from keras_zoo_core.tables.references import NOTED_COLUMN, RIS_NAMES, is_list
+from keras_zoo_core.tables.records import clean_field, standard_names
+from keras_zoo_core.tables.references import RIS_NAMES, is_list
 
 # What other formats and databases call the fields that RIS has a tag for.
 _OTHER_FIELDS = {
@@ -39,18 +39,27 @@ _TYPES = {
 }
 # Scopus and PubMed have lists such as "Ito K., Sousa P.", where a comma follows initials.
 _AFTER_INITIALS = re.compile(r"(?:(?<=[A-Z]\.)|(?<= [A-Z])|(?<= [A-Z]{2})), (?!Jr)")
+_INITIALS_LAST = re.compile(r"^([^,]*[a-z][^,]*) ((?:[A-Z][.-]*){1,3})$")  # RIS wants "Ito, K."
 
 
 def write_ris(stream: BinaryIO, chunks: Iterable[pd.DataFrame]) -> None:
-    """A column that RIS has no tag for becomes a note, which our reader turns back into it."""
+    """The columns that RIS has no tag for share one note, which our reader turns back into them."""
     stream.write("\ufeff".encode())  # EndNote takes a file without it for the system's encoding.
     for chunk in chunks:
         names = list(standard_names(list(chunk.columns)).values())
         for cells in zip(*(plain_values(column) for _, column in chunk.items()), strict=True):
-            row = {n: text for n, c in zip(names, cells, strict=True) if (text := cell_text(c))}
-            # Each value is one line, so that none can pass for a tag.
-            lines = [f"{tag}  - {' '.join(text.split())}\r\n" for tag, text in _tagged(row) if text]
-            stream.write(encodable(f"{''.join(lines)}ER  - \r\n\r\n").encode())
+            row = {
+                n: text for n, c in zip(names, cells, strict=True) if (text := cell_text(c).strip())
+            }
+            stream.write(encodable("\r\n".join([*_lines(row), "ER  - ", "", ""])).encode())
+
+
+def _lines(row: dict[str, str]) -> Iterator[str]:
+    """Each value is put on one line, so that no part of it can pass for a tag."""
+    values = [(tag, " ".join(text.split())) for tag, text in _tagged(row)]
+    yield from (f"{tag}  - {text}" for tag, text in values if tag and text)
+    if others := [text for tag, text in values if not tag]:
+        yield "N1  - " + "\r\n".join(others)
 
 
 def _tagged(row: dict[str, str]) -> Iterator[tuple[str, str]]:
@@ -61,17 +70,20 @@ def _tagged(row: dict[str, str]) -> Iterator[tuple[str, str]]:
         row["abstract"] = row.pop(texts[0])
     marked = [name for name in ("your_mark", "asreview_label") if _decision(row, name) is not None]
     if marked:
-        yield "N1", ASREVIEW_NOTES[bool(_decision(row, marked[0]))]
-        del row[marked[0]]
+        yield "N1", "ASReview_relevant" if _decision(row, marked[0]) else "ASReview_irrelevant"
+        earlier = {f"earlier_{name}": row[name] for name in marked[1:]}
+        row = {name: text for name, text in row.items() if name not in marked} | earlier
     for name, text in row.items():
         key = column_key(name)
         tag = _TAGS.get(key)
         if tag is None:
-            yield "N1", f"{name}{NOTED_COLUMN}{text}"
+            yield "", f"* {name} :: {text}"
         elif is_list(key):
             is_by_commas = tag == "AU" and ";" not in text
             items = _AFTER_INITIALS.split(text) if is_by_commas else text.split(";")
-            yield from ((tag, item.strip()) for item in items)
+            if tag == "AU":
+                items = [_INITIALS_LAST.sub(r"\1, \2", item.strip()) for item in items]
+            yield from ((tag, item) for item in items)
         elif tag in _REPEATABLE:
             if marked:  # An earlier decision would contradict this one.
                 text = re.sub(r"(<p>)?ASReview_(relevant|irrelevant|not_seen)(</p>)?", "", text)

@@ -141,7 +141,7 @@ BIBTEX = r"""@string{rest = "Rest"}
 """
 EXPORTS = {
     "a.ris": RIS,
-    "late.ris": TYPE_LAST,
+    "late.ris": TYPE_LAST.replace("TI  -", "TI\xa0 \u2013"),  # as a word processor leaves it
     "b.nbib": PUBMED,
     "c.ciw": WEB_OF_SCIENCE,
     "d.enw": ENDNOTE,
@@ -225,6 +225,7 @@ def test_a_record_without_words_is_a_row_without_text(opened):
         ("Scopus\nEXPORT DATE: 1 May 2024\n\nIto K.\nNaps\n", "Scopus's plain text"),
         (RIS + "title,abstract\n" + "Naps,They help.\n" * 20, "lines 18 to 38 belong to no record"),
         ("@book{a, title={One}}\n\n@book{b, title={Two}\n@book{c, title={3}}", "line 3 begins a"),
+        ("@book{a, year={1}, stray\n title={One}}", "line 1 begins a"),
     ],
 )
 def test_what_cannot_be_read_whole_is_refused_by_name(opened, content, message):
@@ -305,9 +306,12 @@ def test_screening_decisions(opened, column, cells, labels):
 def test_our_mark_comes_first_and_a_strange_decision_is_an_error(opened):
     source = opened("text,included,your_mark\na,0,yes\nb,0,\n")
     assert screening_labels(source, source.read()) == [True, False]
-    source = opened("text,included\na,1\nb,ask Pia\n")
-    with pytest.raises(TableError, match="line 3, column 'included': 'ask Pia'"):
-        screening_labels(source, source.read())
+    source = opened("text,included,notes\na,0,ASReview_relevant\nb,0,\n")
+    assert screening_labels(source, source.read()) == [True, False]
+    for column in ("included", "label"):
+        source = opened(f"text,{column}\na,exclude\nb,ask Pia\n")
+        with pytest.raises(TableError, match=f"line 3, column '{column}': 'ask Pia'"):
+            screening_labels(source, source.read())
 
 
 @pytest.fixture
@@ -346,7 +350,11 @@ def test_our_ris_comes_back_whole_and_takes_a_new_mark(written, tmp_path):
 def test_authors_between_commas_get_a_tag_each(tmp_path, authors):
     write_table(tmp_path / "out.ris", [pd.DataFrame({"Authors": [authors, "KING, M L"]})])
     records = rispy.load(tmp_path / "out.ris", encoding="utf-8-sig")
-    assert [[name[:3] for name in r["authors"]] for r in records] == [["Ito", "Sou"], ["KIN"]]
+    assert [name.partition(", ")[0] for r in records for name in r["authors"]] == [
+        "Ito",
+        "Sousa",
+        "KING",
+    ]
 
 
 tag_like = st.lists(st.sampled_from(["\n", "\r", "ER  - ", "TY  - JOUR", "PMID- 1", " :: ", "é"]))
@@ -355,10 +363,10 @@ tag_like = st.lists(st.sampled_from(["\n", "\r", "ER  - ", "TY  - JOUR", "PMID- 
 @given(st.lists(tag_like.map("".join).map("a{}".format), min_size=1, max_size=3))
 def test_no_text_can_pass_for_a_tag(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "any.ris"
-    write_table(path, [pd.DataFrame({"review": cells, "reason": cells})])
+    write_table(path, [pd.DataFrame({"review": cells, "score": 1, "Q1 - Why": cells})])
     source = open_table(path)
     expected = [" ".join(cell.split()) for cell in cells]
-    assert texts(source) == source.read()["reason"].tolist() == expected
+    assert texts(source) == source.read()["Q1 - Why"].tolist() == expected
 
 
 ASREVIEW = """
