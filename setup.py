@@ -18,8 +18,8 @@ setup(
     # Each dependency stays below its next major version, which has not been tested.
     install_requires=[
         "ai-edge-litert>=2.5,<3",
+        "bibtexparser>=2.1,<3",
         "chardet>=7.8,<8",
-        "clevercsv>=0.8.5,<1",
         "filelock>=3.16,<5",
         "flask>=3.1,<4",
         "h5py>=3.12,<4",
@@ -34,9 +34,10 @@ setup(
         "openpyxl>=3.1,<4",
         "pandas>=3.0,<4",
         "pyarrow>=18,<28",
+        "pylatexenc>=2.10,<3",
         "python-calamine>=0.12,<1",
         "requests>=2.32,<3",
-        "rispy>=0.10,<1",
+        "rispy>=0.9,<1",
         "safetensors>=0.5,<1",
         "scikit-learn>=1.9,<2",
         "scipy>=1.15,<2",
@@ -54,7 +55,13 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22,<3; sys_platform == 'linux'"],
-        "media": ["av>=19.2,<20", "ctranslate2>=4.9,<5", "pillow>=11,<14", "pip>=23,<27"],
+        "media": [
+            "av>=19.2,<20",
+            "ctranslate2>=4.9,<5",
+            "onnxruntime>=1.32,<2",
+            "pillow>=11,<14",
+            "pip>=23,<27",
+        ],
         "opensmile": ["opensmile>=2.6,<3"],
         "test": [
             "dill>=0.4,<1",

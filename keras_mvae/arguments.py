@@ -1,12 +1,12 @@
 """Checks of the labels, rows and counts that `Review` and `evaluate` take."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
-def as_yes_or_no(labels: Any, name: str) -> np.ndarray:
+def as_yes_or_no(labels: object, name: str) -> np.ndarray:
     """Return `labels` as booleans. -1 is a no, as `predict` writes it."""
     values = list(labels) if np.iterable(labels) and not isinstance(labels, str) else [labels]
     for value in values:
@@ -18,7 +18,7 @@ def as_yes_or_no(labels: Any, name: str) -> np.ndarray:
     return np.array(values, float) > 0
 
 
-def as_rows(rows: Any, count: int) -> np.ndarray:
+def as_rows(rows: ArrayLike, count: int) -> np.ndarray:
     """Return one or several positions in a pile of `count` rows as an array."""
     values = np.atleast_1d(rows)
     if values.ndim != 1 or (values.size and values.dtype.kind not in "iu"):
@@ -33,7 +33,17 @@ def as_rows(rows: Any, count: int) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def require_count(value: Any, name: str, minimum: int = 1) -> None:
+def as_mask(among: ArrayLike, count: int) -> np.ndarray:
+    mask = np.asarray(among)
+    if mask.dtype != bool or mask.shape != (count,):
+        raise ValueError(
+            f"`among` must be True or False for each of the pile's {count} rows. Received: values "
+            f"of type {mask.dtype} and shape {mask.shape}."
+        )
+    return mask
+
+
+def require_count(value: object, name: str, minimum: int = 1) -> None:
     """Refuse anything but a whole number of at least `minimum`."""
     if not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(

@@ -1,42 +1,54 @@
 """One-class text classification from raw text to decision."""
 
-import copy
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from keras_mvae import model_file
-from keras_mvae.documents.reading import Documents, choose_columns, read_documents
-from keras_mvae.documents.training_set import TrainingSet
-from keras_mvae.modalities.featurizer import Featurizer, stack_views
+from keras_mvae.decision.quirks import shared_quirks
+from keras_mvae.decision.results import BLANK_SCORE, Results, verdict_without_pile
+from keras_mvae.decision.thresholds import recall_threshold
+from keras_mvae.documents.reading import (
+    Documents,
+    NumericColumns,
+    Texts,
+    choose_columns,
+    read_documents,
+)
+from keras_mvae.documents.training_set import Descriptions, Question, TrainingSet
+from keras_mvae.modalities.featurizer import EncoderSpec, Featurizer, Reading
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.protocol import Modality, Views
 from keras_mvae.networks.mvae import MVAE
-from keras_mvae.presets import OVERRIDES, Settings, choose_settings
+from keras_mvae.presets import OVERRIDES, FinderSettings, choose_settings
 from keras_mvae.scoring.explanations import explain
-from keras_mvae.scoring.fitting import Fit, content_views, scores_of
-from keras_mvae.scoring.pile import PileScorer
-from keras_zoo_core.encoders import load_encoder, share_encoding
+from keras_mvae.scoring.latent import Callbacks
+from keras_mvae.scoring.scorer import Scorer
+from keras_mvae.scoring.search import PileSearch
+from keras_mvae.scoring.training import Training
+from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.estimator import StrategyEstimator
-from keras_zoo_core.training import from_chief, resolve_strategy
+from keras_zoo_core.training import StrategyLike, from_chief, resolve_strategy
 
-BLANK_SCORE = -100.0
+_USUAL_RECALL = 0.9
+# Without a pile the sentence vector carries the score, so more of a long text is encoded.
+_PASSAGES_WITHOUT_PILE = 3
 
 
 class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
     """Finds texts like some examples, with no need for counter-examples.
 
-    Documents are a list of str, or a DataFrame with `text` and optionally `latitude`, `longitude`
-    and `numeric_columns`. NaN marks a missing place or number. A blank text is left out of
-    training, and scores -100.
+    Documents are a list of str, or a DataFrame with `text` (or `title` and `abstract`) and
+    optionally `latitude`, `longitude` and `numeric_columns`. NaN marks a missing place or number.
+    A blank text is left out of training, and scores -100.
 
     Parameters
     ----------
@@ -69,12 +81,14 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
     Attributes
     ----------
     verdict_ : str
-        In plain words, how far the yes or no can be trusted, and why.
+        In plain words, how far the yes or no can be trusted, and why. Words that it quotes from
+        the examples are not saved.
     trust_ : {"clear", "uncertain", "cannot tell"}
     pile_share_, pile_share_interval_ : float and (low, high), or None
         The estimated share of interest documents in the pile, and its 90% interval.
     pile_scores_ : array or None
-        `decision_function` of the pile. It is not saved.
+        `decision_function` of the pile. In a pile of more than 1,700 texts, those that are far
+        from being accepted keep a score for which the encoder did not read them. It is not saved.
     offset_ : float
         The threshold on `score_samples`.
     columns_ : dict
@@ -98,10 +112,10 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         preset: str = "default",
         *,
         recall: float | None = None,
-        encoder: Any = None,
+        encoder: EncoderSpec = None,
         encoder_prefix: str | None = None,
         modalities: Sequence[str | Modality] | None = None,
-        numeric_columns: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+        numeric_columns: NumericColumns = None,
         liwc: str | os.PathLike[str] | None = None,
         hidden_dims: int | Sequence[int] | None = None,
         latent_dim: int | None = None,
@@ -112,8 +126,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         kernel: str | None = None,
         nu: float | None = None,
         gamma: str | float | None = None,
-        strategy: Any = None,
-        callbacks: Sequence[Any] | None = None,
+        strategy: StrategyLike = None,
+        callbacks: Callbacks = None,
         verbose: int = 0,
         random_state: int | None = 0,
     ) -> None:
@@ -143,11 +157,13 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         tags.input_tags.string = True
         return tags
 
-    def overrides(self) -> dict[str, Any]:
+    def overrides(self) -> dict[str, object]:
         """The preset's settings that were given other values."""
         return {name: getattr(self, name) for name in OVERRIDES if getattr(self, name) is not None}
 
-    def _featurizer(self, settings: Settings, columns: Sequence[str]) -> Featurizer:
+    def _featurizer(
+        self, settings: FinderSettings, columns: Sequence[str], has_pile: bool
+    ) -> Featurizer:
         spec = settings.encoder if self.encoder is None else self.encoder
         if not {"semantic", "phrasing", "density"} & set(map(str, settings.modalities)):
             spec = None
@@ -157,25 +173,11 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         prefix = self.encoder_prefix
         encoder = None if spec is None else load_encoder(spec, precision="fast", prefix=prefix)
         liwc = None if self.liwc is None else LiwcDictionary.from_file(self.liwc)
-        return Featurizer.of(settings.modalities, encoder, columns, liwc, settings.opening_only)
+        reading = Reading(1 if has_pile else _PASSAGES_WITHOUT_PILE, settings.opening_only)
+        return Featurizer.of(settings.modalities, encoder, columns, liwc, reading)
 
-    def fit(
-        self,
-        interest: Any = None,
-        y: Any = None,
-        *,
-        unlabeled: Any = None,
-        counter_examples: Any = None,
-        description: str | None = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Learn from the examples in `interest`, and from `unlabeled`, a pile of both kinds.
-
-        Without a pile it takes ten examples. With one, a single example will do, or a
-        `description` of what to find, and `sample_weight` can say how much each example counts.
-        `y` is for scikit-learn's tools: when given, only the rows where it is 1 are used.
-        """
-        settings = choose_settings(self.preset, self.overrides(), unlabeled is not None)
+    def _training(self, question: Question, pile: Texts | None) -> Training:
+        settings = choose_settings(self.preset, self.overrides(), pile is not None)
         if self.recall is not None and not (isinstance(self.recall, Real) and 0 < self.recall <= 1):
             raise ValueError(
                 f"`recall` must be above 0 and at most 1. Received: {self.recall}. "
@@ -183,72 +185,104 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             )
         strategy = resolve_strategy(self.strategy)
         seed = int(from_chief(check_random_state(self.random_state).randint(2**30), strategy))
-        columns = choose_columns(interest, settings.modalities, self.numeric_columns)
-        data = TrainingSet.read(
-            interest, y, sample_weight, unlabeled, counter_examples, description, columns, seed
-        )
-        featurizer = self._featurizer(settings, list(data.examples.columns))
+        columns = choose_columns(question.interest, settings.modalities, self.numeric_columns)
+        data = TrainingSet.read(question, pile, columns, seed)
+        columns = {name: columns[name] for name in data.examples.columns}
+        featurizer = self._featurizer(settings, list(columns), pile is not None)
         how = self.recall, seed, strategy, self.callbacks, bool(self.verbose)
-        with share_encoding(strategy):
-            fitted = Fit(data, featurizer, settings, *how).run()
+        return Training(data, columns, featurizer, settings, *how)
 
-        decision = fitted.decision
-        self.featurizer_, self.scorer_ = featurizer, fitted.scorer
-        self.columns_ = {name: columns[name] for name in data.examples.columns}
-        self.example_rows_, self.history_ = data.example_rows, fitted.scorer.latent.history
-        self.offset_, self.trust_, self.verdict_ = (
-            decision.threshold,
-            decision.trust,
-            decision.verdict,
+    def fit(
+        self,
+        interest: Texts | None = None,
+        y: ArrayLike | None = None,
+        *,
+        unlabeled: Texts | None = None,
+        counter_examples: Texts | None = None,
+        description: Descriptions = None,
+        description_not: Descriptions = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from the examples in `interest`, and from `unlabeled`, a pile of both kinds.
+
+        Without a pile it takes ten examples. With one, a single example will do, or a
+        `description` of what to find, and `sample_weight` can say how much each example counts.
+        `description_not` says what is not wanted, and each of the two may be a list of texts.
+        `y` is for scikit-learn's tools: when given, only the rows where it is 1 are used.
+        """
+        given = interest, counter_examples, description, description_not, y, sample_weight
+        training = self._training(Question(*given), unlabeled)
+        if unlabeled is not None:
+            return self._adopt_results(Results(PileSearch(training).fit()))
+        scorer, held_out = training.without_pile()
+        recall = self.recall or _USUAL_RECALL
+        verdict = verdict_without_pile(None if held_out is None else recall)
+        self.trust_, self.verdict_ = verdict.with_caveat(
+            shared_quirks(training.data.examples.texts)
         )
-        self.pile_share_, self.pile_share_interval_ = decision.share, decision.interval
-        scores = fitted.pile_scores
-        self.pile_scores_ = None if scores is None else self._decisions(scores)
+        self.pile_share_: float | None = None
+        self.pile_share_interval_: tuple[float, float] | None = None
+        self.pile_scores_: np.ndarray | None = None
+        threshold = 0.0 if held_out is None else recall_threshold(held_out, recall)
+        return self._adopt(training, scorer, threshold)
+
+    def _adopt(self, training: Training, scorer: Scorer, threshold: float) -> Self:
+        """Take what scoring needs."""
+        self.featurizer_, self.columns_ = training.featurizer, training.columns
+        self.scorer_, self.offset_, self.history_ = scorer, threshold, scorer.latent.history
+        self.example_rows_ = training.data.example_rows
         return self
+
+    def _adopt_results(self, results: Results) -> Self:
+        self.trust_, self.verdict_ = results.verdict_on_new_texts
+        self.pile_share_, self.pile_share_interval_ = results.share, results.share_interval
+        self.pile_scores_ = results.scores_of_scorer
+        return self._adopt(results.estimate.training, results.scorer, results.estimate.threshold)
 
     @property
     def mvae_(self) -> MVAE:
         return self.scorer_.latent.network
 
-    def _decisions(self, scores: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(scores - self.offset_, nan=BLANK_SCORE)
-
-    def _read(self, texts: Any) -> Documents:
+    def _read(self, texts: Texts) -> Documents:
         check_is_fitted(self)
         return read_documents(texts, "texts", self.columns_)
 
     def _task(self, name: str) -> str:
         return name if self.verbose else ""
 
-    def _map(self, texts: Any, compute: Callable[[Views], Any], task: str) -> list[Any]:
+    def _map(
+        self, texts: Texts, compute: Callable[[Documents, Views], np.ndarray], task: str
+    ) -> np.ndarray:
         documents = self._read(texts)
-        return [
-            compute(views) for _, views in self.featurizer_.batches(documents, self._task(task))
-        ]
+        batches = self.featurizer_.batches(documents, self._task(task))
+        return np.concatenate([compute(*batch) for batch in batches])
 
-    def decision_function(self, texts: Any) -> np.ndarray:
+    def decision_function(self, texts: Texts) -> np.ndarray:
         """Higher is more like the interest class; above 0 is accepted."""
-        documents, task = self._read(texts), self._task("Scoring")
-        return self._decisions(scores_of(self.featurizer_, self.scorer_, documents, task))
 
-    def score_samples(self, texts: Any) -> np.ndarray:
+        def decide(batch: Documents, views: Views) -> np.ndarray:
+            scores = self.scorer_.score(views, batch.keys) - self.offset_
+            return np.where(batch.is_blank, BLANK_SCORE, scores)
+
+        return self._map(texts, decide, "Scoring")
+
+    def score_samples(self, texts: Texts) -> np.ndarray:
         """`decision_function` before the threshold is taken off."""
         return self.decision_function(texts) + self.offset_
 
-    def predict(self, texts: Any) -> np.ndarray:
+    def predict(self, texts: Texts) -> np.ndarray:
         """+1 for the interest class and -1 for others."""
         return np.where(self.decision_function(texts) > 0, 1, -1)
 
-    def transform(self, texts: Any) -> np.ndarray:
+    def transform(self, texts: Texts) -> np.ndarray:
         """The MVAE's latent mean.
 
         After a fit with a pile, each direction is stretched by how much of the documents it
         accounts for, so that distances mean something.
         """
-        check_is_fitted(self)
-        return np.concatenate(self._map(texts, self.scorer_.encode, "Encoding"))
+        return self._map(texts, lambda _, views: self.scorer_.encode(views), "Encoding")
 
-    def explain(self, texts: Any) -> pd.DataFrame:
+    def explain(self, texts: Texts) -> pd.DataFrame:
         """Say why each document got its score.
 
         Returns a table with each modality's part and the `baseline`, which add up to the
@@ -260,46 +294,6 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         table = explain(documents, *model, BLANK_SCORE, self._task("Explaining"))
         return table.set_axis(texts.index) if isinstance(texts, pd.DataFrame | pd.Series) else table
 
-    def _pile_scorer(self) -> PileScorer:
-        check_is_fitted(self)
-        if not isinstance(self.scorer_, PileScorer):
-            raise ValueError("Only a model fitted with a pile has features. Fit it with one.")
-        return self.scorer_
-
-    def features(self, texts: Any, is_description: bool = False) -> Views:
-        """The blocks of features, dense or sparse, in which a score with a pile is linear."""
-        scorer = self._pile_scorer()
-        if not is_description:
-            return stack_views(self._map(texts, scorer.features, "Reading"))
-        documents = read_documents([texts] if isinstance(texts, str) else texts, "texts", {})
-        return scorer.features(content_views(self.featurizer_, documents, scorer.widths))
-
-    def with_head(
-        self,
-        weights: Mapping[str, np.ndarray],
-        bias: float,
-        *,
-        pile_scores: np.ndarray | None,
-        share: float,
-        share_interval: tuple[float, float],
-        verdict: str,
-        trust: str = "clear",
-    ) -> Self:
-        """A copy whose `decision_function` is `bias` plus each block of `features` @ `weights`."""
-        model, scorer = copy.copy(self), self._pile_scorer()
-        weights = {name: np.asarray(weights[name], np.float32) for name in scorer.weights}
-        model.scorer_ = replace(
-            scorer,
-            weights=weights,
-            intercept=float(bias),
-            keys=scorer.keys[:0],
-            corrections=scorer.corrections[:0],
-        )
-        model.offset_, model.trust_, model.verdict_ = 0.0, trust, verdict
-        model.pile_share_, model.pile_share_interval_ = share, share_interval
-        model.pile_scores_ = pile_scores
-        return model
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one `.keras` file. It names the encoder, and holds no training text."""
         check_is_fitted(self)
@@ -307,7 +301,10 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], encoder: Any = None, modalities: Sequence[Any] = ()
+        cls,
+        path: str | os.PathLike[str],
+        encoder: EncoderSpec = None,
+        modalities: Sequence[Modality] = (),
     ) -> Self:
         """Read a saved model. Pass again what was code: such an `encoder`, or your `modalities`."""
         return model_file.read(path, cls, encoder, modalities)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold
@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from keras_mvae.arguments import as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
 from keras_mvae.documents.near_copies import near_copy_groups
-from keras_mvae.documents.reading import read_documents
+from keras_mvae.documents.reading import Texts, read_documents
 from keras_mvae.documents.training_set import MIN_DOCUMENTS
 from keras_zoo_core.checks import require_same_length
 
@@ -79,8 +79,8 @@ class Evaluation:
 
 
 def evaluate(
-    documents: Any,
-    y: Any,
+    documents: Texts,
+    y: ArrayLike,
     *,
     model: OneClassTextClassifier | None = None,
     folds: int = 5,

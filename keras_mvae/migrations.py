@@ -1,6 +1,7 @@
-"""Scores the model files of format 1, which version 0.1.0 wrote. Nothing here can train.
+"""Reads the model files of format 2 (version 0.2.0), and scores those of format 1 (0.1.0).
 
-Such a model keeps its state as it was read, and writes it back unchanged.
+Nothing here can train. A model of format 1 keeps its state as it was read, and writes it back
+unchanged.
 """
 
 import re
@@ -20,7 +21,7 @@ from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Affine, Scaling, Silhouettes
 from keras_mvae.modalities.style import STYLE_MEASURES, sentence_counts, style_measures
 from keras_mvae.modalities.tfidf import with_values
-from keras_mvae.presets import Settings
+from keras_mvae.presets import FinderSettings
 from keras_mvae.scoring.latent import LatentModel
 from keras_mvae.scoring.pile import corrections_for
 from keras_mvae.scoring.scorer import Parts
@@ -33,10 +34,23 @@ _SKETCH_WIDTH = 512
 _LIWC_WORD = re.compile(r"\w+(?:'\w+)*")
 
 
+def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    featurizer, scorer = state["featurizer"], state["scorer"][1]
+    opening_only = featurizer.pop("opening_only")
+    featurizer["reading"] = {"passages": 3, "opening_only": opening_only, "word_pairs": False}
+    for kind, values in scorer["latent"]["scaling"].values():
+        if kind == "TfIdf":
+            values["frequency"] = values.pop("holders")
+    if "standards" in scorer:
+        standards = scorer["standards"].items()
+        scorer["standards"] = {re.sub("^closeness/", "variance/", k): v for k, v in standards}
+    return state
+
+
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """A state of format 1 in the layout of format 2."""
+    """An old state in today's layout."""
     if "detector" not in state:
-        return state
+        return state if state["scorer"][0] in SCORERS else _from_format_2(state)
     return state | {
         "featurizer": state["featurizer"] | {"settings": state["settings"]},
         "scorer": ["Format1Scorer", state["detector"] | {"settings": state["settings"]}],
@@ -115,20 +129,20 @@ def _affine(state: dict[str, Any]) -> dict[str, Any]:
 
 class _Vocabulary:
     def __init__(self, state: dict[str, Any]) -> None:
-        self.holders = _unpacked(state["frequency"])
+        self.frequency = _unpacked(state["frequency"])
         self.documents, self.prior_count, self.unseen_rate = state["numbers"]
-        self.expected = np.flatnonzero(self.holders >= 0.95 * self.documents)
+        self.expected = np.flatnonzero(self.frequency >= 0.95 * self.documents)
 
     def unseen_share(self, counts: sparse.csr_array) -> np.ndarray:
-        unseen = with_values(counts, counts.data * (self.holders[counts.indices] == 0)).sum(1)
+        unseen = with_values(counts, counts.data * (self.frequency[counts.indices] == 0)).sum(1)
         return (unseen + self.prior_count * self.unseen_rate) / (counts.sum(1) + self.prior_count)
 
     def surprise(self, counts: sparse.csr_array) -> np.ndarray:
-        nats = -np.log1p(-self.holders[self.expected] / (self.documents + 1))
+        nats = -np.log1p(-self.frequency[self.expected] / (self.documents + 1))
         return (nats.sum() - counts[:, self.expected].sign() @ nats) / max(len(nats), 1)
 
     def tf_idf(self, counts: sparse.csr_array) -> sparse.csr_array:
-        idf = 1 + np.log((self.documents + 1) / (self.holders[counts.indices] + 1))
+        idf = 1 + np.log((self.documents + 1) / (self.frequency[counts.indices] + 1))
         values = (1 + np.log(counts.data)) * idf
         lengths = np.sqrt(with_values(counts, values * values).sum(1))
         return with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr)))
@@ -151,7 +165,7 @@ class Format1Scorer:
         self.semantic = scalers["semantic"]
         if latent["density"]:
             scalers["density"] = Silhouettes(latent["density"])
-        self.latent = LatentModel(Settings(**settings, variance=0.5, modality_dropout=0.0))
+        self.latent = LatentModel(FinderSettings(**settings, variance=0.5, modality_dropout=0.0))
         self.latent.scaling = Scaling({name: scalers[name] for name in latent["widths"]})
         self.latent.restore_network(latent["widths"], latent["weights"])
         self.examples = strict["reference"]["semantic"]

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_mvae.modalities.featurizer import BUILT_IN, Featurizer
+from keras_mvae.decision.quirks import without_words
+from keras_mvae.modalities.featurizer import BUILT_IN, EncoderSpec, Featurizer
+from keras_mvae.modalities.protocol import Modality
 from keras_mvae.scoring.familiarity import FamiliarityScorer
 from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.sphere import SphereScorer
@@ -34,17 +36,21 @@ def write(path: str | os.PathLike[str], model: Any) -> None:
         "featurizer": model.featurizer_.get_state(),
         "scorer": [type(model.scorer_).__name__, model.scorer_.get_state()],
     }
-    save_state(path, _KIND, state | {name: getattr(model, f"{name}_") for name in _FITTED})
+    state |= {name: getattr(model, f"{name}_") for name in _FITTED}
+    save_state(path, _KIND, state | {"verdict": without_words(model.verdict_)})
 
 
-def read(path: str | os.PathLike[str], cls: Any, encoder: Any, modalities: Sequence[Any]) -> Any:
+def read(
+    path: str | os.PathLike[str], cls: Any, encoder: EncoderSpec, modalities: Sequence[Modality]
+) -> Any:
     state, scorers, featurizer = load_state(path, _KIND), _SCORERS, Featurizer
     with reading_model(path):
-        if "detector" in state or state["scorer"][0] not in scorers:
+        if "reading" not in state["featurizer"]:
             from keras_mvae import migrations
 
             state = migrations.upgraded(state)
-            scorers, featurizer = migrations.SCORERS, migrations.Format1Featurizer
+            if state["scorer"][0] in migrations.SCORERS:
+                scorers, featurizer = migrations.SCORERS, migrations.Format1Featurizer
         model = cls(**state["parameters"])
         kind, scorer = state["scorer"]
         model.scorer_, model.pile_scores_ = scorers[kind].from_state(scorer), None

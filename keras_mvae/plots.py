@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from keras_mvae.classifier import BLANK_SCORE
+from keras_mvae.decision.results import BLANK_SCORE
 from keras_mvae.topics import find_topics, topic_names, topic_places
 from keras_zoo_core.checks import require_finite, require_same_length
 from keras_zoo_core.plots import (

@@ -21,11 +21,11 @@ OVERRIDES = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class FinderSettings:
     """`OneClassTextClassifier` documents the fields that a user can set."""
 
     encoder: str | None = GRANITE
-    modalities: tuple[Any, ...] = tuple(name for name in BUILT_IN if name != "density")
+    modalities: tuple[str | Modality, ...] = tuple(name for name in BUILT_IN if name != "density")
     opening_only: bool = False
     scorer: str = "familiarity"  # without a pile
     hidden_dims: tuple[int, ...] = ()
@@ -50,9 +50,9 @@ class Settings:
 
 
 PRESETS = {
-    "default": Settings(),
-    "fast": Settings(encoder=None),
-    "paper": Settings(
+    "default": FinderSettings(),
+    "fast": FinderSettings(encoder=None),
+    "paper": FinderSettings(
         encoder=DISTILUSE,
         modalities=("semantic", "density", "geolocation"),
         opening_only=True,
@@ -88,7 +88,7 @@ def _modalities(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def choose_settings(preset: str, given: Mapping[str, Any], has_pile: bool) -> Settings:
+def choose_settings(preset: str, given: Mapping[str, Any], has_pile: bool) -> FinderSettings:
     """The preset with the user's overrides. One that would have no effect is refused."""
     require_choice(preset, PRESETS, "preset")
     changes = dict(given)

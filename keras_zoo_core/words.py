@@ -66,6 +66,11 @@ def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
+def extended(hashes: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The hashes of phrases that have one more word."""
+    return (hashes ^ (hashes >> np.uint64(29))) * HASH_BASE + words
+
+
 def text_batches(texts: Sequence[str], max_rows: int = 4_096) -> Iterator[slice]:
     """Runs of texts whose `Characters` take little memory."""
     start = size = 0

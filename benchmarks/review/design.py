@@ -11,15 +11,15 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from keras_mvae.review.calibration import Prior
+from keras_mvae.review.head import Penalties
+from keras_mvae.review.learning import Learner
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.common import print_table
 from benchmarks.one_class.suite import Task, corpus, tasks
 from benchmarks.review import simulation
 from keras_mvae.review import asking
-from keras_mvae.review.calibration import Prior
-from keras_mvae.review.head import Penalties
-from keras_mvae.review.learning import Learner
 
 _ALIKE, _SECOND_CLASSES, _LARGEST_SECOND_CLASS = 8, 3, 0.15
 _DESIGNS: dict[str, dict[str, Any]] = {

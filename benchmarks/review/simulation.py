@@ -1,6 +1,5 @@
 """A reader who knows every label works through a review."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks.one_class.suite import Task, task, tasks
 from keras_mvae import OneClassTextClassifier
+from keras_mvae.documents.reading import Texts
+from keras_mvae.documents.training_set import Question
 from keras_mvae.review import Review
-from keras_mvae.review.learning import Learner
+from keras_mvae.scoring.search import PileSearch
 
 RECALLS = 0.8, 0.95
 MARKS = 0, 20, 40, 100
@@ -25,18 +26,20 @@ def whole_review() -> Task:
     return task("review_nudging", "included")
 
 
-def first_fit(job: Task, seed: int) -> Learner:
-    model = OneClassTextClassifier(random_state=seed)
-    return Learner.start(model, job.pile, None, interest=job.examples)
+def first_fit(
+    examples: Texts, pile: Texts, counter_examples: Texts | None = None, **settings: Any
+) -> tuple[OneClassTextClassifier, PileSearch]:
+    model = OneClassTextClassifier(**settings)
+    return model, PileSearch(model._training(Question(examples, counter_examples), pile))
 
 
 class SharedStart(Review):
-    """A review that reuses a first fit, which is most of the cost of a simulation."""
+    """A review that reuses a `first_fit`, which is most of the cost of a simulation."""
 
     def __init__(
-        self, learner: Learner, goal: str, background: bool = False, **changes: Any
+        self, start: tuple[OneClassTextClassifier, PileSearch], goal: str, background: bool = False
     ) -> None:
-        self._begin(replace(learner, **changes), goal, background)
+        self._begin(*start, goal, background)
 
 
 def read(review: Review, truth: np.ndarray, count: int) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""Groups of near-copies: one text with boilerplate, a reference number or a retweet mark added."""
+"""Groups of near-copies: one text with boilerplate, a reference number or a retweet mark added.
+
+They are a guess, which also joins "has arrived" to "has not arrived". So they only keep a text's
+copies out of the training that it is held out from, and never share a mark or a score.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from keras_zoo_core.words import HASH_BASE, Characters, Kind, clean, text_batches
+from keras_zoo_core.words import Characters, Kind, clean, extended, text_batches
 
 _LINKS_AND_HANDLES = re.compile(r"https?://\S+|RT @\w+|@\w+")
 # What two near-copies have in common, as a part of the shorter one and of the longer one.
@@ -40,10 +44,6 @@ def near_copy_groups(texts: Sequence[str]) -> np.ndarray:
     return groups
 
 
-def _extended(hashes: np.ndarray, words: np.ndarray) -> np.ndarray:
-    return (hashes ^ (hashes >> np.uint64(29))) * HASH_BASE + words
-
-
 def _phrases(texts: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
     """Which phrases each text has, and a hash of its whole wording."""
     rows, hashes, wordings = [], [], np.zeros(len(texts), np.uint64)
@@ -55,11 +55,11 @@ def _phrases(texts: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
         words, owner = characters.word_hashes[kept], characters.word_owner[kept] + batch.start
         phrases = words
         for extra in 1, 2:
-            phrases = _extended(phrases[:-1], words[extra:])
+            phrases = extended(phrases[:-1], words[extra:])
             within_text = owner[extra:] == owner[:-extra]
             rows.append(owner[extra:][within_text])
             hashes.append(phrases[within_text])
-            np.add.at(wordings, rows[-1], _extended(hashes[-1], hashes[-1]))
+            np.add.at(wordings, rows[-1], extended(hashes[-1], hashes[-1]))
     for row in np.flatnonzero(wordings == 0):  # under two words: a copy only of the same text
         wordings[row] = crc32(texts[row].lower().encode())
     columns, known = pd.factorize(np.concatenate(hashes))
@@ -71,8 +71,8 @@ def _phrases(texts: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
 def _linked(phrases: sparse.csr_array) -> np.ndarray:
     """A group number for each row. Rows come shortest first."""
     count = phrases.shape[0]
-    holders = np.bincount(phrases.indices, minlength=phrases.shape[1])
-    weights = np.maximum(holders - 1, 1).astype(np.float32) ** -0.5
+    frequency = np.bincount(phrases.indices, minlength=phrases.shape[1])
+    weights = np.maximum(frequency - 1, 1).astype(np.float32) ** -0.5
     candidates = _likeliest_originals(phrases, weights)
     common = phrases * phrases[candidates]
     is_copy = np.ones(count, bool)

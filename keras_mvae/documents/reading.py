@@ -1,10 +1,9 @@
 """Users' lists and tables as checked documents."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,9 @@ from keras_zoo_core.checks import as_texts, require_finite
 from keras_zoo_core.words import Characters, clean, text_batches
 
 LOCATION_COLUMNS = ("latitude", "longitude")
+# Documents as users give them.
+Texts = Sequence[str] | np.ndarray | pd.Series | pd.DataFrame
+NumericColumns = Sequence[str] | Mapping[str, Sequence[str]] | None
 
 
 @dataclass
@@ -26,7 +28,8 @@ class Documents:
     texts: list[str]
     columns: dict[str, np.ndarray]
     table: pd.DataFrame | None = None
-    computed: dict[Any, Any] = field(default_factory=dict, repr=False)  # shared by modalities
+    # What one modality has worked out for the others.
+    computed: dict[object, tuple[np.ndarray, ...]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -71,12 +74,16 @@ class Documents:
         return Documents(texts, columns, self.table.iloc[np.zeros(len(texts), int)])
 
 
-def _by_name(table: pd.DataFrame, column: str) -> list[Any]:
+def _by_name(table: Texts | None, column: str) -> list[Hashable]:
+    if not isinstance(table, pd.DataFrame):
+        return []
     exact = [name for name in table if name == column]
     return exact or [name for name in table if str(name).strip().lower() == str(column).lower()]
 
 
-def choose_columns(data: Any, modalities: Sequence[Any], numeric: Any) -> dict[str, list[str]]:
+def choose_columns(
+    data: Texts | None, modalities: Sequence[object], numeric: NumericColumns
+) -> dict[str, list[str]]:
     """The input columns of each modality that is not computed from the text."""
     if not isinstance(numeric, Mapping):
         numeric = {"numeric": numeric} if numeric is not None and len(numeric) else {}
@@ -85,21 +92,17 @@ def choose_columns(data: Any, modalities: Sequence[Any], numeric: Any) -> dict[s
     columns = {
         n: [names] if isinstance(names, str) else list(names) for n, names in numeric.items()
     }
-    is_table = isinstance(data, pd.DataFrame)
-    if (
-        "geolocation" in modalities
-        and is_table
-        and any(_by_name(data, c) for c in LOCATION_COLUMNS)
-    ):
+    if "geolocation" in modalities and any(_by_name(data, c) for c in LOCATION_COLUMNS):
         columns["geolocation"] = list(LOCATION_COLUMNS)
     return columns
 
 
-def _column(data: Any, column: str, argument: str) -> pd.Series:
-    is_table = isinstance(data, pd.DataFrame)
-    names = _by_name(data, column) if is_table else []
-    if len(names) != 1:
-        received = f"columns {list(data.columns)}" if is_table else type(data).__name__
+def _column(data: Texts, column: str, argument: str) -> pd.Series:
+    names = _by_name(data, column)
+    if len(names) != 1 or not isinstance(data, pd.DataFrame):
+        received = (
+            f"columns {list(data)}" if isinstance(data, pd.DataFrame) else type(data).__name__
+        )
         remedy = "" if column == "text" else ", with NaN in the rows that lack a value"
         raise ValueError(
             f"`{argument}` must be a DataFrame with one column {column!r}. Received: {received}. "
@@ -108,7 +111,7 @@ def _column(data: Any, column: str, argument: str) -> pd.Series:
     return data[names[0]]
 
 
-def _numbers(data: Any, column: str, argument: str) -> np.ndarray:
+def _numbers(data: Texts, column: str, argument: str) -> np.ndarray:
     label = f"{argument}[{column!r}]"
     cells = _column(data, column, argument)
     try:
@@ -121,12 +124,27 @@ def _numbers(data: Any, column: str, argument: str) -> np.ndarray:
     return values
 
 
-def read_documents(data: Any, argument: str, columns: Mapping[str, Sequence[str]]) -> Documents:
-    """Read texts, or a table with `text` and the `columns` of each modality."""
-    values = _column(data, "text", argument) if isinstance(data, pd.DataFrame) else data
-    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-        values = values[:, 0]
-    texts = [clean(text) for text in as_texts(values, argument)]
+def optional_cells(documents: Documents, column: str) -> list[str]:
+    """A column that the user's table may lack, as texts."""
+    names = _by_name(documents.table, column)
+    if documents.table is None or len(names) != 1:
+        return [""] * len(documents)
+    return [clean(cell) for cell in documents.table[names[0]].astype("string").fillna("").tolist()]
+
+
+def _texts(data: Texts, argument: str) -> list[str]:
+    if not isinstance(data, pd.DataFrame):
+        is_column = isinstance(data, np.ndarray) and data.shape[1:] == (1,)
+        return as_texts(np.ravel(data) if is_column else data, argument)
+    parts = [name for name in ("title", "abstract") if _by_name(data, name)]
+    names = parts if parts and not _by_name(data, "text") else ["text"]
+    columns = (as_texts(_column(data, name, argument).tolist(), argument) for name in names)
+    return list(map(" ".join, zip(*columns, strict=True)))
+
+
+def read_documents(data: Texts, argument: str, columns: Mapping[str, Sequence[str]]) -> Documents:
+    """Read texts, or a table with `text` (or `title` and `abstract`) and any other `columns`."""
+    texts = list(map(clean, _texts(data, argument)))
     if not texts:
         raise ValueError(f"`{argument}` is empty. Received: 0 rows. Pass at least one text.")
     numbers = {

@@ -9,28 +9,30 @@ from keras_zoo_core.encoders import TextEncoder, TransformerEncoder
 from keras_zoo_core.encoders.pooling import unit_rows
 
 
-def _top_and_middle(encoder: TransformerEncoder, documents: Documents) -> tuple[np.ndarray, ...]:
-    """One pass of the encoder serves every modality."""
-    if encoder not in documents.computed:
-        documents.computed[encoder] = encoder.encode_documents(documents.texts)
-    return documents.computed[encoder]
+def _top_and_middle(
+    encoder: TextEncoder, passages: int | None, documents: Documents
+) -> tuple[np.ndarray, ...]:
+    """One pass of the encoder serves every modality. None reads what the encoder itself would."""
+    if (key := (encoder, passages)) not in documents.computed:
+        if isinstance(encoder, TransformerEncoder) and passages:
+            vectors = encoder.encode_documents(documents.texts, max_windows=passages)
+            documents.computed[key] = vectors
+        else:
+            documents.computed[key] = (encoder.encode(documents.texts),)
+    return documents.computed[key]
 
 
 @dataclass(frozen=True)
 class Semantic:
-    """The sentence vector: what a text is about. The MVAE paper reads a text's opening only."""
+    """The sentence vector: what a text is about."""
 
     encoder: TextEncoder
-    opening_only: bool = False
+    passages: int | None
     name: str = "semantic"
     kind: str = "embedding"
 
     def read(self, documents: Documents) -> np.ndarray:
-        if isinstance(self.encoder, TransformerEncoder) and not self.opening_only:
-            return _top_and_middle(self.encoder, documents)[0]
-        if self.name not in documents.computed:
-            documents.computed[self.name] = self.encoder.encode(documents.texts)
-        return documents.computed[self.name]
+        return _top_and_middle(self.encoder, self.passages, documents)[0]
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,12 @@ class Phrasing:
     """The mean token state halfway up the encoder: how a text is put."""
 
     encoder: TransformerEncoder
+    passages: int
     name: str = "phrasing"
     kind: str = "embedding"
 
     def read(self, documents: Documents) -> np.ndarray:
-        return _top_and_middle(self.encoder, documents)[1]
+        return _top_and_middle(self.encoder, self.passages, documents)[1]
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """From documents to views: one array for each modality."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from tqdm.auto import tqdm
 
@@ -13,11 +15,12 @@ from keras_mvae.modalities.columns import Columns
 from keras_mvae.modalities.embeddings import Density, Phrasing, Semantic
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import CharacterNgrams, Words
-from keras_mvae.modalities.protocol import KINDS, Modality, Views
+from keras_mvae.modalities.protocol import KINDS, Matrix, Modality, Views
 from keras_mvae.modalities.style import Style
 from keras_zoo_core.checks import require_choice, require_finite
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_encoder
 
+EncoderSpec = str | os.PathLike[str] | TextEncoder | Callable[[list[str]], ArrayLike] | None
 BUILT_IN = (
     *("semantic", "phrasing", "linguistic", "density"),
     *("vocabulary", "characters", "geolocation"),
@@ -33,33 +36,43 @@ _RESERVED = {
 }
 
 
-def stack(parts: Sequence[Any]) -> Any:
+def stack(parts: Sequence[Matrix]) -> Matrix:
     if len(parts) == 1:
         return parts[0]
-    return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def stack_views(parts: Sequence[Views]) -> Views:
     return {name: stack([part[name] for part in parts]) for name in parts[0]}
 
 
-def _built_in(name: str, encoder: TextEncoder | None, opening_only: bool) -> Modality:
+@dataclass(frozen=True)
+class Reading:
+    """How much of a text the built-in modalities read. The MVAE paper encodes its opening only."""
+
+    passages: int = 1  # of 128 tokens, spread over a long text
+    opening_only: bool = False
+    word_pairs: bool = True
+
+
+def _built_in(name: str, encoder: TextEncoder | None, reading: Reading) -> Modality:
     """N-grams stand in for what an encoder cannot give."""
     if name == "linguistic":
         return Style()
     if name == "phrasing" and isinstance(encoder, TransformerEncoder):
-        return Phrasing(encoder)
+        return Phrasing(encoder, reading.passages)
     if name in ("phrasing", "characters"):
         return CharacterNgrams()
     if name == "vocabulary" or (name == "semantic" and encoder is None):
-        return Words()
+        return Words(reading.word_pairs)
     if encoder is None:
         raise ValueError("The modality 'density' needs an `encoder`. Give one, or leave it out.")
-    semantic = Semantic(encoder, opening_only)
+    semantic = Semantic(encoder, None if reading.opening_only else reading.passages)
     return semantic if name == "semantic" else Density(semantic)
 
 
-def _checked(modality: Modality, documents: Documents) -> Any:
+def _checked(modality: Modality, documents: Documents) -> Matrix:
+    rows: Matrix
     rows, label = modality.read(documents), f"modality {modality.name!r}"
     if modality.kind == "counts":
         rows = sparse.csr_array(rows, dtype=np.float32)
@@ -84,7 +97,7 @@ class Featurizer:
 
     modalities: list[Modality]
     encoder: TextEncoder | None = None
-    opening_only: bool = False
+    reading: Reading = Reading()
 
     @classmethod
     def of(
@@ -93,9 +106,10 @@ class Featurizer:
         encoder: TextEncoder | None,
         columns: Sequence[str] = (),
         liwc: LiwcDictionary | None = None,
-        opening_only: bool = False,
+        reading: Reading | None = None,
     ) -> Self:
         """`wanted` are built-in names or the user's objects; `columns` name numeric modalities."""
+        reading = reading or Reading()
         own = [modality for modality in wanted if not isinstance(modality, str)]
         for modality in own:
             require_choice(modality.kind, KINDS, f"{type(modality).__name__}.kind")
@@ -104,18 +118,23 @@ class Featurizer:
             if name in _RESERVED or names.count(name) > 1:
                 raise ValueError(f"You may not name a modality {name!r}: that name is in use.")
         built_in = [
-            _built_in(name, encoder, opening_only)
+            _built_in(name, encoder, reading)
             for name in wanted
             if isinstance(name, str) and name != "geolocation"
         ]
         modalities = [*built_in, *own, *([liwc] if liwc else []), *map(Columns, columns)]
         if not modalities:
             raise ValueError("`modalities` leaves nothing to learn from. Add one of the text.")
-        return cls(list({m.name: m for m in modalities}.values()), encoder, opening_only)
+        return cls(list({m.name: m for m in modalities}.values()), encoder, reading)
 
     @property
     def kinds(self) -> dict[str, str]:
         return {modality.name: modality.kind for modality in self.modalities}
+
+    @property
+    def unencoded(self) -> list[str]:
+        """The modalities that need no encoder, and so cost little."""
+        return [m.name for m in self.modalities if not isinstance(m, Semantic | Phrasing | Density)]
 
     def only(self, names: Sequence[str]) -> "Featurizer":
         return Featurizer([m for m in self.modalities if m.name in names], self.encoder)
@@ -144,11 +163,13 @@ class Featurizer:
                 m.name for m in self.modalities if not isinstance(m, Columns | LiwcDictionary)
             ],
             "columns": [m.name for m in self.modalities if isinstance(m, Columns)],
-            "opening_only": self.opening_only,
+            "reading": asdict(self.reading),
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], encoder: Any, given: Sequence[Any]) -> Self:
+    def from_state(
+        cls, state: dict[str, Any], encoder: EncoderSpec, given: Sequence[Modality]
+    ) -> Self:
         own = {modality.name: modality for modality in given if not isinstance(modality, str)}
         if absent := [name for name in state["names"] if name not in (*BUILT_IN, *own)]:
             raise ValueError(
@@ -160,5 +181,5 @@ class Featurizer:
             state["encoder"] and restore_encoder(state["encoder"], encoder),
             state["columns"],
             state["liwc"] and LiwcDictionary(**state["liwc"]),
-            state["opening_only"],
+            Reading(**state["reading"]),
         )

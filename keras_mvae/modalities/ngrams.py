@@ -1,10 +1,12 @@
 """Hashed counts of words and character n-grams. No vocabulary, and so no text, is stored."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from keras_mvae.documents.reading import Documents
-from keras_zoo_core.words import HASH_BASE, Characters
+from keras_zoo_core.words import HASH_BASE, Characters, extended
 
 _BITS = 20  # with up to 4,096 texts in a batch, a text and a bucket fit in 32 bits
 BUCKETS = 1 << _BITS
@@ -25,9 +27,14 @@ def _count(owner: np.ndarray, buckets: np.ndarray, rows: int) -> sparse.csr_arra
     )
 
 
-def word_counts(characters: Characters) -> sparse.csr_array:
-    """Counts of lower-cased words: (texts, BUCKETS)."""
-    return _count(characters.word_owner, to_buckets(characters.word_hashes), characters.count)
+def word_counts(characters: Characters, with_pairs: bool = False) -> sparse.csr_array:
+    """Counts of lower-cased words, and of pairs of neighbouring ones: (texts, BUCKETS)."""
+    owner, hashes = characters.word_owner, characters.word_hashes
+    if with_pairs:
+        within_text = owner[1:] == owner[:-1]
+        pairs = extended(hashes[:-1], hashes[1:])[within_text]
+        owner, hashes = np.append(owner, owner[1:][within_text]), np.append(hashes, pairs)
+    return _count(owner, to_buckets(hashes), characters.count)
 
 
 def ngram_counts(characters: Characters) -> sparse.csr_array:
@@ -43,13 +50,15 @@ def ngram_counts(characters: Characters) -> sparse.csr_array:
     return _count(np.concatenate(owners), np.concatenate(buckets), characters.count)
 
 
+@dataclass(frozen=True)
 class Words:
-    """Which words a text uses."""
+    """Which words and pairs of words a text uses."""
 
+    with_pairs: bool = True
     name, kind = "vocabulary", "counts"
 
     def read(self, documents: Documents) -> sparse.csr_array:
-        return word_counts(documents.characters)
+        return word_counts(documents.characters, self.with_pairs)
 
 
 class CharacterNgrams:

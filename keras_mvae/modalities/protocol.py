@@ -1,12 +1,16 @@
 """What a modality is."""
 
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-if TYPE_CHECKING:
-    from keras_mvae.documents.reading import Documents
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-# One array for each modality, by name, with a row for each document.
-Views = dict[str, Any]
+from keras_mvae.documents.reading import Documents
+
+Matrix = np.ndarray | sparse.csr_array
+# One matrix for each modality, by name, with a row for each document.
+Views = dict[str, Matrix]
 KINDS = ("embedding", "measures", "counts")
 
 
@@ -40,7 +44,7 @@ class Modality(Protocol):
     @property
     def kind(self) -> str: ...
 
-    def read(self, documents: "Documents") -> Any:
+    def read(self, documents: Documents) -> ArrayLike | sparse.sparray:
         """A row for each of `documents.texts`, which depends on that document alone.
 
         `documents.table` holds the rows as they were given. A row of NaN lacks this modality.

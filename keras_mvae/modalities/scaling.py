@@ -1,9 +1,9 @@
 """Puts modalities on one scale. All of it is learned in `fit`, never from a batch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -68,8 +68,8 @@ class Standard:
 class Affine:
     """`(rows - centre) / scale`. The MVAE paper scales its measures to lie from 0 to 1."""
 
-    centre: Any = 0.0
-    scale: Any = 1.0
+    centre: np.ndarray | float = 0.0
+    scale: np.ndarray | float = 1.0
 
     @classmethod
     def of(cls, rows: np.ndarray) -> Self:
@@ -102,15 +102,15 @@ class Silhouettes:
         return self.density.transform(rows).astype(np.float32)
 
 
-_SCALERS = {scaler.__name__: scaler for scaler in (Direction, Standard, Affine, Silhouettes, TfIdf)}
+Scaler = Direction | Standard | Affine | Silhouettes | TfIdf
+_SCALERS = {scaler.__name__: scaler for scaler in get_args(Scaler)}
 
 
 @dataclass
 class Scaling:
-    """A scaler for each modality. `grams` of the training rows' TF-IDF are there to be taken."""
+    """A scaler for each modality."""
 
-    scalers: dict[str, Any]
-    grams: dict[str, np.ndarray] = field(default_factory=dict)
+    scalers: dict[str, Scaler]
 
     @classmethod
     def standard(
@@ -120,13 +120,17 @@ class Scaling:
         n_clusters: Sequence[int],
         seed: int,
         origins: Mapping[str, np.ndarray] | None = None,
+        sampled: int | None = None,
     ) -> Self:
-        """Embeddings are measured from their mean or, if `origins` are given, from those."""
+        """Embeddings are measured from their mean or, if `origins` are given, from those.
+
+        Counts may have more rows than the `sampled` ones, which then only add to the vocabulary.
+        """
         scaling = cls({})
         for name, rows in views.items():
-            scaler: Any
+            scaler: Scaler
             if kinds[name] == "counts":
-                scaler, scaling.grams[name] = TfIdf.of(rows, seed)
+                scaler = TfIdf.of(rows, seed, sampled)
             elif kinds[name] == "density":
                 scaler = Silhouettes.of(rows, n_clusters, seed)
             elif kinds[name] == "measures":
@@ -142,7 +146,7 @@ class Scaling:
     def as_in_paper(cls, views: Views, n_clusters: Sequence[int], seed: int = 0) -> Self:
         """Embeddings, places and silhouettes as they are; other measures from 0 to 1."""
 
-        def scaler(name: str, rows: np.ndarray) -> Any:
+        def scaler(name: str, rows: np.ndarray) -> Scaler:
             if name == "density":
                 return Silhouettes.of(rows, n_clusters, seed)
             return Affine() if name in ("semantic", "phrasing", "geolocation") else Affine.of(rows)

@@ -2,27 +2,29 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from keras_mvae.modalities.protocol import Matrix
+
 _DIRECTIONS = 128
 # The directions are made of the commonest items only, which bounds the size of a model file.
-_MOST_COMMON, _FEWEST_HOLDERS = 16_384, 3
+_MOST_COMMON, _LEAST_FREQUENCY = 16_384, 3
 _DENSE_COLUMNS = 2_048
 
 
-def gram(rows: Any) -> np.ndarray:
+def gram(rows: Matrix) -> np.ndarray:
     """`rows @ rows.T` as an array, for dense or sparse rows."""
     if not sparse.issparse(rows):
         return rows @ rows.T
     # A column that many rows share is quicker in a dense product.
-    holders = np.bincount(rows.indices, minlength=rows.shape[1])
-    is_common = holders > rows.shape[0] / 30
+    frequency = np.bincount(rows.indices, minlength=rows.shape[1])
+    is_common = frequency > rows.shape[0] / 30
     by_column = rows.tocsc()
-    rare = by_column[:, np.flatnonzero((holders > 0) & ~is_common)]
+    rare = by_column[:, np.flatnonzero((frequency > 0) & ~is_common)]
     products = (rare.tocsr() @ rare.T).toarray()
     common = np.flatnonzero(is_common)
     for start in range(0, len(common), _DENSE_COLUMNS):
@@ -36,37 +38,40 @@ def with_values(rows: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 @dataclass
 class TfIdf:
-    """`items` are the columns that training documents have, commonest first."""
+    """`items` are the columns that training documents have, commonest first.
+
+    `frequency` is the number of documents that have each.
+    """
 
     width: int
     documents: int
     items: np.ndarray
-    holders: np.ndarray
+    frequency: np.ndarray
     directions: np.ndarray
     centre: np.ndarray
 
     @classmethod
-    def of(cls, counts: sparse.csr_array, seed: int) -> tuple[Self, np.ndarray]:
-        """Also return the `gram` of the TF-IDF rows, which is costly and needed again."""
-        holders = np.bincount(counts.indices, minlength=1).astype(np.int32)
-        items = np.flatnonzero(holders) if counts.nnz else np.zeros(1, int)
-        items = items[np.argsort(-holders[items], kind="stable")].astype(np.int32)
+    def of(cls, counts: sparse.csr_array, seed: int, sampled: int | None = None) -> Self:
+        """All rows give the items and their weights, and the first `sampled` the directions."""
+        frequency = np.bincount(counts.indices, minlength=1).astype(np.int32)
+        items = np.flatnonzero(frequency) if counts.nnz else np.zeros(1, int)
+        items = items[np.argsort(-frequency[items], kind="stable")].astype(np.int32)
         empty = np.zeros(0, np.float32)
-        scaler = cls(counts.shape[1], counts.shape[0], items, holders[items], empty, empty)
-        rows = scaler(counts)
+        scaler = cls(counts.shape[1], counts.shape[0], items, frequency[items], empty, empty)
+        rows = scaler(counts[:sampled])
         products = gram(rows)
         means = products.mean(0)
         centred = products - means - (means - means.mean())[:, None]
         count = min(_DIRECTIONS, len(products))
         vectors, values, _ = randomized_svd(centred, count, n_iter=2, random_state=seed)
         vectors /= np.sqrt(values + 1e-3)
-        common = np.clip((scaler.holders >= _FEWEST_HOLDERS).sum(), 1, _MOST_COMMON)
+        common = np.clip((scaler.frequency >= _LEAST_FREQUENCY).sum(), 1, _MOST_COMMON)
         directions = rows[:, :common].T @ (vectors - vectors.mean(0))
         coordinates = rows[:, :common] @ directions
         directions /= np.sqrt(coordinates.var(0).sum()) + 1e-2
         scaler.directions = directions.astype(np.float16)
         scaler.centre = rows[:, :common].mean(0).astype(np.float32) @ scaler._directions
-        return scaler, products
+        return scaler
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -81,12 +86,12 @@ class TfIdf:
 
     @cached_property
     def _idf(self) -> np.ndarray:
-        holders = np.append(self.holders, 1)  # an unknown item is as rare as any
-        return (1 + np.log((self.documents + 1) / (holders + 1))).astype(np.float32)
+        frequency = np.append(self.frequency, 1)  # an unknown item is as rare as any
+        return (1 + np.log((self.documents + 1) / (frequency + 1))).astype(np.float32)
 
-    def holders_of(self, counts: sparse.csr_array) -> np.ndarray:
+    def frequency_of(self, counts: sparse.csr_array) -> np.ndarray:
         """For each stored count, how many training documents have that item."""
-        return np.append(self.holders, 0)[self._places[counts.indices]]
+        return np.append(self.frequency, 0)[self._places[counts.indices]]
 
     def __call__(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Rows over `items`. They have unit length before unknown items are left out."""

@@ -2,9 +2,24 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
+
+
+def in_background(work: Callable[[], None]) -> Future[None]:
+    """Unlike an executor's thread, this one does not keep a program from ending."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 class Refitter(Generic[Result]):

@@ -1,19 +1,27 @@
 """The review loop: offer texts, take marks, learn from them."""
 
+import copy
 import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from keras_mvae.arguments import as_rows, as_yes_or_no, require_count
+from keras_mvae.arguments import as_mask, as_rows, as_yes_or_no, require_count
 from keras_mvae.classifier import OneClassTextClassifier
-from keras_mvae.review.asking import Asker
-from keras_mvae.review.learning import Fit, Learner
-from keras_mvae.review.marks import Marks, Ticket
-from keras_mvae.review.refitting import Refitter
-from keras_mvae.review.results import Results
+from keras_mvae.decision.results import Results
+from keras_mvae.documents.files import TextsOrFiles, read_examples, read_pile
+from keras_mvae.documents.reading import Texts
+from keras_mvae.documents.training_set import Descriptions, Question
+from keras_mvae.review.marks import Counts, Marks, Ticket
+from keras_mvae.review.querying import QueryStrategy
+from keras_mvae.review.refitting import Refitter, in_background
 from keras_mvae.review.stopping import Stopping, decide
+from keras_mvae.scoring.search import Estimate, PileSearch
 from keras_zoo_core.checks import require_choice, require_same_length
 
 GOALS = ("classify", "find_all")
@@ -23,25 +31,36 @@ class Review:
     """Offers texts of a pile to read, and learns from each yes or no.
 
     Rows are positions in `pile`, from 0. A mark always wins over the model. It also holds for the
-    row's near-copies, unless they have marks of their own. All methods are thread-safe.
+    row's duplicates, unless they have marks of their own: rows with the same text but for case,
+    spacing and markup, or with the same `doi` or `pmid`. A row that duplicates an example or a
+    counter-example is decided from the start. All methods are thread-safe.
 
     Parameters
     ----------
-    interest : list of str, DataFrame or None
-        Examples of what is wanted. None with a `description`.
-    pile : list of str or DataFrame
+    interest : list of str, DataFrame, path, list of Path, or None
+        Examples of what is wanted. None with a `description`. The excluded records of a screened
+        file are counter-examples.
+    pile : list of str, DataFrame, path or list of Path
+        A table has `text`, or `title` and `abstract`. Files and folders of exports may be in any
+        format that the commands read, and make one pile.
     goal : {"classify", "find_all"}
         "classify" offers the texts that teach most, for a good yes or no and a share.
         "find_all" offers the likeliest unread texts, until `can_stop`.
     preset : {"default", "fast", "paper"}
     random_state : int or None, default=0
-    counter_examples, description : optional
+    counter_examples, description, description_not : optional
         As for `OneClassTextClassifier.fit`.
     background : bool, default=False
-        If True, a thread learns from new marks while `next` and the results answer at once from
-        the last fit. If False, they learn from any new marks first.
+        If True, the review starts at once from the texts' words, and threads encode the pile and
+        learn from new marks while `next` and the results answer from the last fit. If False, they
+        learn from any new marks first.
     **options
         Other parameters of `OneClassTextClassifier`, such as `encoder`.
+
+    Attributes
+    ----------
+    pile : list of str or DataFrame
+        As it was given, or the table that was read from the files.
 
     Examples
     --------
@@ -57,86 +76,121 @@ class Review:
 
     def __init__(
         self,
-        interest: Any,
-        pile: Any,
+        interest: TextsOrFiles | None,
+        pile: TextsOrFiles,
         goal: str = "classify",
         preset: str = "default",
         random_state: int | None = 0,
         *,
-        counter_examples: Any = None,
-        description: str | None = None,
+        counter_examples: TextsOrFiles | None = None,
+        description: Descriptions = None,
+        description_not: Descriptions = None,
         background: bool = False,
         **options: Any,
     ) -> None:
         require_choice(goal, GOALS, "goal")
+        self.pile = read_pile(pile)
         model = OneClassTextClassifier(preset, random_state=random_state, **options)
-        given = {"interest": interest, "counter_examples": counter_examples}
-        self._begin(Learner.start(model, pile, description, **given), goal, background)
+        question = Question(
+            *read_examples(interest, counter_examples), description, description_not
+        )
+        training = model._training(question, self.pile)
+        self._begin(model, PileSearch(training, at_once=background), goal, background)
+        if background:
+            self._encoding = in_background(lambda: self._encode(PileSearch(training)))
 
-    def _begin(self, learner: Learner, goal: str, background: bool) -> None:
-        self.goal, self._learner = goal, learner
-        self._pile = self._learner.pile
-        self._marks = Marks(self._pile.groups, self._pile.fingerprint)
-        self._asker = Asker(goal, self._pile.sizes, self._learner.seed)
+    def _begin(
+        self, model: OneClassTextClassifier, search: PileSearch, goal: str, background: bool
+    ) -> None:
+        self.goal, self._model, self._search = goal, model, search
+        self._records = search.training.data.records
+        self._marks = Marks(self._records)
+        self._strategy = QueryStrategy(goal, self._records.sizes, search.training.seed)
         self._lock = threading.RLock()
+        self._encoding: Future[None] | None = None
+        self._coming: PileSearch | None = None
         self._refitter = Refitter(self._learn, background)
 
-    def _learn(self) -> Fit:
+    def _encode(self, search: PileSearch) -> None:
+        self._coming = search
+        search.read_all()
+        self._search = search
+        self._refitter.outdate()
+
+    def _learn(self) -> Estimate:
         with self._lock:
-            labels = self._marks.of_groups.copy()
-            read = np.array(self._marks.in_reading_order(), int)
-            offered = np.isin(read, list(self._marks.tickets))
-        marked = ~np.isnan(labels[read]) & (self._pile.sizes[read] > 0)
-        return self._learner.fit(read[marked], labels[read[marked]] > 0, offered[marked])
+            marked = self._marks.marked()
+        return self._search.fit(marked)
+
+    @property
+    def encoded(self) -> float:
+        """The part of the pile that the encoder has read in the background. At 1 it is in use."""
+        if self._encoding is None or self._encoding.done():
+            self._await_encoding()  # which raises its error, if it had one
+            return 1.0
+        return min(self._coming.share_read, 0.99) if self._coming else 0.0
+
+    def _await_encoding(self) -> None:
+        if self._encoding:
+            self._encoding.result()
 
     @property
     def refitting(self) -> bool:
         """Whether marks are being learned in the background."""
         return self._refitter.is_running
 
-    def wait(self) -> None:
-        """Return once every mark has been learned."""
+    def wait(self, encoding: bool = True) -> None:
+        """Return once every mark has been learned and, with `encoding`, every text encoded."""
+        if encoding:
+            self._await_encoding()
         self._refitter.wait()
 
-    def next(self, n: int = 1) -> np.ndarray:
+    def _among(self, among: ArrayLike | None) -> np.ndarray:
+        """A mask of rows as one of records."""
+        if among is None:
+            return np.ones(len(self._records.rows), bool)
+        return as_mask(among, len(self._records.of_rows))[self._records.rows]
+
+    def next(self, n: int = 1, among: ArrayLike | None = None) -> np.ndarray:
         """The next `n` rows to read, best first; fewer, or none, at the end of the pile.
 
-        They are never marked, skipped or blank, nor near-copies of such rows or of each other.
+        They are never decided, skipped or blank, nor duplicates of such rows or of each other.
+        `among` is a mask of the rows that may be offered, for people who share the work.
         """
         require_count(n, "n", minimum=0)
-        fit = self._refitter.latest()
+        estimate, allowed = self._refitter.latest(), self._among(among)
         with self._lock:
-            marks, unread = self._marks, self._unread() & ~self._marks.is_skipped
+            marks = self._marks
+            unread = marks.is_undecided & ~marks.is_skipped & allowed
             again = np.array(marks.taken_back[::-1], int)
             again = again[unread[again]]
-            turn = int((~np.isnan(marks.of_groups)).sum()) + len(again)
+            turn = int((~np.isnan(marks.of_records)).sum()) + len(again)
             unread[again] = False
-            chosen = self._asker.choose(fit, np.flatnonzero(unread), n, turn)
-            groups = np.concatenate([again, chosen])[:n]
-            marks.offer(groups, self.goal)
-        return self._pile.rows[groups]
+            chosen = self._strategy.choose(estimate, np.flatnonzero(unread), n, turn)
+            records = np.concatenate([again, chosen])[:n]
+            marks.offer(records, self.goal, self._records.fingerprint(allowed))
+        return self._records.rows[records]
 
     def reason(self, row: int) -> str:
         """Why a row is worth reading, in one sentence."""
-        fit, group = self._refitter.latest(), self._pile.groups[self._rows(row).item()]
-        return self._asker.reason(fit, group)
+        return self._strategy.reason(self._refitter.latest(), self._records_of(row).item())
 
-    def mark(self, rows: Any, labels: Any) -> None:
+    def mark(self, rows: ArrayLike, labels: ArrayLike) -> None:
         """Say of each row whether it is a match. Marking a row again corrects it."""
         rows, labels = self._rows(rows), as_yes_or_no(labels, "labels")
         require_same_length(rows=rows, labels=labels)
         self._change(self._marks.set, rows.tolist(), labels.tolist())
 
-    def skip(self, rows: Any) -> None:
+    def skip(self, rows: ArrayLike) -> None:
         """Leave rows undecided. `can_stop` takes each for a match that has not been found."""
         rows = self._rows(rows)
         self._change(self._marks.set, rows.tolist(), [None] * len(rows))
 
-    def unmark(self, rows: Any) -> None:
+    def unmark(self, rows: ArrayLike) -> None:
         """Take marks or skips back. Those rows are the next to be offered."""
         self._change(self._marks.remove, self._rows(rows).tolist()[::-1])
 
-    def restore(self, rows: Any, labels: Any, tickets: Any) -> None:
+    def restore(self, rows: ArrayLike, labels: Iterable[object], tickets: Iterable[object]) -> None:
         """Take up stored marks: the columns of `history`, with rows as they are in this pile.
 
         A label of None is a skip. A row without a valid ticket counts as the reader's own choice.
@@ -146,58 +200,79 @@ class Review:
         labels = [None if pd.isna(x) else as_yes_or_no(x, "labels").item() for x in labels]
         self._change(self._marks.restore, rows.tolist(), labels, map(Ticket.parse, tickets))
 
-    def _change(self, apply: Any, *columns: Any) -> None:
+    def _change(self, apply: Callable[..., None], *columns: Iterable[object]) -> None:
         with self._lock:
             for entry in zip(*columns, strict=True):
                 apply(*entry)
         self._refitter.outdate()
 
-    def _rows(self, rows: Any) -> np.ndarray:
-        return as_rows(rows, len(self._pile.groups))
+    def _rows(self, rows: ArrayLike) -> np.ndarray:
+        return as_rows(rows, len(self._records.of_rows))
 
-    def _unread(self) -> np.ndarray:
-        return np.isnan(self._marks.of_groups) & (self._pile.sizes > 0)
+    def _records_of(self, rows: ArrayLike) -> np.ndarray:
+        return self._records.of_rows[self._rows(rows)]
 
-    def tickets(self, rows: Any) -> list[str]:
+    def tickets(self, rows: ArrayLike) -> list[str]:
         """For each row, a short code for how and when it was offered; "" if it never was."""
-        groups = self._pile.groups[self._rows(rows)].tolist()
+        records = self._records_of(rows).tolist()
         with self._lock:
-            return [str(self._marks.tickets.get(group, "")) for group in groups]
+            return [str(self._marks.tickets.get(record, "")) for record in records]
 
     def copies(self, row: int) -> np.ndarray:
-        """The row and its near-copies."""
-        return np.flatnonzero(self._pile.groups == self._pile.groups[self._rows(row).item()])
+        """The row and its duplicates."""
+        return np.flatnonzero(self._records.of_rows == self._records_of(row).item())
+
+    @property
+    def duplicate_of(self) -> np.ndarray:
+        """For every row, the row that stands for its record, or -1 if it is that row."""
+        standing = self._records.rows[self._records.of_rows]
+        return np.where(standing == np.arange(len(standing)), -1, standing)
+
+    @property
+    def known(self) -> np.ndarray:
+        """For every row, 1 if it duplicates an example, 0 if a counter-example, and else NaN."""
+        return self._records.known[self._records.of_rows]
+
+    @property
+    def counts(self) -> Counts:
+        """How many rows, duplicates and records there are, and how many are decided."""
+        with self._lock:
+            return self._marks.counts
 
     @property
     def history(self) -> pd.DataFrame:
-        """The `row`, `label` and `ticket` of each mark and skip, in reading order."""
+        """The `row`, `label` and `ticket` of each mark and skip, in reading order.
+
+        `offered_for` is the goal under which the row was offered, or "" if you chose it.
+        """
         with self._lock:
             entries = self._marks.history()
-        table = pd.DataFrame(entries, columns=["row", "label", "ticket"], dtype=object)
-        return table.astype({"row": int})
+        columns = ["row", "label", "ticket", "offered_for"]
+        return pd.DataFrame(entries, columns=columns, dtype=object).astype({"row": int})
 
     @property
     def skipped(self) -> np.ndarray:
         """The rows that were skipped and are still undecided."""
         with self._lock:
             rows = np.array(list(self._marks.of_rows), int)
-            return rows[self._marks.is_skipped[self._pile.groups[rows]]]
+            return rows[self._marks.is_skipped[self._records.of_rows[rows]]]
 
     @property
     def labels(self) -> np.ndarray:
-        """For every row, 1 or 0 if it or a near-copy is marked, and NaN if it is unread."""
+        """For every row, 1 or 0 if it is known or its record is marked, and NaN if it is unread."""
         with self._lock:
             return self._marks.labels
 
     @property
     def curve(self) -> np.ndarray:
-        """The number of matches found after each text read. Near-copies count once."""
+        """The number of matches that your marks had found after each record read."""
         with self._lock:
-            labels = self._marks.of_groups[self._marks.in_reading_order()]
-        return np.cumsum(labels[~np.isnan(labels)] > 0)
+            return np.cumsum(self._marks.marked().labels)
 
     def _results(self) -> Results:
-        return Results(self._learner, self._refitter.latest(), self.labels)
+        estimate = self._refitter.latest()
+        with self._lock:
+            return Results(estimate, self._marks.labels, self._marks.decisions)
 
     @property
     def scores(self) -> np.ndarray:
@@ -225,34 +300,53 @@ class Review:
         return self._results().share_interval
 
     @property
+    def recall(self) -> float:
+        """The estimated part of the matching records that has been found. It is no guarantee."""
+        return self._results().recall
+
+    @property
+    def recall_interval(self) -> tuple[float, float]:
+        """A 90% interval for `recall`."""
+        return self._results().recall_interval
+
+    @property
     def verdict(self) -> str:
         """How far `matches` can be trusted, in plain words."""
-        return self._results().verdict
+        return self._results().verdict.text
 
-    def can_stop(self, recall: float = 0.95) -> bool:
-        """Whether that share of the matches has been marked, at 95% confidence."""
-        return self.stopping(recall).can_stop
+    def can_stop(self, recall: float = 0.95, among: ArrayLike | None = None) -> bool:
+        """Whether that share of the matches has been found, at 95% confidence."""
+        return self.stopping(recall, among).can_stop
 
-    def stopping(self, recall: float = 0.95) -> Stopping:
-        """The test behind `can_stop`, and how far away stopping is. It uses the marks alone."""
+    def stopping(self, recall: float = 0.95, among: ArrayLike | None = None) -> Stopping:
+        """The test behind `can_stop`, which uses the marks alone, and how far away stopping is.
+
+        Texts that `next` offered `among` some rows say nothing of the others. Pass the same mask
+        here, to test that part of the pile.
+        """
+        allowed = self._among(among) & (self._records.sizes > 0)
         with self._lock:
-            labels, passed_over = self._marks.search()
-            unread, skipped = self._unread(), self._marks.is_skipped
-            counts = {
-                "found": int((self._marks.of_groups > 0).sum()),
-                "unread": int((unread & ~skipped).sum()),
-                "skipped": int((unread & skipped).sum()),
-            }
-        searching = self.goal == "find_all"
-        return decide(
-            labels, **counts, passed_over=passed_over, recall=recall, likeliest_first=searching
-        )
+            labels, passed_over = self._marks.search(self._records.fingerprint(allowed))
+            unread, is_skipped = self._marks.is_undecided & allowed, self._marks.is_skipped
+            test = decide(
+                labels,
+                found=int((self._marks.decisions[allowed] > 0).sum()),
+                unread=int((unread & ~is_skipped).sum()),
+                skipped=int((unread & is_skipped).sum()),
+                passed_over=passed_over,
+                recall=recall,
+                likeliest_first=self.goal == "find_all",
+            )
+        return replace(test, more_by_estimate=self._results().to_read_for(recall))
 
-    def explain(self, texts: Any) -> pd.DataFrame:
+    def explain(self, texts: Texts) -> pd.DataFrame:
         """As `OneClassTextClassifier.explain`, for the `scores` of texts that are unread."""
-        return self._results().explain(texts)
+        estimate = self._refitter.latest()
+        model = copy.copy(self._model)
+        return model._adopt(estimate.training, estimate.scorer, estimate.threshold).explain(texts)
 
     @property
     def classifier(self) -> OneClassTextClassifier:
         """A classifier that has learned the marks, to save or to use on new texts."""
-        return self._results().classifier
+        self.wait()
+        return copy.copy(self._model)._adopt_results(self._results())

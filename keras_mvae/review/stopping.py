@@ -30,12 +30,22 @@ class Stopping:
         on cannot: skipped texts are in the way, or the goal is "classify".
     message : str
         The same in plain words.
+    more_by_estimate : int
+        How many more of the likeliest texts the model expects to bring the recall to the target.
+        This is an estimate, where the other attributes are the test's guarantee.
+    estimate_reached : bool
+        Whether that is none.
     """
 
     can_stop: bool
     p_value: float
     more_to_read: int | None
     message: str
+    more_by_estimate: int = 0
+
+    @property
+    def estimate_reached(self) -> bool:
+        return not self.more_by_estimate
 
 
 def fewest_missed(found: int, recall: float) -> int:

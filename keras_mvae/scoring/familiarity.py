@@ -6,18 +6,18 @@ out in turn. The score is their weighted sum.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
+from keras_mvae.constants import constant
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.modalities.tfidf import TfIdf, with_values
 from keras_mvae.networks.inputs import is_missing
-from keras_mvae.scoring.constants import constant
-from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.latent import Callbacks, LatentModel
 from keras_mvae.scoring.scorer import Parts, Scorer, content
 from keras_zoo_core.encoders.pooling import unit_rows
 
@@ -28,7 +28,7 @@ _LIMIT, _SKETCH = 20.0, 1024
 _CONTRAST = "contrast/counter_examples"
 
 
-class Closeness:
+class GaussianProcess:
     """Minus the part of a vector that a blend of the examples' vectors cannot reconstruct.
 
     This is minus the variance of a Gaussian process, whose leave-one-out values are exact.
@@ -52,12 +52,12 @@ class Closeness:
 
 def overlap(scaler: TfIdf, counts: sparse.csr_array, is_training: bool = False) -> Parts:
     """The share of a document's items that an example has, and how usual they are there."""
-    holders = scaler.holders_of(counts) - int(is_training)
-    items, total = np.diff(counts.indptr), max(int(scaler.holders.sum()), 1)
+    frequency = scaler.frequency_of(counts) - int(is_training)
+    items, total = np.diff(counts.indptr), max(int(scaler.frequency.sum()), 1)
     prior = min(_PRIOR_SHARE * total / scaler.documents, _MOST_PRIOR_ITEMS)
-    usual = scaler.holders[scaler.holders > 1].sum() / total
-    known = with_values(counts, (holders > 0).astype(float)).sum(1)
-    typical = with_values(counts, holders / (scaler.documents - int(is_training))).sum(1)
+    usual = scaler.frequency[scaler.frequency > 1].sum() / total
+    known = with_values(counts, (frequency > 0).astype(float)).sum(1)
+    typical = with_values(counts, frequency / (scaler.documents - int(is_training))).sum(1)
     return {
         "known": (known + prior * usual) / (items + prior),
         "typical": typical / np.sqrt(np.maximum(items, 1)),
@@ -92,10 +92,9 @@ class FamiliarityScorer(Scorer):
         scaling: Scaling,
         views: Views,
         wrong: Views | None,
-        callbacks: Any,
+        callbacks: Callbacks,
     ) -> tuple[Self, np.ndarray]:
         """Also return each example's score from measures that left it out."""
-        scaling.grams.clear()
         scaled = scaling(views)
         latent.fit(scaling, scaled, callbacks)
         dense = {name: rows for name, rows in scaled.items() if not sparse.issparse(rows)}
@@ -105,9 +104,9 @@ class FamiliarityScorer(Scorer):
         if wrong is not None:
             scorer.counter_examples = np.vstack([_wording(scaling, v) for v in (views, wrong)])
         measures = scorer._overlaps(views, is_training=True)
-        for name, closeness in scorer._closeness.items():
-            values = measures[f"closeness/{name}"] = np.full(len(dense[name]), np.nan)
-            values[~is_missing(dense[name])] = closeness.held_out
+        for name, process in scorer._processes.items():
+            values = measures[f"variance/{name}"] = np.full(len(dense[name]), np.nan)
+            values[~is_missing(dense[name])] = process.held_out
         weights = {key: constant(*key.split("/", 1)) for key in measures}
         weights[_CONTRAST] = sum(weights.values()) / 2
         measures |= scorer._contrast(views, is_training=True)
@@ -126,8 +125,8 @@ class FamiliarityScorer(Scorer):
         return {_CONTRAST: to_examples.max(1) - to_others.max(1)}
 
     @cached_property
-    def _closeness(self) -> dict[str, Closeness]:
-        return {name: Closeness(rows) for name, rows in self.vectors.items()}
+    def _processes(self) -> dict[str, GaussianProcess]:
+        return {name: GaussianProcess(rows) for name, rows in self.vectors.items()}
 
     def _overlaps(self, views: Views, is_training: bool = False) -> Parts:
         return {
@@ -139,7 +138,7 @@ class FamiliarityScorer(Scorer):
 
     def measures(self, views: Views) -> Parts:
         scaled = self.latent.scaling({name: views[name] for name in self.vectors})
-        near = {f"closeness/{name}": self._closeness[name](rows) for name, rows in scaled.items()}
+        near = {f"variance/{name}": self._processes[name](rows) for name, rows in scaled.items()}
         return near | self._overlaps(views) | self._contrast(views)
 
     def deviations(self, measures: Parts) -> Parts:

@@ -12,10 +12,11 @@ from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.networks.likelihoods import Gaussian
 from keras_mvae.networks.mvae import MVAE
-from keras_mvae.presets import Settings
-from keras_zoo_core.training import FusedAdam, resolve_strategy
+from keras_mvae.presets import FinderSettings
+from keras_zoo_core.training import FusedAdam, StrategyLike, resolve_strategy
 
 _STEPS, _MOST_EPOCHS = 200, 40
+Callbacks = Sequence[keras.callbacks.Callback] | None
 
 
 class LatentModel:
@@ -23,15 +24,16 @@ class LatentModel:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: FinderSettings,
         seed: int = 0,
-        strategy: Any = None,
+        strategy: StrategyLike = None,
         weights: Mapping[str, float] | None = None,
     ) -> None:
         self.settings = settings
         self.seed = seed
         self.strategy = strategy
         self.weights = dict(weights or {})  # of the inputs
+        self.history: keras.callbacks.History | None = None
         self._first_state: list[np.ndarray] = []
 
     def inputs(self, scaled: Views) -> dict[str, np.ndarray]:
@@ -76,7 +78,7 @@ class LatentModel:
         self,
         scaling: Scaling,
         scaled: Views,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        callbacks: Callbacks = None,
     ) -> dict[str, np.ndarray]:
         """Train on views that `scaling` has scaled. Return the network's inputs."""
         self.scaling, settings = scaling, self.settings
@@ -111,7 +113,7 @@ class LatentModel:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(Settings(**state["settings"]), weights=state["input_weights"])
+        model = cls(FinderSettings(**state["settings"]), weights=state["input_weights"])
         model.scaling = Scaling.from_state(state["scaling"])
         model.restore_network(state["widths"], state["weights"])
         return model

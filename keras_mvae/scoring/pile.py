@@ -1,23 +1,22 @@
 """The score with a pile: linear in smooth features of the MVAE's latent, and in some modalities."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
 
+from keras_mvae.constants import constant
 from keras_mvae.estimators.sampling import at_most
 from keras_mvae.modalities.protocol import Views
-from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.modalities.tfidf import gram
-from keras_mvae.scoring.constants import constant
-from keras_mvae.scoring.latent import LatentModel
-from keras_mvae.scoring.ridge import Solution
 from keras_mvae.scoring.scorer import Parts, Scorer
 from keras_zoo_core.encoders.pooling import unit_rows
 
 _LANDMARKS = 512
 _SHARPNESS = 2.5
+_LONG_TEXT = 300  # words
 
 
 def _likeness(places: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
@@ -64,35 +63,41 @@ def corrections_for(keys: np.ndarray, known: np.ndarray, corrections: np.ndarray
     return np.where(known[places] == keys, corrections[places], 0).astype(float)
 
 
+def block_scales(names: Sequence[str], words: float) -> dict[str, float]:
+    """What each block of features is multiplied by, in a pile of so many `words` a text.
+
+    The vocabulary weighs more the longer the texts are: their counts are then reliable, and the
+    encoder has read only their opening.
+    """
+    weights = {name: constant("pile", name) for name in names}
+    if "vocabulary" in weights:
+        weights["vocabulary"] *= min(words, _LONG_TEXT) / _LONG_TEXT
+    return {name: weight**0.5 for name, weight in weights.items() if weight}
+
+
 @dataclass
 class PileScorer(Scorer):
-    """`corrections` turn the score of each pile document in `keys` into its held-out one."""
+    """`corrections` are added to the scores of the documents in `keys`: sampled or marked ones.
+
+    A review's first model, which must be there at once, has no `space` and no network.
+    """
 
     space: Parts
     scales: dict[str, float]
-    weights: Parts
-    intercept: float
-    keys: np.ndarray
-    corrections: np.ndarray
+    weights: Parts = field(default_factory=dict)
+    intercept: float = 0.0
+    keys: np.ndarray = field(default_factory=lambda: np.zeros(0, "<u8"))
+    corrections: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
-    @classmethod
-    def untrained(
-        cls, latent: LatentModel, scaling: Scaling, scaled: Views, callbacks: Any = None
-    ) -> tuple[Self, Views]:
-        """Train the MVAE, which never learns which rows are examples. Also return the features."""
-        inputs = latent.fit(scaling, scaled, callbacks)
-        codes = latent.network.encode(inputs)
-        scales = {name: constant("pile", name) ** 0.5 for name in ["latent", *scaled]}
-        scales = {name: scale for name, scale in scales.items() if scale}
-        space, nothing = latent_space(codes, inputs, latent.seed), np.zeros(0)
-        scorer = cls(latent, nothing, space, scales, {}, 0.0, np.zeros(0, "<u8"), nothing)
-        return scorer, scorer._features(scaled, codes)
+    def corrections_for(self, keys: np.ndarray) -> np.ndarray:
+        return corrections_for(keys, self.keys, self.corrections)
 
-    @property
-    def widths(self) -> dict[str, int]:
-        """Of each modality before it is scaled."""
-        scalers, shapes = self.latent.scaling.scalers, self.latent.network.shapes
-        return {name: getattr(one, "width", shapes[name][0]) for name, one in scalers.items()}
+    def moving(self, keys: np.ndarray, moves: np.ndarray) -> Self:
+        """A copy that adds `moves` to these documents' scores. Of equal keys, the first counts."""
+        keys, first = np.unique(keys, return_index=True)
+        both = np.union1d(keys, self.keys)
+        corrections = self.corrections_for(both) + corrections_for(both, keys, moves[first])
+        return replace(self, keys=both, corrections=corrections.astype(np.float32))
 
     def _places(self, codes: np.ndarray) -> np.ndarray:
         return (codes - self.space["origin"]) @ self.space["metric"]
@@ -100,65 +105,42 @@ class PileScorer(Scorer):
     def encode(self, views: Views) -> np.ndarray:
         return self._places(self.latent.encode(views))
 
-    def _unweighted(self, scaled: Views, codes: np.ndarray | None = None) -> Views:
-        if codes is None:
-            codes = self.latent.network.encode(self.latent.inputs(scaled))
-        likeness = _likeness(self._places(codes), self.space["landmarks"])
-        blocks = {"latent": likeness - self.space["centre"]}
-        for name in self.scales:
-            if name in scaled:
-                rows = scaled[name]
-                is_whole = sparse.issparse(rows) or not np.isnan(rows[:, 0]).any()
-                blocks[name] = rows if is_whole else np.nan_to_num(rows)
-        return blocks
-
-    def _features(self, scaled: Views, codes: np.ndarray | None = None) -> Views:
-        blocks = self._unweighted(scaled, codes)
-        blocks["latent"] = blocks["latent"] @ self.space["whitening"]
-        return {name: rows * np.float32(self.scales[name]) for name, rows in blocks.items()}
+    def _likeness(self, inputs: Parts) -> np.ndarray:
+        places = self._places(self.latent.network.encode(inputs))
+        return _likeness(places, self.space["landmarks"]) - self.space["centre"]
 
     def features(self, views: Views) -> Views:
         """The blocks in which the score is linear. The kernel is the sum of their dot products."""
-        return self._features(self.latent.scaling(views))
+        scaled = self.latent.scaling(views)
+        blocks = {
+            n: rows if sparse.issparse(rows) else np.nan_to_num(rows) for n, rows in scaled.items()
+        }
+        if self.space:
+            blocks["latent"] = self._likeness(self.latent.inputs(scaled)) @ self.space["whitening"]
+        return {name: blocks[name] * np.float32(scale) for name, scale in self.scales.items()}
 
-    def kernel(self, features: Views) -> np.ndarray:
-        """Of the training rows, with the products that scaling has already worked out."""
-        known = self.latent.scaling.grams
-        total = gram(np.hstack([rows for name, rows in features.items() if name not in known]))
-        for name in sorted(known.keys() & features.keys()):
-            total += np.float32(self.scales[name] ** 2) * known[name]
-        return total
+    def _terms(self, features: Views) -> Parts:
+        return {name: (rows @ self.weights[name]).astype(float) for name, rows in features.items()}
 
-    def adopt(self, features: Views, solution: Solution) -> np.ndarray:
-        """Take the solution's weights. Return what makes each row's score its held-out one."""
-        self.weights = {name: rows.T @ solution.coefficients for name, rows in features.items()}
-        self.intercept = solution.intercept
-        fitted = sum(rows @ self.weights[name] for name, rows in features.items())
-        return solution.held_out - fitted - self.intercept
-
-    def correct(self, keys: np.ndarray, corrections: np.ndarray) -> None:
-        self.keys, first = np.unique(keys, return_index=True)
-        self.corrections = corrections[first].astype(np.float32)
-
-    def _terms(self, blocks: Views) -> Parts:
-        weights = self.weights | {"latent": self.space["whitening"] @ self.weights["latent"]}
-        return {n: self.scales[n] * (rows @ weights[n]).astype(float) for n, rows in blocks.items()}
+    def linear_score(self, features: Views) -> np.ndarray:
+        return np.sum(list(self._terms(features).values()), axis=0) + self.intercept
 
     def score(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        terms = self._terms(self._unweighted(self.latent.scaling(views)))
-        return sum(terms.values(), self.baseline(views, keys))
+        return self.linear_score(self.features(views)) + self.corrections_for(keys)
 
     def parts(self, views: Views) -> Parts:
         """What the score loses without each modality. "latent" is what they say only together."""
-        scaled = self.latent.scaling(views)
-        inputs, encode = self.latent.inputs(scaled), self.latent.network.encode
-        terms = self._terms(self._unweighted(scaled, encode(inputs)))
+        terms = self._terms(self.features(views))
+        if not self.space:
+            return terms
+        inputs = self.latent.inputs(self.latent.scaling(views))
+        weights = self.scales["latent"] * (self.space["whitening"] @ self.weights["latent"])
         parts, together = {}, terms["latent"]
         for name, rows in inputs.items():
-            codes = encode(inputs | {name: np.full_like(rows, np.nan)})
-            loss = terms["latent"] - self._terms(self._unweighted({}, codes))["latent"]
+            without = self._likeness(inputs | {name: np.full_like(rows, np.nan)}) @ weights
+            loss = terms["latent"] - without
             parts[name], together = terms.get(name, 0) + loss, together - loss
         return parts | {"latent": together}
 
     def baseline(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        return self.intercept + corrections_for(keys, self.keys, self.corrections)
+        return self.intercept + self.corrections_for(keys)

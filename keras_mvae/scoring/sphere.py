@@ -11,13 +11,13 @@ from keras_mvae.estimators.svdd import SVDD
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.networks.inputs import take_rows
-from keras_mvae.scoring.latent import LatentModel
+from keras_mvae.scoring.latent import Callbacks, LatentModel
 from keras_mvae.scoring.scorer import Parts, Scorer, content
 
 _FOLDS = 10
 
 
-def fit_as_in_paper(latent: LatentModel, views: Views, callbacks: Any = None) -> Parts:
+def fit_as_in_paper(latent: LatentModel, views: Views, callbacks: Callbacks = None) -> Parts:
     """Train on the paper's unscaled inputs, and return them."""
     scaling = Scaling.as_in_paper(views, latent.settings.n_clusters, latent.seed)
     return latent.fit(scaling, scaling(views), callbacks)
@@ -40,7 +40,7 @@ class SphereScorer(Scorer):
     typical: Parts
 
     @classmethod
-    def fit(cls, latent: LatentModel, views: Views, callbacks: Any = None) -> Self:
+    def fit(cls, latent: LatentModel, views: Views, callbacks: Callbacks = None) -> Self:
         inputs = fit_as_in_paper(latent, views, callbacks)
         svdd = latent.settings.svdd().fit(latent.network.encode(inputs))
         typical = {name: np.nan_to_num(values).mean(0) for name, values in inputs.items()}

@@ -5,7 +5,6 @@ from keras_zoo_core.saving.archive import (
     ModelFileError,
     format_version,
     load_state,
-    peek_state,
     reading_model,
     save_state,
 )
@@ -15,7 +14,6 @@ __all__ = [
     "ModelFileError",
     "format_version",
     "load_state",
-    "peek_state",
     "reading_model",
     "save_state",
 ]

@@ -19,7 +19,7 @@ import numpy as np
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.files import atomic_output
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_ARCHIVE_BYTES = 16 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 
@@ -68,13 +68,6 @@ def load_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
     with _ModelArchive(path) as archive:
         archive.require_kind(kind)
         return _decode_assets(lambda name: archive.zip.open(f"assets/{name}"))
-
-
-def peek_state(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
-    """The JSON values of `load_state`, without the cost of reading the arrays."""
-    with _ModelArchive(path) as archive:
-        archive.require_kind(kind)
-        return dict(json.loads(archive.zip.read("assets/state.json")))
 
 
 def format_version(path: str | os.PathLike[str], kind: str) -> int:

@@ -112,7 +112,8 @@ def test_documents_of_the_pile_score_as_new_ones_do(models):
     model = models["pile"]
     inside, outside = model.decision_function(PILE), model.decision_function(NEW)
     np.testing.assert_allclose(model.pile_scores_, inside, atol=1e-4)
-    assert inside[:60].mean() == pytest.approx(outside[:100].mean(), abs=0.04)
+    standard_error = outside[:100].std() * np.sqrt(1 / 60 + 1 / 100)
+    assert inside[:60].mean() == pytest.approx(outside[:100].mean(), abs=3 * standard_error)
     assert inside[60:].std() == pytest.approx(outside[100:].std(), rel=0.3)
 
 
@@ -151,9 +152,9 @@ def test_places_and_numbers_count_and_may_be_missing():
 
 def test_large_inputs_are_sampled(monkeypatch):
     monkeypatch.setattr(training_set, "MAX_EXAMPLES", 40)
-    monkeypatch.setattr(training_set, "MAX_PILE", 120)
+    monkeypatch.setattr("keras_mvae.scoring.search.SAMPLE", 120)
     model = fast().fit(INTEREST, unlabeled=PILE)
-    assert (len(model.example_rows_), len(model.scorer_.keys)) == (40, 120)
+    assert (len(model.example_rows_), len(model.scorer_.space["landmarks"])) == (40, 160)
     np.testing.assert_allclose(model.pile_scores_, model.decision_function(PILE), atol=1e-4)
     assert model.pile_share_interval_[0] < 0.3 < model.pile_share_interval_[1]
 
@@ -189,11 +190,19 @@ def test_models_reload_in_a_new_process(models, tmp_path):
             json.loads(printed)[name], model.decision_function(table), atol=1e-5
         )
     config = json.loads(zipfile.ZipFile(tmp_path / "full.keras").read("config.json"))
-    assert config["config"]["format_version"] == 2
+    assert config["config"]["format_version"] == 3
     with pytest.warns(UserWarning, match="`encoder` has no effect"):
         OneClassTextClassifier.load(tmp_path / "pile.keras", word_encoder)
     with pytest.raises(ValueError, match="callable encoder 'word_encoder'.*pass it again"):
         OneClassTextClassifier.load(tmp_path / "paper.keras")
+
+
+def test_a_word_that_all_examples_share_is_named_but_not_saved(tmp_path):
+    model = fast().fit([f"{text} Zielinski" for text in INTEREST], unlabeled=PILE)
+    model.save(tmp_path / "model.keras")
+    assert 'contains "zielinski"' in model.verdict_
+    assert b"ielinsk" not in (tmp_path / "model.keras").read_bytes()
+    assert 'contains "…"' in OneClassTextClassifier.load(tmp_path / "model.keras").verdict_
 
 
 def test_a_file_with_parts_missing_is_called_damaged(models, tmp_path):
@@ -249,11 +258,7 @@ def test_pickles_for_joblib(model):
         ({}, {"description": "floods"}, "A description needs a pile"),
         ({}, {"sample_weight": range(60)}, "`sample_weight` needs a pile"),
         ({}, {"counter_examples": INTEREST[:1]}, "both examples and counter-examples"),
-        (
-            {"recall": 0.9},
-            {"interest": INTEREST[:2], "unlabeled": PILE},
-            "`recall` needs at least 3",
-        ),
+        ({}, {"unlabeled": PILE, "description": ["floods", " "]}, "must be a text, or a list"),
     ],
 )
 def test_bad_input_is_refused_before_training(monkeypatch, settings, arguments, message):

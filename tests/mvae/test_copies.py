@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_mvae.documents.near_copies import near_copy_groups
-from keras_mvae.documents.training_set import TrainingSet
+from keras_mvae.documents.training_set import Question, TrainingSet
 from tests.mvae.corpus import others, texts
 
 ORIGINALS = [f"{text.capitalize()}." for text in texts(0, 20)]
@@ -18,7 +18,7 @@ DISGUISES = {
 
 
 def training_set(interest, pile=None, wrong=None):
-    return TrainingSet.read(interest, None, None, pile, wrong, None, {}, 0)
+    return TrainingSet.read(Question(interest, wrong), pile, {}, 0)
 
 
 @pytest.mark.parametrize("pile", [None, PILE])
@@ -33,11 +33,11 @@ def test_the_twin_that_is_laid_out_like_the_pile_is_learned():
     assert sorted(training_set(ORIGINALS + twins, pile).examples.texts) == sorted(twins)
 
 
-def test_copies_of_known_texts_are_not_trained_on_as_the_pile():
-    copies = [DISGUISES["retweet"](text) for text in (ORIGINALS[0], PILE[0], PILE[1])]
-    data = training_set(ORIGINALS, copies + PILE[1:], PILE[:1])
-    assert data.known[:4].tolist() == [1, -1, 0, 0]
-    assert sorted(data.pile_rows) == list(range(3, 42))
+def test_only_duplicates_of_known_texts_are_known():
+    known = [ORIGINALS[0], PILE[0]]
+    pile = [*map(str.upper, known), *map(DISGUISES["retweet"], known), *PILE[1:]]
+    records = training_set(ORIGINALS, pile, PILE[:1]).records
+    np.testing.assert_array_equal(records.known[records.of_rows[:4]], [1, 0, np.nan, np.nan])
 
 
 def test_a_shared_template_makes_no_copies():

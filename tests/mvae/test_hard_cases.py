@@ -1,9 +1,9 @@
-"""Real inputs that version 0.1.0 got wrong. A pile's `label` column is the truth."""
+"""Real inputs that a release got wrong. A pile's `label` column is the truth."""
 
 import pandas as pd
 import pytest
 
-from keras_mvae import OneClassTextClassifier
+from keras_mvae import OneClassTextClassifier, Review
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +43,10 @@ def test_near_copies_of_a_match_are_accepted(read):
 
 
 def test_examples_that_do_not_stand_out_give_no_verdict(read):
-    model = find(read("off_ex20"), read("off_pile"))
-    assert (model.trust_, model.pile_share_interval_[0]) == ("cannot tell", 0)
-    assert (model.pile_scores_ > 0).mean() <= 0.5
+    pile = read("off_pile")
+    model = find(read("off_ex20"), pile)
+    assert model.trust_ == "cannot tell"
+    assert model.pile_share_interval_[0] <= pile["label"].mean() <= model.pile_share_interval_[1]
 
 
 def test_a_pile_without_matches_may_have_none(read):
@@ -67,3 +68,12 @@ def test_a_word_that_gathered_the_examples_is_named(read, bank):
     model = find(read("bank_ex_track"), read("bank_pile"), recall=0.95)
     assert 'very example contains "track"' in model.verdict_
     assert "track" not in bank.verdict_
+
+
+@pytest.mark.parametrize(
+    ("name", "records"), [("companions", 46), ("conference", 42), ("duplicates", 40)]
+)
+def test_each_record_is_offered_once(real_data, name, records):
+    folder = real_data / "hard_cases" / "review"
+    review = Review(folder / "examples.csv", folder / f"{name}.csv", "find_all", "fast")
+    assert len(review.next(100)) == review.counts.records == records

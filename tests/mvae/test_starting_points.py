@@ -7,8 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from keras_mvae import OneClassTextClassifier
-from keras_mvae.documents import training_set
-from keras_mvae.scoring import screening
+from keras_mvae.scoring import search
 from tests.helpers import word_encoder
 from tests.mvae.corpus import TOPICS, others, texts
 
@@ -30,7 +29,7 @@ def accepted_by_topic(model):
 def test_one_example_or_a_description_ranks_the_pile(start):
     model = fast().fit(**start, unlabeled=PILE)
     assert roc_auc_score(TOPIC == 0, model.pile_scores_) > 0.9
-    assert (model.trust_, model.pile_share_interval_) == ("cannot tell", (0, 1))
+    assert model.trust_ == "cannot tell"
     assert (model.explain(PILE[:2])["nearest_example"] == -("description" in start)).all()
 
 
@@ -57,12 +56,18 @@ def test_an_example_counts_as_much_as_its_weight():
     assert model.example_rows_.max() < 40
 
 
-def test_near_copies_in_the_pile_are_held_out_together():
+def test_near_copies_of_a_match_in_the_pile_do_not_hide_each_other():
     copies = [f"{PILE[0]} Ref {number}" for number in range(40)]
     model = fast().fit(texts(0, 30), unlabeled=PILE + copies)
-    assert (model.pile_scores_[180:] >= model.pile_scores_[0] - 1e-6).all()
-    assert model.pile_scores_[0] > 0
-    np.testing.assert_allclose(model.decision_function(copies), model.pile_scores_[180:], atol=1e-4)
+    assert (model.pile_scores_[180:] > 0).all()
+
+
+def test_several_descriptions_add_up_and_an_exclusion_counts_against():
+    first, second = (" ".join(TOPICS[topic][:15]) for topic in (0, 1))
+    both = fast().fit(description=[first, second], unlabeled=PILE).pile_scores_
+    assert roc_auc_score(TOPIC < 2, both) > 0.9
+    less = fast().fit(description=f"{first} {second}", description_not=second, unlabeled=PILE)
+    assert roc_auc_score(TOPIC[:60] == 0, less.pile_scores_[:60]) > 0.9
 
 
 class Stars:
@@ -118,8 +123,7 @@ def test_other_networks_find_the_topic_under_mixed_precision(settings, policy):
 
 
 def test_screening_spares_the_encoder_and_keeps_the_matches(monkeypatch):
-    monkeypatch.setattr(training_set, "MAX_PILE", 300)
-    monkeypatch.setattr(screening, "SMALLEST_PILE", 500)
+    monkeypatch.setattr(search, "SAMPLE", 200)
     pile, encoded = texts(0, 80, seed=1) + others(1500, seed=1), set()
     model = fast(encoder=lambda rows: encoded.update(rows) or word_encoder(rows))
     model.fit(texts(0, 30), unlabeled=pile)

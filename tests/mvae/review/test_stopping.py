@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.review.stopping import early_stops
+from keras_mvae.documents.records import Records
 from keras_mvae.review.marks import Marks, Ticket
 from keras_mvae.review.stopping import decide, fewest_missed, smallest_p_value
 
@@ -73,18 +74,23 @@ def test_a_recall_is_a_fraction(recall):
         stopping([True], 5, recall=recall)
 
 
+def no_marks(count):
+    rows = np.arange(count)
+    return Marks(Records(rows, rows, rows, np.ones(count), np.full(count, np.nan)))
+
+
 @given(st.lists(st.sampled_from([True, False, None]), min_size=1, max_size=30), st.randoms())
 def test_the_evidence_is_in_the_order_of_the_offers_however_it_is_marked(labels, random):
     rows = list(range(len(labels)))
-    marks, restored = (Marks(np.arange(40), PILE) for _ in range(2))
-    marks.offer(np.array(rows), "find_all")
+    marks, restored = (no_marks(40) for _ in range(2))
+    marks.offer(np.array(rows), "find_all", PILE)
     for row in random.sample(rows, len(rows)):
         marks.set(row, not labels[row])
         marks.set(row, labels[row])
-    for row, label, ticket in random.sample(marks.history(), len(rows)):
+    for row, label, ticket, _ in random.sample(marks.history(), len(rows)):
         restored.restore(row, label, Ticket.parse(ticket))
     for each in marks, restored:
-        read, passed_over = each.search()
+        read, passed_over = each.search(PILE)
         assert (read.tolist(), passed_over) == ([x for x in labels if x is not None], 0)
 
 
@@ -99,19 +105,19 @@ def test_the_evidence_is_in_the_order_of_the_offers_however_it_is_marked(labels,
     ],
 )
 def test_only_the_likeliest_texts_of_this_pile_are_evidence(ticket, counts):
-    marks = Marks(np.arange(5), PILE)
+    marks = no_marks(5)
     marks.restore(3, False, Ticket.parse(ticket))
-    assert len(marks.search()[0]) == counts
+    assert len(marks.search(PILE)[0]) == counts
 
 
 def test_offers_that_were_passed_over_count_until_they_are_made_up_for():
-    marks = Marks(np.arange(20), PILE)
-    marks.offer(np.arange(10), "find_all")
+    marks = no_marks(20)
+    marks.offer(np.arange(10), "find_all", PILE)
     marks.set(0, True)
-    assert marks.search()[1] == 0  # the reader has not got any further
+    assert marks.search(PILE)[1] == 0  # the reader has not got any further
     marks.set(6, False)
-    assert marks.search()[1] == 5
-    marks.offer(np.arange(1, 6), "find_all")
+    assert marks.search(PILE)[1] == 5
+    marks.offer(np.arange(1, 6), "find_all", PILE)
     marks.set(1, False)
     marks.set(2, False)
-    assert marks.search()[1] == 3
+    assert marks.search(PILE)[1] == 3

@@ -11,7 +11,6 @@ from keras_mvae.scoring.words import content_words
 _FEWEST_EXAMPLES, _MOST_TEXTS = 8, 1_000
 _OF_EXAMPLES = 0.95
 _WORD_IN_PILE, _LAYOUT_IN_PILE = 2 / 3, 1 / 3  # above these, a trait is just usual
-_NOTABLE = 0.05
 _SHORTEST_STEM, _LONGEST_STEM, _MOST_NAMED = 4, 20, 3
 _MARK = re.compile(r"[^\w\s]")
 
@@ -23,8 +22,6 @@ def _stems(words: list[str]) -> set[str]:
 
 
 def _layout(text: str, has_pile: bool) -> set[str]:
-    traits = {f'starts with "{text[:length]}"' for length in (1, 2, 4) if len(text) > length}
-    traits = {trait for trait in traits if has_pile or _MARK.match(text)}
     facts = {
         "has a link": "://" in text,
         "is in capitals": text.isupper(),
@@ -36,7 +33,7 @@ def _layout(text: str, has_pile: bool) -> set[str]:
         f'ends with "{text[-1:]}"': has_pile and _MARK.match(text[-1:]),
     }
     marks = set(_MARK.findall(text)) - (set() if has_pile else set(".,?!'’。，"))
-    return traits | {fact for fact, holds in facts.items() if holds} | {f'has "{m}"' for m in marks}
+    return {fact for fact, holds in facts.items() if holds} | {f'has "{m}"' for m in marks}
 
 
 def _shared(traits: Sequence[set[str]]) -> list[str]:
@@ -55,12 +52,15 @@ def _listed(items: list[str]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
 
 
-def shared_quirks(
-    examples: Sequence[str], pile: Sequence[str] = (), finds_none: bool = False
-) -> str:
+def without_words(verdict: str) -> str:
+    """A verdict as a model file may hold it: the examples' words, such as a surname, left out."""
+    return re.sub(r'"\w[^"]*"', '"…"', verdict)
+
+
+def shared_quirks(examples: Sequence[str], pile: Sequence[str] = (), accepted: float = 1) -> str:
     """A caveat about what nearly every example has and much of the pile lacks, or "".
 
-    `finds_none` says that the share's interval reaches down to about 0.
+    `accepted` is the part of the pile that the model accepts.
     """
     if len(examples) < _FEWEST_EXAMPLES:
         return ""
@@ -83,10 +83,11 @@ def shared_quirks(
         "that is how they were gathered, matches without it will be missed: add some examples "
         "that lack it."
     )
-    holders = np.mean([words[0] in text for text in lower]) if words and pile else 0
-    if finds_none and holders > _NOTABLE:
+    with_word = np.mean([words[0] in text for text in lower]) if words and pile else 0
+    if with_word > 2 * accepted:
         caveat += (
-            f' About {holders:.0%} of the pile contains "{words[0]}". If that word is what makes '
-            "a match, the share given here is too low: search for the word instead."
+            f' About {with_word:.0%} of the pile contains "{words[0]}", but only {accepted:.0%} is '
+            "accepted. If that word is what makes a match, the examples are narrower than the "
+            "matches, and most matches are missed: add examples from the pile, or review it."
         )
     return caveat

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from keras_mvae.review.learning import Fit
+from keras_mvae.scoring.search import Estimate
 
 SPOT_CHECK_EVERY = 10
 
 
-class Asker:
-    """Chooses among groups of near-copies by what the model believes, and by chance."""
+class QueryStrategy:
+    """Chooses among records by what the model believes, and by chance."""
 
     def __init__(self, goal: str, sizes: np.ndarray, seed: int) -> None:
         self._goal, self._sizes = goal, sizes
@@ -16,13 +16,13 @@ class Asker:
         self._luck = np.random.default_rng(seed).exponential(size=len(sizes))
         self._is_spot_check = np.zeros(len(sizes), bool)
 
-    def choose(self, fit: Fit, unread: np.ndarray, count: int, read: int) -> np.ndarray:
-        """Up to `count` of the `unread` groups in reading order, after `read` others."""
+    def choose(self, estimate: Estimate, unread: np.ndarray, count: int, read: int) -> np.ndarray:
+        """Up to `count` of the `unread` records in reading order, after `read` others."""
         if self._goal == "find_all":
-            return _best(unread, fit.scores[unread], count)
+            return _best(unread, estimate.held_out[unread], count)
         places = read + 1 + np.arange(min(count, len(unread)))
         is_check = places % SPOT_CHECK_EVERY == 0
-        doubt = np.minimum(fit.probabilities, 1 - fit.probabilities)
+        doubt = np.minimum(estimate.chances, 1 - estimate.chances)
         chosen = np.empty(len(places), np.int64)
         chosen[~is_check] = _best(unread, (doubt * self._sizes)[unread], (~is_check).sum())
         # Drawing in proportion to each label's standard deviation does most for the share.
@@ -32,16 +32,16 @@ class Asker:
         self._is_spot_check[chosen] = is_check
         return chosen
 
-    def reason(self, fit: Fit, group: int) -> str:
+    def reason(self, estimate: Estimate, record: int) -> str:
         if self._goal == "find_all":
             return "Of the unread texts, this is among the likeliest to match."
-        if self._is_spot_check[group]:
+        if self._is_spot_check[record]:
             return "This is a spot check, drawn by chance to see what the model may be missing."
-        if 0.25 <= fit.probabilities[group] <= 0.75:
+        if 0.25 <= estimate.chances[record] <= 0.75:
             return "The model is unsure about this text, so your answer teaches it most."
-        guess = "a match" if fit.probabilities[group] > 0.5 else "no match"
+        guess = "a match" if estimate.chances[record] > 0.5 else "no match"
         return f"The model leans towards {guess}, but a mistake here would matter most."
 
 
-def _best(groups: np.ndarray, worth: np.ndarray, count: int) -> np.ndarray:
-    return groups[np.argsort(-worth, kind="stable")[:count]]
+def _best(records: np.ndarray, worth: np.ndarray, count: int) -> np.ndarray:
+    return records[np.argsort(-worth, kind="stable")[:count]]

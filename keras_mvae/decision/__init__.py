@@ -1,0 +1,1 @@
+"""From held-out scores to probabilities, a threshold, a share and a verdict."""

@@ -1,0 +1,31 @@
+"""Where a score turns from no to yes."""
+
+import numpy as np
+from scipy import stats
+
+from keras_mvae.constants import CONSTANTS
+
+
+def recall_threshold(held_out: np.ndarray, recall: float) -> float:
+    """A new score falls below the k-th lowest of n held-out ones k / (n + 1) of the time.
+
+    Where even the lowest would miss too many, scores are taken to be normally distributed.
+    """
+    count, threshold = len(held_out), np.quantile(held_out, 1 - recall, method="weibull")
+    if count / (count + 1) < recall < 1:
+        reach = stats.t.ppf(recall, count - 1) * held_out.std(ddof=1) * np.sqrt(1 + 1 / count)
+        threshold = min(threshold, held_out.mean() - reach)
+    return float(threshold) - 1e-6
+
+
+def pile_threshold(scores: np.ndarray, chances: np.ndarray, recall: float | None) -> float:
+    """The threshold with the best expected F1 on texts like these, or with that `recall`."""
+    order = np.argsort(-scores)
+    right = np.append(0, np.cumsum(chances[order]))
+    if recall is None:
+        count = np.argmax(right / (np.arange(len(right)) + right[-1]))
+        count = min(count, (chances >= CONSTANTS["calibration/least_chance"]).sum())
+    else:
+        count = np.searchsorted(right, recall * right[-1])
+    edges = np.concatenate([[scores.max() + 1], scores[order], [scores.min() - 1]])
+    return float(edges[count : count + 2].mean())

@@ -1,0 +1,108 @@
+"""The one learner with a pile: ridge regression of the labels on fixed features.
+
+Features are measured from the pile's mean, so a single example already gives a direction. Matches
+are fitted closely and the others loosely, and there is an intercept. The direction is then that
+from the pile to what the matches have in common, turned a little away from each text that is known
+not to match. Unlabelled texts enter only through the mean.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from keras_mvae.constants import CONSTANTS
+from keras_mvae.modalities.protocol import Views
+from keras_mvae.networks.inputs import take_rows
+from keras_mvae.scoring.scorer import Parts
+
+_FIRST_AND_LAST = 1_000
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """Scores are in standard deviations of the pile, and given for every row of the features."""
+
+    weights: Parts
+    intercept: float
+    scores: np.ndarray
+    held_out: np.ndarray  # each as if that row had not been labelled
+    corrections: np.ndarray  # in both, for the sample: what a row lost by being in the mean
+
+
+def ridge(
+    kernel: np.ndarray, is_match: np.ndarray, weights: np.ndarray | float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's coefficient, and its leave-one-out score without the intercept."""
+    noise = np.where(is_match, CONSTANTS["ridge/match"], CONSTANTS["ridge/other"]) / weights
+    prior, targets = CONSTANTS["ridge/intercept"], np.where(is_match, 1.0, -1.0)
+    inverse = linalg.inv(kernel + prior + np.diag(noise), assume_a="pos", check_finite=False)
+    coefficients = inverse @ targets
+    residuals = coefficients / inverse.diagonal()
+    intercepts = prior * (coefficients.sum() - inverse.sum(0) * residuals)
+    return coefficients, targets - residuals - intercepts
+
+
+def _products(left: Views, right: Views) -> np.ndarray:
+    parts = (left[name] @ right[name].T for name in left)
+    return np.sum([p.toarray() if sparse.issparse(p) else p for p in parts], axis=0, dtype=float)
+
+
+def _times(features: Views, weights: Parts) -> np.ndarray:
+    return np.sum([rows @ weights[name] for name, rows in features.items()], axis=0, dtype=float)
+
+
+def _first_and_last(places: np.ndarray) -> np.ndarray:
+    return np.union1d(places[:_FIRST_AND_LAST], places[-_FIRST_AND_LAST:])
+
+
+class Learner:
+    """Fits labelled rows of `features`, whose first `sampled` rows stand for the pile."""
+
+    def __init__(self, features: Views, sampled: int) -> None:
+        self.features, self._sample = features, slice(sampled)
+        of_pile = take_rows(features, self._sample)
+        self._mean = {name: rows.mean(0).astype(np.float32) for name, rows in of_pile.items()}
+        self._along_mean = _times(features, self._mean)
+        self._square = self._along_mean[self._sample].mean()
+        squares = sum((rows * rows).sum(1) for rows in of_pile.values())
+        from_mean = squares - 2 * self._along_mean[self._sample] + self._square
+        self._variance = max(from_mean.mean(), 1e-6)
+        self._pull_on_mean = from_mean / (sampled - 1)
+        self._rows, self._products = np.zeros(0, np.int64), np.zeros((0, 0))
+
+    def _kernel(self, rows: np.ndarray, trained: Views) -> np.ndarray:
+        """Centred and scaled. Only the rows that the last fit did not have cost anything."""
+        _, kept, before = np.intersect1d(rows, self._rows, return_indices=True)
+        new, products = np.delete(np.arange(len(rows)), kept), np.empty((len(rows), len(rows)))
+        products[np.ix_(kept, kept)] = self._products[np.ix_(before, before)]
+        products[:, new] = _products(trained, take_rows(trained, new))
+        products[new] = products[:, new].T
+        self._rows, self._products = rows, products
+        along = self._along_mean[rows]
+        return (products - along - along[:, None] + self._square) / self._variance
+
+    def fit(self, rows: np.ndarray, is_match: np.ndarray, weights: np.ndarray) -> LinearFit:
+        """Learn from distinct `rows`, oldest first. Of very many, the first and last are used."""
+        used = np.concatenate([_first_and_last(np.flatnonzero(is_match == k)) for k in (1, 0)])
+        rows, trained = rows[used], take_rows(self.features, rows[used])
+        coefficients, left_out = ridge(self._kernel(rows, trained), is_match[used], weights[used])
+        coefficients = (coefficients / self._variance).astype(np.float32)
+        direction = {
+            name: block.T @ coefficients - coefficients.sum() * self._mean[name]
+            for name, block in trained.items()
+        }
+        origin = sum(float(self._mean[name] @ values) for name, values in direction.items())
+        scores = _times(self.features, direction) - origin
+        held_out, corrections = scores.copy(), coefficients.sum() * self._pull_on_mean
+        held_out[rows] = left_out
+        held_out[self._sample] += corrections
+        scores[self._sample] += corrections
+        mean, spread = held_out[self._sample].mean(), max(held_out[self._sample].std(), 1e-6)
+        return LinearFit(
+            {name: values / np.float32(spread) for name, values in direction.items()},
+            float(-(origin + mean) / spread),
+            (scores - mean) / spread,
+            (held_out - mean) / spread,
+            corrections / spread,
+        )
