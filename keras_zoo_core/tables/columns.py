@@ -11,17 +11,17 @@ from keras_zoo_core.tables.table import Table, TableError
 log = logging.getLogger(__name__)
 
 # What databases and reference managers call a record's main fields, the surest name first.
-RECORD_FIELDS = {
+RECORD_FIELDS: dict[str, tuple[str, ...]] = {
     "title": ("ti", "article_title", "document_title", "primary_title"),
     "abstract": ("ab", "abstract_note", "notes_abstract", "other_abstract"),
-    "authors": ("author", "au", "author_names", "first_authors", "short_authors"),
-    "year": ("py", "publication_year"),
+    "authors": ("author", "author_names", "first_authors", "short_authors"),
+    "year": ("publication_year",),
     "journal": (
-        *("so", "source_title", "publication_title", "publication_name", "journal_book"),
+        *("source_title", "publication_title", "publication_name", "journal_book"),
         *("journaltitle", "secondary_title", "alternate_title3", "journal_name", "booktitle"),
     ),
-    "doi": ("di",),
-    "pmid": ("pm", "pubmed_id", "medline_pmid"),
+    "doi": (),
+    "pmid": ("pubmed_id", "medline_pmid"),
 }
 OTHER_NAMES = {
     "text": (

@@ -9,7 +9,7 @@ import rispy.config
 
 from keras_zoo_core.tables.categories import MARKS, read_marks
 from keras_zoo_core.tables.cells import NO_ABSTRACT, cell_text, plain_values
-from keras_zoo_core.tables.columns import matching_columns, record_names
+from keras_zoo_core.tables.columns import RECORD_FIELDS, matching_columns, record_names
 from keras_zoo_core.tables.table import Table, TableError
 
 _ASREVIEW_LABEL = re.compile(r"ASReview_(relevant|irrelevant)")
@@ -22,21 +22,24 @@ _DECISIONS = (
 )
 _MAY_BE_DECISIONS = ("decision", "mark", "label", "labels")
 _UNDECIDED = dict.fromkeys(["skip", "maybe", "unsure", "undecided"])
-_IDENTIFIERS = {"doi": r"10\.\d+/\S+", "pmid": r"[1-9]\d*", "year": r"\d{4}"}
+_IDENTIFIERS = {"doi": r"10\.\d+/\S+", "pmid": r"\b[1-9]\d*", "year": r"\d{4}"}
 
 
 def standard_names(columns: Sequence[str]) -> dict[str, str]:
     """Each column's name in a record: its own, unless it is a main field or a tag."""
     is_web_of_science = {"PT", "TI"} <= set(columns)
     tags = rispy.config.WOK_TAG_KEY_MAPPING if is_web_of_science else {}
-    return {column: tags.get(column, column) for column in columns} | record_names(columns)
+    names = [tags.get(column, column) for column in columns]
+    main = record_names(names)
+    return {column: main.get(name, name) for column, name in zip(columns, names, strict=True)}
 
 
 def record_fields(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Those of title, abstract, authors, year, journal, doi and pmid that the table has."""
     fields = {
         field: [clean_field(field, cell_text(cell)) for cell in plain_values(rows[column])]
-        for column, field in record_names(table.columns).items()
+        for column, field in standard_names(table.columns).items()
+        if field in RECORD_FIELDS
     }
     return pd.DataFrame(fields, rows.index, dtype=object)
 

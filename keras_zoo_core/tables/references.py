@@ -35,11 +35,12 @@ _ENDNOTE_NAMES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Format:
     start: str  # the pattern of the line that every record has once
     tagged: str  # that of a line that begins a field
     names: Mapping[str, str]
+    fewest_tags: int = 2
 
 
 _RIS = _Format(
@@ -50,7 +51,7 @@ _WEB_OF_SCIENCE = _Format(
     r"PT [A-Z]\s*$", r"([A-Z][A-Z0-9])( .*|$)", rispy.config.WOK_TAG_KEY_MAPPING
 )
 _ENDNOTE = _Format(r"%0 +[A-Z]", r"(%\S)( .*|$)", _ENDNOTE_NAMES)
-_BIBTEX = _Format(r"\s*@[A-Za-z]+\s*\{[^{}]*[,=]", "", {})
+_BIBTEX = _Format(r"\s*@[A-Za-z]+\s*\{[^{}]*[,=]", r".*=", {}, fewest_tags=1)
 _FORMATS = (_RIS, _PUBMED, _WEB_OF_SCIENCE, _ENDNOTE, _BIBTEX)
 _START = re.compile("|".join(f"({kind.start})" for kind in _FORMATS))
 _END = re.compile(r"(ER(\s+[-\u2013])?|EF|FN (Clarivate|Thomson|ISI).*|VR 1\.0|<\d+\.? ?>)$")
@@ -76,8 +77,10 @@ class _Record:
 def looks_like_references(source: Source) -> bool:
     """Raises TableError for an export that cannot be read."""
     head = source.head[:500]
-    if any(map(_START.match, head)):
-        return True
+    for kind in {_started(line) for line in head}:
+        # One line alone could be a text, such as "TY - see you".
+        if kind and sum(bool(re.match(kind.tagged, line)) for line in head) >= kind.fewest_tags:
+            return True
     for name, (signature, instead) in _UNREADABLE.items():
         if re.search(signature, "".join(head)):
             raise TableError(
@@ -111,8 +114,7 @@ def _records(source: Source) -> list[_Record]:
     asides: dict[int, list[int]] = {}  # the lines outside any record, by the record before them
     for number, line in enumerate(re.split(r"\r*\n|\r", "".join(source.lines())), 1):
         line = line.lstrip("\ufeff").rstrip()  # Joined files keep their byte order marks.
-        start = _START.match(line)
-        kind = _FORMATS[start.lastindex - 1] if start and start.lastindex else None
+        kind = _started(line)
         may_have_ended = not current or (not previous and current.kind in (_ENDNOTE, _BIBTEX))
         if current and kind is current.kind and (kind is _BIBTEX or not current.has_start):
             current.has_start = True
@@ -137,6 +139,11 @@ def _records(source: Source) -> list[_Record]:
             "%s: skipping what stands between records, first at line %s.", source.path, first
         )
     return records
+
+
+def _started(line: str) -> _Format | None:
+    start = _START.match(line)
+    return _FORMATS[start.lastindex - 1] if start and start.lastindex else None
 
 
 def _fields(record: _Record) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ import rispy.config
 
 from keras_zoo_core.tables.categories import MARKS
 from keras_zoo_core.tables.cells import cell_text, encodable, plain_values
-from keras_zoo_core.tables.columns import OTHER_NAMES, RECORD_FIELDS, column_key
+from keras_zoo_core.tables.columns import OTHER_NAMES, column_key
 from keras_zoo_core.tables.records import clean_field, standard_names
 from keras_zoo_core.tables.references import RIS_NAMES, is_list
 
@@ -65,6 +65,8 @@ def _lines(row: dict[str, str]) -> Iterator[str]:
 def _tagged(row: dict[str, str]) -> Iterator[tuple[str, str]]:
     yield "TY", _reference_type(row)
     row.pop("type_of_reference", None)
+    if "/" in row.get("year", ""):
+        row.setdefault("date", row["year"])
     texts = [name for name in row if column_key(name) in ("text", *OTHER_NAMES["text"])]
     if texts and "abstract" not in row:
         row["abstract"] = row.pop(texts[0])
@@ -89,7 +91,7 @@ def _tagged(row: dict[str, str]) -> Iterator[tuple[str, str]]:
                 text = re.sub(r"(<p>)?ASReview_(relevant|irrelevant|not_seen)(</p>)?", "", text)
             yield from ((tag, line.strip()) for line in text.splitlines())
         else:
-            yield tag, clean_field(key, text) if key in RECORD_FIELDS else text
+            yield tag, clean_field(key, text) or text
 
 
 def _decision(row: Mapping[str, str], name: str) -> bool | None:

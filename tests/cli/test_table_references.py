@@ -203,6 +203,16 @@ def test_lines_between_records_are_named_and_skipped(opened, caplog):
     assert "between records, first at line 1" in caplog.text
 
 
+@pytest.mark.parametrize("line", ["TY - see you", "%0 Battery left", "@ana {hi, there}", "PT A"])
+def test_a_text_that_begins_like_a_record_is_a_text(opened, line):
+    assert texts(opened(f"Hello\n{line}\nBye\n", "txt")) == ["Hello", line, "Bye"]
+
+
+def test_a_tags_letters_name_an_identifier_only_in_web_of_science(opened):
+    assert fields(opened("PT\tTI\tPM\nJ\tNaps\t12\n", "tsv"))["pmid"].tolist() == ["12"]
+    assert "pmid" not in fields(opened("text,PM\nSmog again,12\n"))
+
+
 def test_an_abstract_keeps_its_sections(opened):
     for content in (
         "TY  - JOUR\nAB  - AIMS: To\n rest.\nRESULTS: None.",
