@@ -7,8 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from keras_zoo_cli.options import AnyOptions, Options
-
 READING_OPTIONS = ("format", "encoding", "delimiter", "quoting", "header_row", "sheet", "decimal")
 
 _LARGEST_SEED = 2**31 - 1
@@ -197,29 +195,6 @@ def add_reading(
             group.add_argument(f"--{file}-{name}", **settings).help = argparse.SUPPRESS
 
 
-def for_file(arguments: argparse.Namespace, file: str) -> argparse.Namespace:
-    """The arguments, with those given for one file alone in place of the general ones."""
-    own = {
-        name.removeprefix(f"{file}_"): value
-        for name, value in vars(arguments).items()
-        if name.startswith(f"{file}_") and value is not None
-    }
-    vars(arguments).setdefault("passed_over", {})  # shared by the copies
-    return argparse.Namespace(**vars(arguments) | own | {"file_role": file})
-
-
-def pass_over(arguments: AnyOptions, name: str, why: str) -> None:
-    """Refuse an option that means nothing for this file, unless the other file can use it."""
-    if isinstance(arguments, Options):
-        return arguments.pass_over(name, why)
-    given = vars(arguments)
-    role = given.get("file_role")
-    is_shared = role and given.get(f"{role}_{name}") is None
-    has_two_files = given.get("interest") and given.get("pile")
-    if not (is_shared and has_two_files) or given["passed_over"].setdefault(name, role) != role:
-        refuse_options(arguments, [name], why)
-
-
 def refuse_options(arguments: argparse.Namespace, names: Sequence[str], why: str) -> None:
     """Ignoring an option would mislead. `why` goes on from the option's name."""
     for name in names:
@@ -247,12 +222,6 @@ def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]
         return int(text)
 
     return convert
-
-
-def share(text: str) -> float:
-    if not re.fullmatch(r"0?\.\d*[1-9]\d*", text):
-        raise argparse.ArgumentTypeError(f"give a share between 0 and 1, such as 0.9, not {text!r}")
-    return float(text)
 
 
 def part(text: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import importlib
 import shlex
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -19,7 +19,7 @@ from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.tables import write_table
 
 
-def finder_demo(arguments: Namespace) -> None:
+def finder_demo(arguments: Options) -> None:
     interest, pile = examples.app_reviews()
     print(
         f"These app reviews are made up, and far easier than real ones. Given {len(interest)} bug "

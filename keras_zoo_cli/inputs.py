@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from keras_zoo_cli.arguments import pass_over
 from keras_zoo_cli.options import AnyOptions
 from keras_zoo_core.tables import (
     DEGREE_LIMITS,
@@ -16,7 +15,7 @@ from keras_zoo_core.tables import (
     ReadOptions,
     Table,
     TableError,
-    open_table,
+    read_sources,
 )
 from keras_zoo_core.tables.cells import joined_texts
 from keras_zoo_core.tables.columns import find_text_columns, matching_columns, missing_column
@@ -24,7 +23,9 @@ from keras_zoo_core.tables.columns import find_text_columns, matching_columns, m
 log = logging.getLogger(__name__)
 
 
-def open_input(path: Path, options: AnyOptions, expected: Sequence[str] = ()) -> Table:
+def open_input(
+    paths: Path | Sequence[Path], options: AnyOptions, expected: Sequence[str] = ()
+) -> Table:
     """`expected` names columns, besides those in options, that help to find the header."""
     given, named = vars(options), list(expected)
     for name, value in given.items():
@@ -33,9 +34,12 @@ def open_input(path: Path, options: AnyOptions, expected: Sequence[str] = ()) ->
     reading = {
         field.name: given[field.name] for field in fields(ReadOptions) if field.name in given
     }
-    table = open_table(path, ReadOptions(**reading, expected_columns=tuple(named)))
+    table = read_sources(
+        [paths] if isinstance(paths, Path) else paths,
+        ReadOptions(**reading, expected_columns=tuple(named)),
+    )
     for name in table.unused_options:
-        pass_over(options, name, f"means nothing for a file like {table.path}. Leave it out.")
+        options.pass_over(name, f"means nothing for a file like {table.path}. Leave it out.")
     return table
 
 
@@ -44,7 +48,7 @@ def text_columns(table: Table, options: AnyOptions, *, required: bool = True) ->
     given = options.text_column or []
     if not table.has_header and not all(matching_columns(table.columns, [n]) for n in given):
         why = f"names a column, but {table.path} was read as plain texts, which have none."
-        pass_over(options, "text_column", f"{why} If it is a table, add --format csv.")
+        options.pass_over("text_column", f"{why} If it is a table, add --format csv.")
         given = []
     columns = find_text_columns(table, given)
     if required and not columns:

@@ -15,6 +15,7 @@ class Options:
     """The options that both programs have, named as on the command line."""
 
     command: str
+    module: str | None = None  # where the command's function is, if not with the others
     given: frozenset[str] = frozenset()  # the names of those that were typed
     quiet: bool = False
     debug: bool = False

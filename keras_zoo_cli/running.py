@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from keras_zoo_cli.arguments import parse
+from keras_zoo_cli.arguments import parse, refuse_options
 from keras_zoo_cli.options import AnyOptions, Options
 from keras_zoo_cli.wording import in_command_terms
+from keras_zoo_core.cluster import grow_gpu_memory_on_demand
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +30,12 @@ def untyped(parsed: argparse.Namespace) -> argparse.Namespace:
     values = vars(shared) | {
         k: v for k, v in vars(parsed).items() if v is not None or k not in vars(shared)
     }
-    names = ("interest", "pile", "table", "model", "liwc", "word_vectors")
     return argparse.Namespace(
         **values,
         verbose=int(not parsed.quiet and sys.stderr.isatty()),
-        inputs=[*map(values.get, names), *values.get("marked", [])],
-        tables_written=[values["output"], values.get("to_read")],
+        inputs=[*map(values.get, ("table", "model", "word_vectors"))],
+        tables_written=[values["output"]],
+        pass_over=lambda name, why: refuse_options(parsed, [name], why),
     )
 
 
@@ -46,11 +47,14 @@ def run(
 ) -> int:
     """Call the chosen function of the module `commands`, which is imported only now."""
     parsed = parse(parser, sys.argv[1:] if argv is None else argv)
-    options = kind.of(parsed) if kind else untyped(parsed)
+    try:
+        options = kind.of(parsed) if kind else untyped(parsed)
+    except ValueError as error:
+        parser.exit(BAD_INPUT, f"{parser.prog}: error: {error}\n")
     try:
         with _messages(options), _termination_as_interrupt():
             _clear_up()
-            getattr(importlib.import_module(commands), options.command)(options)
+            getattr(importlib.import_module(options.module or commands), options.command)(options)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print(f"{parser.prog}: interrupted.", file=sys.stderr)
@@ -81,6 +85,7 @@ def _clear_up() -> None:
 @contextmanager
 def tensorflow_session(options: AnyOptions) -> Iterator[None]:
     """Load TensorFlow, once the input is known to be good, and set up what training asked for."""
+    grow_gpu_memory_on_demand()
     if "tensorflow" not in sys.modules and not options.debug:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         with _held_back_stderr(), _uncollected():

@@ -69,6 +69,8 @@ def test_only_the_loaders_import_migrations():
     assert importers == {
         "keras_mvae/model_file.py",
         "keras_sal/estimators/sentiment.py",
+        "keras_zoo_cli/mvae/merging.py",
+        "keras_zoo_cli/mvae/sheets.py",
         "keras_zoo_core/encoders/loading.py",
         # Keras loads a network through these classes' `from_config`.
         "keras_mvae/networks/mvae.py",

@@ -1,30 +1,27 @@
 """The commands from start to end, imports included, at their usual size and ten times that.
 
-    python -m benchmarks.speed.commands [--scale 1] [--columns 100]
-
-Where KERAS_ZOO_RELEASED names the source folder of version 0.1.0, its `keras-sal predict` is timed
-on the same file, with a model that it trained on the same rows.
+Time: about 5 minutes.
+Data: made up.
 """
 
-import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, print_table
 from keras_zoo_core.tables import write_table
 
 _ROOT = Path(__file__).parents[2]
 _PROGRAMS = {"keras-mvae": "keras_zoo_cli.mvae.parser", "keras-sal": "keras_zoo_cli.sal.parser"}
-_RELEASED_SAL = "keras_zoo_cli.sal"
 _MEASURED = (
     "import resource, sys; from {} import main; code = main(); "
     "used = resource.getrusage(resource.RUSAGE_SELF); "
@@ -32,12 +29,12 @@ _MEASURED = (
 )
 
 
-def timed(line: str, released: str | None = None) -> dict[str, float]:
+def timed(line: str) -> dict[str, float]:
     program, *words = line.split()
-    code = _MEASURED.format(_RELEASED_SAL if released else _PROGRAMS[program])
+    code = _MEASURED.format(_PROGRAMS[program])
     # A child starts with its parent's peak memory, unless a small process stands in between.
     command = ["sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-c", code, *words, "-q"]
-    environment = os.environ | {"PYTHONPATH": released or str(_ROOT), "KERAS_ZOO_CACHE": "cache"}
+    environment = os.environ | {"PYTHONPATH": str(_ROOT), "KERAS_ZOO_CACHE": "cache"}
     start = time.perf_counter()
     printed = subprocess.check_output(command, env=environment)
     seconds, (cpu, memory) = time.perf_counter() - start, printed.split()[-2:]
@@ -64,12 +61,12 @@ def write_texts(path: str, rows: int, first_word: int = 0) -> None:
     write_table(path, [pd.DataFrame({"text": [" ".join(row) for row in chosen]})])
 
 
-def measurements(scale: float, columns: int) -> Iterator[dict[str, object]]:
+def measurements(scales: Sequence[float], columns: int) -> Iterator[dict[str, object]]:
     def sizes(usual: int) -> list[int]:
-        return [max(100, round(usual * scale * times)) for times in (1, 10)]
+        return [max(100, round(usual * scale)) for scale in scales]
 
-    def row(name: str, rows: int, line: str, released: str | None = None) -> dict[str, object]:
-        return {"Command": name, "Rows": f"{rows:,}", **timed(line, released)}
+    def row(name: str, rows: int, line: str) -> dict[str, object]:
+        return {"Command": name, "Rows": f"{rows:,}", **timed(line)}
 
     write_texts("examples.csv", 40, first_word=4500)
     for rows in sizes(2_000):
@@ -88,19 +85,20 @@ def measurements(scale: float, columns: int) -> Iterator[dict[str, object]]:
         write_utterances("new.csv", rows, columns)
         yield row("`keras-sal predict`", rows, predict)
     yield row("`keras-sal predict --adapt`", rows, f"{predict} --adapt")
-    if released := os.environ.get("KERAS_ZOO_RELEASED"):
-        timed(f"keras-sal fit train-{trained}.csv -o {trained}.keras", released)
-        yield row("`keras-sal predict`, version 0.1.0", rows, predict, released)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = command_line(__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of rows")
     parser.add_argument("--columns", type=int, default=100, help="features in each utterance")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
+    scales = [0] if arguments.quick else [arguments.scale, 10 * arguments.scale]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        table = pd.DataFrame(measurements(arguments.scale, arguments.columns))
-    print_table(f"The commands, with {arguments.columns} features in each utterance", table)
+        # Each command starts a process, so there is time for only one in a quick run.
+        rows = islice(measurements(scales, arguments.columns), 1 if arguments.quick else None)
+        table = pd.DataFrame(rows)
+    title = f"The commands, with {arguments.columns} features in each utterance, on {cpu_name()}"
+    print_table(title, table)
 
 
 if __name__ == "__main__":

@@ -1,240 +1,189 @@
 """What each keras-mvae command does. TensorFlow is imported only after the input is checked."""
 
 import logging
-from argparse import Namespace
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from keras_zoo_cli import demos
-from keras_zoo_cli.arguments import refuse_options, refuse_training_options
 from keras_zoo_cli.inputs import ModelInput, open_input, text_columns
+from keras_zoo_cli.mvae import merging
 from keras_zoo_cli.mvae.documents import LOCATION, interest_labels, model_input
 from keras_zoo_cli.mvae.findings import Findings, decisions
-from keras_zoo_cli.mvae.review.sheet import sheet_to_read
-from keras_zoo_cli.mvae.search import Search, read_search
-from keras_zoo_cli.mvae.wording import counted
+from keras_zoo_cli.mvae.options import FinderOptions
+from keras_zoo_cli.mvae.pile_marks import PileMarks
+from keras_zoo_cli.mvae.screening import Screening
+from keras_zoo_cli.mvae.search import read_examples, read_search
+from keras_zoo_cli.mvae.sheets import sheet_to_read
+from keras_zoo_cli.mvae.wording import counted, excerpt, person
 from keras_zoo_cli.outputs import Stream, announce, check_paths, emit, show, warn_of_unscored
-from keras_zoo_cli.running import tensorflow_session, verbosity
+from keras_zoo_cli.running import tensorflow_session
 from keras_zoo_core.saving import format_version
-from keras_zoo_core.tables import Table, write_table
+from keras_zoo_core.tables import Table
+
+if TYPE_CHECKING:
+    from keras_mvae import OneClassTextClassifier
 
 log = logging.getLogger(__name__)
-
-_TEXTS_TO_READ = 20
-_RECALL_TO_STOP = 0.95
-_EXAMPLES_IN_A_FOLD = 100
 
 demo = demos.finder_demo
 
 
-def find(arguments: Namespace) -> None:
-    if arguments.to_read is None:
-        refuse_options(arguments, ["count"], "needs --to-read.")
-    search = read_search(arguments)
-    assert search.pile is not None
-    if arguments.to_read is None and not search.marks_in_pile:
-        refuse_options(arguments, ["goal"], "needs --to-read, or marks.")
-    with tensorflow_session(arguments):
-        if arguments.to_read or search.marks_in_pile:
-            review = _start_review(search, arguments)
-            found = Findings.of_review(search.pile, review)
-        else:
-            found = Findings.of_model(search.pile, _fitted_model(search, arguments))
-        _say(found)
-        if found.review is not None and found.review.goal == "find_all":
-            log.info("%s", found.review.stopping(arguments.recall or _RECALL_TO_STOP).message)
-        if arguments.save_model:
-            found.model.save(arguments.save_model)
-            announce(arguments.save_model)
-        if arguments.output or not arguments.to_read:
+def find(options: FinderOptions) -> None:
+    if options.to_read is None:
+        options.refuse(["count"], "needs --to-read.")
+    elif options.output is None:
+        options.refuse(["only"], "needs -o beside --to-read.")
+    search = read_search(options)
+    with tensorflow_session(options):
+        found = Findings(Screening(search, options))
+        found.say()
+        if options.save_model:
+            found.model.save(options.save_model)
+            announce(options.save_model)
+        if options.output or not options.to_read:
             warn_of_unscored(int((found.pile.problems != "").sum()))
-            emit(arguments.output, [found.ranked()])
-        if arguments.report:
-            _report(search, found).write(arguments.report)
-        if arguments.to_read:
-            _write_next_texts(review, found, arguments)
+            emit(options.output, [found.ranked(options.output, options.only)])
+        if options.report:
+            from keras_zoo_cli.reports.finder import find_report
+
+            find_report(found).write(options.report)
+        if options.to_read:
+            _write_next_texts(found.screening, options)
 
 
-def _write_next_texts(review: Any, found: Findings, arguments: Namespace) -> None:
-    rows = review.next(arguments.count or _TEXTS_TO_READ)
-    if not len(rows):
-        log.warning("There is nothing left to read, so %s was not written.", arguments.to_read)
+def _write_next_texts(screening: Screening, options: FinderOptions) -> None:
+    if not (rows := screening.next(options.count).tolist()):
+        log.warning("There is nothing left to read, so %s was not written.", options.to_read)
         return
-    emit(arguments.to_read, [sheet_to_read(found.pile, rows, review.tickets(rows))])
+    emit(options.to_read, [sheet_to_read(screening, rows, screening.review.tickets(rows))])
     log.info(
         "Put y or n in the mark column of its %s, and save it. Then run this command with "
         "--marked %s, and a new name for --to-read.",
-        *(counted(len(rows), "row"), arguments.to_read),
+        *(counted(len(rows), "row"), options.to_read),
     )
 
 
-def review(arguments: Namespace) -> None:
-    from keras_zoo_cli.mvae.review.server import listen, serve
-    from keras_zoo_cli.mvae.review.session import Session
-
-    if arguments.strategy == "multi_worker":
-        raise ValueError("The review page runs on one machine. Leave --strategy multi_worker out.")
-    search = read_search(arguments)
-    _warn_of_unusable_rows(search)
-    with listen(arguments.port) as listener, tensorflow_session(arguments):
-        started = _start_review(search, arguments, background=True)
-
-        def findings() -> Findings:
-            assert search.pile is not None
-            return Findings.of_review(search.pile, started)
-
-        downloads: dict[str, Callable[[Path], None]] = {
-            "ranked.csv": lambda path: write_table(path, [findings().ranked()]),
-            "ranked.xlsx": lambda path: write_table(path, [findings().ranked()]),
-            "report.html": lambda path: _report(search, findings()).save(path),
-            "finder.keras": lambda path: findings().model.save(path),
-        }
-        serve(Session(search, started, arguments.recall or _RECALL_TO_STOP), downloads, listener)
-
-
-def fit(arguments: Namespace) -> None:
-    search = read_search(arguments)
-    _warn_of_unusable_rows(search)
-    with tensorflow_session(arguments):
-        if search.marks_in_pile:
-            model = _start_review(search, arguments).classifier
-        else:
-            model = _fitted_model(search, arguments)
-        if search.pile is None:
-            log.info("%s", model.verdict_)
-        else:
-            _say(Findings.of_model(search.pile, model))
-        model.save(arguments.save_model)
-    announce(arguments.save_model)
-
-
-def predict(arguments: Namespace) -> None:
-    table = _open_texts(arguments)
-    with tensorflow_session(arguments):
-        model = _loaded_model(arguments)
-        chunks = Stream(_input_for(model, table, arguments)).scored(
-            lambda rows: decisions(model.decision_function(rows)), decisions(np.zeros(0)), arguments
+def conflicts(options: FinderOptions) -> None:
+    search = read_search(options)
+    with tensorflow_session(options):
+        marks = PileMarks(search, options)
+        merging.take_in(marks)
+    if not (agreements := marks.agreements()):
+        raise ValueError(
+            f"No text has been marked by two reviewers in {marks.path}. Each marks with "
+            "--reviewer NAME, and --marked takes in another machine's file of marks."
         )
-        emit(arguments.output, chunks)
+    for one in agreements:
+        kappa = "undefined" if one.kappa is None else f"{one.kappa:.2f}"
+        show(
+            f"{person(one.first)} and {person(one.second)} agree on {one.agreed:,} of the "
+            f"{counted(one.both, 'record')} that both have marked. Cohen's kappa is {kappa}."
+        )
+    show(f"{counted(len(marks.conflicts), 'conflict')} to settle.")
+    for row in marks.conflicts:
+        start = excerpt(" ".join(marks.pile.identities[row][0].split()), 100)
+        show(f"\n{marks.pile.place(row)}: {start}")
+        for name, vote in sorted(marks.votes[row].items()):
+            show(f"  {person(name)}: {vote.mark}" + f" ({vote.note})" * bool(vote.note))
+    if options.output:
+        tickets = [marks.lessons[row].ticket for row in marks.conflicts]
+        emit(options.output, [sheet_to_read(marks, marks.conflicts, tickets)])
+    if marks.conflicts:
+        log.info("To settle them, run `review` with the same files and no reviewer's name.")
 
 
-def evaluate(arguments: Namespace) -> None:
-    if arguments.model:
+def fit(options: FinderOptions) -> None:
+    if options.pile:
+        search = read_search(options)
+        with tensorflow_session(options):
+            search.pile.warn_of_problems()
+            found = Findings(Screening(search, options))
+            found.say()
+            model = found.model
+    else:
+        names = [name for name in options.given if name.startswith("pile_")]
+        options.refuse([*names, "marks", "marked", "same_question"], "needs --pile.")
+        examples, counter_examples = read_examples(options)
+        with tensorflow_session(options):
+            from keras_mvae import OneClassTextClassifier
+
+            model = OneClassTextClassifier(**options.for_model).fit(
+                examples, counter_examples=counter_examples, **options.descriptions
+            )
+        log.info("%s", model.verdict_)
+    assert options.save_model
+    model.save(options.save_model)
+    announce(options.save_model)
+
+
+def predict(options: FinderOptions) -> None:
+    table = _open_texts(options)
+    with tensorflow_session(options):
+        model = _loaded_model(options)
+        chunks = Stream(_input_for(model, table, options)).scored(
+            lambda rows: decisions(model.decision_function(rows)), decisions(np.zeros(0)), options
+        )
+        emit(options.output, chunks)
+
+
+def evaluate(options: FinderOptions) -> None:
+    if options.model:
         names = ["recall", "numeric_columns", "liwc", "no_location", "examples", "strategy"]
-        refuse_training_options(arguments, *names, *(["seed"] if arguments.seed else []))
-    table = _open_texts(arguments)
+        options.refuse_training(*names, "seed")
+    table = _open_texts(options)
     rows = table.read()
-    labels = interest_labels(table, rows, arguments)
-    with tensorflow_session(arguments):
+    labels = interest_labels(table, rows, options)
+    with tensorflow_session(options):
         import keras_mvae
 
-        if arguments.model:
-            model = _loaded_model(arguments)
-            source = _input_for(model, table, arguments)
+        if options.model:
+            model = _loaded_model(options)
+            source = _input_for(model, table, options)
         else:
-            model = keras_mvae.OneClassTextClassifier(**_model_options(arguments))
-            location = False if arguments.no_location else None
-            source = model_input(table, arguments, arguments.numeric_columns, location=location)
+            model = keras_mvae.OneClassTextClassifier(**options.for_model)
+            location = False if options.no_location else None
+            source = model_input(table, options, options.numeric_columns, location=location)
         frame, keep = source.training_rows(rows, {"label": labels})
         result = keras_mvae.evaluate(
             frame[keep],
             np.array(labels, object)[keep].astype(bool),
             model=model,
-            folds=arguments.folds,
-            examples=arguments.examples or _EXAMPLES_IN_A_FOLD,
-            random_state=arguments.seed,
+            folds=options.folds,
+            examples=options.examples,
+            random_state=options.seed,
         )
         show(
             f"{result.verdict}\n\n{result.readable_table.to_string(index=False)}\n\n{result.method}"
         )
-        if arguments.output:
-            emit(arguments.output, [result.table])
-        if arguments.report:
+        if options.output:
+            emit(options.output, [result.table])
+        if options.report:
             from keras_zoo_cli.reports.finder import evaluation_report
 
-            evaluation_report(result, arguments.table.name).write(arguments.report)
+            evaluation_report(result, table.path.name).write(options.report)
 
 
-def _say(found: Findings) -> None:
-    """Doubt is a warning, so that --quiet does not hide it."""
-    log.log(logging.INFO if found.model.trust_ == "clear" else logging.WARNING, "%s", found.summary)
-
-
-def _open_texts(arguments: Namespace) -> Table:
+def _open_texts(options: FinderOptions) -> Table:
     """The table to score. A wrong model file or column is reported before TensorFlow loads."""
-    check_paths(arguments)
-    if arguments.model:
-        format_version(arguments.model, "OneClassTextClassifier")
-    table = open_input(arguments.table, arguments)
-    text_columns(table, arguments)
+    check_paths(options)
+    if options.model:
+        format_version(options.model, "OneClassTextClassifier")
+    assert options.table
+    table = open_input(options.table, options)
+    text_columns(table, options)
     return table
 
 
-def _input_for(model: Any, table: Table, arguments: Namespace) -> ModelInput:
+def _input_for(model: "OneClassTextClassifier", table: Table, options: FinderOptions) -> ModelInput:
     columns = [name for names in model.columns_.values() for name in names]
     numeric = [name for name in columns if name not in LOCATION]
-    return model_input(table, arguments, numeric, location=len(numeric) < len(columns))
+    return model_input(table, options, numeric, location=len(numeric) < len(columns))
 
 
-def _warn_of_unusable_rows(search: Search) -> None:
-    if search.pile is not None and len(bad := search.pile.problems[search.pile.problems != ""]):
-        log.warning("%s: skipping %s row(s); the first: %s.", search.pile.name, len(bad), bad[0])
-
-
-def _model_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        "preset": arguments.preset,
-        "encoder": arguments.encoder,
-        "encoder_prefix": arguments.encoder_prefix,
-        "recall": arguments.recall,
-        "numeric_columns": arguments.numeric_columns or None,
-        "liwc": arguments.liwc,
-        "random_state": arguments.seed,
-        "strategy": arguments.strategy,
-        "verbose": verbosity(arguments),
-    }
-
-
-def _fitted_model(search: Search, arguments: Namespace) -> Any:
+def _loaded_model(options: FinderOptions) -> "OneClassTextClassifier":
     from keras_mvae import OneClassTextClassifier
 
-    return OneClassTextClassifier(**_model_options(arguments)).fit(
-        search.examples,
-        unlabeled=search.pile and search.pile.documents,
-        counter_examples=search.counter_examples,
-        description=search.description,
-    )
-
-
-def _start_review(search: Search, arguments: Namespace, *, background: bool = False) -> Any:
-    from keras_mvae import Review
-
-    assert search.pile is not None
-    started = Review(
-        search.examples,
-        search.pile.documents,
-        goal=getattr(arguments, "goal", None) or "classify",
-        counter_examples=search.counter_examples,
-        description=search.description,
-        background=background,
-        **_model_options(arguments),
-    )
-    search.restore(started, search.marks_in_pile)
-    started.wait()
-    return started
-
-
-def _loaded_model(arguments: Namespace) -> Any:
-    from keras_mvae import OneClassTextClassifier
-
-    model = OneClassTextClassifier.load(arguments.model, encoder=arguments.encoder)
-    return model.set_params(verbose=verbosity(arguments) if arguments.command != "predict" else 0)
-
-
-def _report(search: Search, found: Findings) -> Any:
-    from keras_zoo_cli.reports.finder import find_report
-
-    return find_report(search, found)
+    assert options.model
+    model = OneClassTextClassifier.load(options.model, encoder=options.encoder)
+    return model.set_params(verbose=options.verbose if options.command != "predict" else 0)

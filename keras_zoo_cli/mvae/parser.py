@@ -1,11 +1,12 @@
 """keras-mvae: find more texts like the ones you have."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from keras_zoo_cli import arguments as shared
+from keras_zoo_cli.mvae.options import SETTLED, FinderOptions
 from keras_zoo_cli.running import run
 
 _PRESETS = ["default", "fast", "paper"]
@@ -15,7 +16,7 @@ _GOALS = ["classify", "find_all"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run(build_parser(), argv, "keras_zoo_cli.mvae.commands")
+    return run(build_parser(), argv, "keras_zoo_cli.mvae.commands", FinderOptions)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,12 +31,17 @@ def build_parser() -> argparse.ArgumentParser:
         keras-mvae evaluate finder.keras labelled.csv""",
     )
 
-    for add in (_add_find, _add_review, _add_fit, _add_predict, _add_evaluate, _add_demo):
-        add(commands)
+    _add_find(commands)
+    _add_review(commands)
+    _add_conflicts(commands)
+    _add_fit(commands)
+    _add_predict(commands)
+    _add_evaluate(commands)
+    _add_demo(commands)
     return parser
 
 
-def _add_find(commands: Any) -> None:
+def _add_find(commands: shared.Commands) -> None:
     find = shared.add_command(
         commands,
         "find",
@@ -44,10 +50,17 @@ def _add_find(commands: Any) -> None:
         keras-mvae find --describe "a card that has not arrived" pile.csv -o ranked.csv
         keras-mvae find examples/ reviews.xlsx --text-column Comment --preset fast --recall 0.95
         keras-mvae find interest.csv pile.csv --to-read round1.xlsx
-        keras-mvae find interest.csv pile.csv --marked round1.xlsx --to-read round2.xlsx""",
+        keras-mvae find interest.csv pile.csv --marked round1.xlsx --to-read round2.xlsx
+        keras-mvae find known.ris scopus.ris --pile pubmed.nbib --only matches -o included.ris""",
     )
     _add_both_files(find)
     shared.add_table_output(find, "the ranked pile, instead of to stdout,")
+    find.add_argument(
+        "--only",
+        choices=["matches", "included"],
+        help="write only the matches, once each; included leaves out the model's guesses, and so "
+        "does matches after a search for all",
+    )
     shared.add_report(find)
     find.add_argument("--save-model", type=Path, metavar="MODEL.keras", help="keep the model too")
     sheets = find.add_argument_group("reviewing in a spreadsheet")
@@ -60,19 +73,12 @@ def _add_find(commands: Any) -> None:
     sheets.add_argument(
         "--count", type=shared.whole_number(1), metavar="N", help="how many texts (default: 20)"
     )
-    _add_goal(sheets)
-    sheets.add_argument(
-        "--marked",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="take in such a file after you have marked it; may be repeated",
-    )
+    _add_reviewing(find)
     _add_search(find)
+    _add_training(find)
 
 
-def _add_review(commands: Any) -> None:
+def _add_review(commands: shared.Commands) -> None:
     review = shared.add_command(
         commands,
         "review",
@@ -81,18 +87,32 @@ def _add_review(commands: Any) -> None:
         keras-mvae review included.ris search.ris --goal find_all --recall 0.95""",
     )
     _add_both_files(review)
-    _add_goal(review)
     review.add_argument(
         "--port",
         type=shared.whole_number(1, 65_535),
-        default=0,
         metavar="N",
         help="the page's port on this machine (default: any free one)",
     )
+    review.set_defaults(module="keras_zoo_cli.mvae.review.command")
+    _add_reviewing(review)
     _add_search(review)
+    _add_training(review)
 
 
-def _add_fit(commands: Any) -> None:
+def _add_conflicts(commands: shared.Commands) -> None:
+    conflicts = shared.add_command(
+        commands,
+        "conflicts",
+        "list the texts on which reviewers disagree, with Cohen's kappa",
+        """keras-mvae conflicts known.ris search.ris
+        keras-mvae conflicts known.ris search.ris --marked ben.marks.jsonl -o conflicts.xlsx""",
+    )
+    _add_both_files(conflicts)
+    shared.add_table_output(conflicts, "the conflicts, as a sheet to mark,")
+    _add_search(conflicts)
+
+
+def _add_fit(commands: shared.Commands) -> None:
     fit = shared.add_command(
         commands,
         "fit",
@@ -101,18 +121,13 @@ def _add_fit(commands: Any) -> None:
         keras-mvae fit interest.csv --pile pile.csv -o finder.keras""",
     )
     fit.add_argument("interest", type=Path, nargs="?", help=_INTEREST)
-    fit.add_argument(
-        "--pile",
-        "--unlabeled",
-        type=Path,
-        metavar="FILE",
-        help="unmarked texts of both kinds; makes a much better model",
-    )
+    _add_pile(fit, "unmarked texts of both kinds, which make a much better model", "--unlabeled")
     shared.add_model_output(fit)
     _add_search(fit)
+    _add_training(fit)
 
 
-def _add_predict(commands: Any) -> None:
+def _add_predict(commands: shared.Commands) -> None:
     predict = shared.add_command(
         commands,
         "predict",
@@ -128,7 +143,7 @@ def _add_predict(commands: Any) -> None:
     shared.add_reading(predict, _ROLES)
 
 
-def _add_evaluate(commands: Any) -> None:
+def _add_evaluate(commands: shared.Commands) -> None:
     evaluate = shared.add_command(
         commands,
         "evaluate",
@@ -154,7 +169,7 @@ def _add_evaluate(commands: Any) -> None:
     shared.add_reading(evaluate, [*_ROLES, "label"])
 
 
-def _add_demo(commands: Any) -> None:
+def _add_demo(commands: shared.Commands) -> None:
     demo = shared.add_command(
         commands,
         "demo",
@@ -173,25 +188,55 @@ def _add_both_files(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
         "%(prog)s interest pile [options]\n       %(prog)s --describe TEXT pile [options]"
     )
-    parser.add_argument("interest", type=Path, help=_INTEREST)
     # With nargs="?" on either file, argparse would refuse options between the two.
-    parser.add_argument("pile", type=Path, help="the texts to search").required = False
+    parser.add_argument("interest", type=Path, help=_INTEREST).required = False
+    about = "the texts to search: a table, an export, or a folder of exports or text files"
+    parser.add_argument("first_pile", type=Path, metavar="pile", help=about).required = False
+    _add_pile(parser, "a further file or folder of the pile")
 
 
-def _add_goal(parser: Any) -> None:
+def _add_pile(parser: argparse.ArgumentParser, what: str, *other_names: str) -> None:
+    _add_repeated(parser, ["--pile", *other_names], Path, "FILE", what)
+
+
+def _add_repeated(
+    parser: shared.Group, names: list[str], kind: type, metavar: str, what: str
+) -> None:
     parser.add_argument(
+        *names, type=kind, action="append", metavar=metavar, help=f"{what}; may be repeated"
+    )
+
+
+def _add_reviewing(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reviewing")
+    group.add_argument(
         "--goal",
         choices=_GOALS,
         help="classify (default): ask about the texts that teach the model most; "
         "find_all: offer the likeliest matches, until --recall of them (default: 0.95) are found",
     )
+    group.add_argument(
+        "--reviewer",
+        type=_reviewer,
+        metavar="NAME",
+        help="mark in this name, and see no one else's marks",
+    )
+    group.add_argument(
+        "--part", type=shared.part, metavar="I/N", help="share the work: read only part I of N"
+    )
+
+
+def _reviewer(text: str) -> str:
+    name = " ".join(text.casefold().split())
+    if not re.search(r"\w", name) or name == SETTLED:
+        raise argparse.ArgumentTypeError("give a person's name; leave it out to settle conflicts")
+    return name
 
 
 def _add_search(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what to find")
-    group.add_argument(
-        "--describe", metavar="TEXT", help="say it in words, beside the examples or instead of them"
-    )
+    _add_repeated(group, ["--describe"], str, "TEXT", "say it in words, with or without examples")
+    _add_repeated(group, ["--describe-not"], str, "TEXT", "say what is not a match")
     group.add_argument(
         "--label-column",
         metavar="NAME",
@@ -202,13 +247,20 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
         metavar="VALUE",
         help="the label of the examples; rows with other labels are counter-examples",
     )
+    group = parser.add_argument_group("marks")
     group.add_argument(
         "--marks",
         type=Path,
         metavar="FILE.jsonl",
         help="where a review keeps your marks (default: beside the examples, as NAME.marks.jsonl)",
     )
-    _add_training(parser)
+    what = "take in a marked sheet or ranked table, or another machine's file of marks"
+    _add_repeated(group, ["--marked"], Path, "FILE", what)
+    group.add_argument(
+        "--same-question",
+        action="store_true",
+        help="keep the marks although the examples or the description have changed much",
+    )
     shared.add_reading(parser, _ROLES, ["interest", "pile"])
 
 
@@ -216,14 +268,14 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     group = shared.add_training(parser, _PRESETS)
     group.add_argument(
         "--recall",
-        type=shared.share,
+        type=float,
         metavar="SHARE",
         help="the share of the matches to catch (default: best F1 with a pile, else 0.9)",
     )
     group.add_argument(
         "--numeric-columns",
         type=lambda names: [name.strip() for name in names.split(",")],
-        default=[],
+        action="extend",
         metavar="A,B",
         help="columns of numbers to use beside the text",
     )

@@ -1,6 +1,10 @@
 """Numbers and texts as people read them. A share gets only the digits that are known."""
 
 import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from keras_mvae.review import Counts
 
 Interval = tuple[float, float]
 
@@ -10,6 +14,31 @@ _MOST_DECIMALS = 3
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def person(reviewer: str) -> str:
+    return reviewer or "unnamed"
+
+
+def counts(of: "Counts") -> str:
+    """What the pile holds and, once anything is decided, how far its screening has come."""
+    left_out = [counted(of.duplicates, "duplicate")] * bool(of.duplicates)
+    left_out += [f"{counted(of.blank, 'blank row')}, unscreened"] * bool(of.blank)
+    said = f"The pile has {counted(of.records, 'record')}"
+    said += f", beside {' and '.join(left_out)}." if left_out else "."
+    if of.unscreened == of.records and not of.skipped:
+        return said
+    known = f" and {of.known:,} known from the examples" if of.known else ""
+    skipped = f", {of.skipped:,} of them skipped or in conflict" if of.skipped else ""
+    return (
+        f"{said} With {of.screened:,} screened{known}, {of.included:,} are included and "
+        f"{of.excluded:,} excluded; {of.unscreened:,} are unscreened{skipped}."
+    )
+
+
+def recall_estimate(interval: Interval) -> str:
+    ends = dict.fromkeys(f"{end:.0%}" for end in _widened(interval, 0.01))
+    return f"You have probably found {' to '.join(ends)} of the matches."
 
 
 def excerpt(text: str, most: int = _EXCERPT) -> str:
@@ -27,6 +56,8 @@ def share(value: float, interval: Interval) -> str:
 
 
 def share_range(interval: Interval) -> str:
+    if interval[0] == interval[1] > 0:
+        return share(interval[0], interval)
     decimals = _decimals(interval)
     ends = _widened(interval, 10 ** -(decimals + 2))
     return " to ".join(dict.fromkeys(f"{end:.{decimals}%}" if end else "0%" for end in ends))

@@ -30,9 +30,10 @@ _MEASURES = {
 }
 
 
-def find_report(search: Search, found: Findings) -> Page:
-    scores, review = found.scores, found.review
-    is_unread = np.ones(len(scores), bool) if review is None else np.isnan(review.labels)
+def find_report(found: Findings) -> Page:
+    search, scores = found.search, found.scores
+    review = found.review if found.has_marks else None
+    is_unread = np.isnan(found.review.labels) & found.is_record
     page = Page(f"Matches in {found.pile.name}", _origin(search))
     page.verdict(found.headline, found.verdict)
     figures = {
@@ -72,8 +73,8 @@ def _origin(search: Search) -> str:
     given = {"example": search.examples, "counter-example": search.counter_examples}
     counts = [wording.counted(len(v), noun) for noun, v in given.items() if v is not None]
     parts = [f"{' and '.join(counts)} from {search.examples_name or 'marks'}"] if counts else []
-    if search.description:
-        parts.append(f"the description “{wording.excerpt(search.description)}”")
+    for description in search.descriptions:
+        parts.append(f"the description “{wording.excerpt(description)}”")
     return f"Found by keras-mvae, given {', and '.join(parts)}"
 
 
@@ -100,7 +101,7 @@ def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
     chosen = found.pile.documents.iloc[rows]
     reasons = found.model.explain(chosen.reset_index(drop=True))
     columns = {
-        found.pile.unit.capitalize(): chosen.index,
+        found.pile.table.unit.capitalize(): chosen.index,
         "Score": found.scores[rows].astype(float),
         "Text": list(map(wording.excerpt, chosen["text"])),
         "Words that counted": reasons["words"],

@@ -1,12 +1,18 @@
 import csv
 import io
+import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 
 import pytest
 
 from keras_zoo_cli import examples
+from keras_zoo_cli.arguments import parse
+from keras_zoo_cli.mvae import merging
 from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.mvae.options import FinderOptions
+from keras_zoo_cli.mvae.pile_marks import PileMarks
+from keras_zoo_cli.mvae.search import read_search
 from keras_zoo_cli.sal import parser as sal
 from keras_zoo_core.tables import ReadOptions, open_table
 
@@ -26,6 +32,31 @@ def in_process(main):
         return SimpleNamespace(out=printed, err=err.getvalue(), rows=rows)
 
     return run
+
+
+def finder_options(*words):
+    return FinderOptions.of(parse(mvae.build_parser(), [str(word) for word in words]))
+
+
+def pile_marks(line):
+    """What a command line makes of its marks, without fitting a model."""
+    options = finder_options(*shlex.split(line))
+    marks = PileMarks(read_search(options), options)
+    merging.take_in(marks)
+    return marks
+
+
+def give(marks, answers, note=""):
+    """Save `answers` for rows, as the page does."""
+    with marks.adding() as added:
+        added += [marks.new_mark(row, answer, "page", "", note) for row, answer in answers.items()]
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    """For tests of marks, to which the order of the texts does not matter."""
+    usual = FinderOptions.for_model.fget
+    monkeypatch.setattr(FinderOptions, "for_model", property(lambda o: usual(o) | {"epochs": 1}))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 misread, through the commands. They need KERAS_ZOO_DATA."""
+"""Files that a release got wrong, through the commands. They need KERAS_ZOO_DATA."""
 
 import re
 
@@ -88,3 +88,54 @@ def test_unusable_labels_are_named_before_any_training(files, keras_sal, words, 
     command, name, *options = words.split()
     log = keras_sal(command, files / name, *options, code=2).err
     assert message in log and "Using" not in log
+
+
+@pytest.mark.parametrize(
+    ("examples", "pile", "offered"),
+    [
+        ("negation_examples", "negation", None),
+        ("examples", "companions", 46),
+        ("examples", "conference", 42),
+        ("examples", "duplicates", 40),
+    ],
+)
+def test_a_truthful_reader_ends_with_no_wrong_row(
+    real_data, keras_mvae, tmp_path, examples, pile, offered
+):
+    files = [real_data / "hard_cases" / "review" / f"{name}.csv" for name in (examples, pile)]
+    words = ["find", *files, "--preset", "fast", "--marks", tmp_path / "marks.jsonl"]
+    keras_mvae(*words, "--goal", "find_all", "--to-read", tmp_path / "r.csv", "--count", 100)
+    sheet = pd.read_csv(tmp_path / "r.csv")
+    wanted = "has not arrived" if pile == "negation" else "(?i:falls|gait|walking)"
+    sheet.assign(mark=sheet["text"].str.contains(wanted)).to_csv(tmp_path / "r.csv", index=False)
+    rows = pd.DataFrame(keras_mvae(*words, "--marked", tmp_path / "r.csv").rows)
+    assert len(sheet) == (offered or len(rows)) == (rows["your_mark"] != "").sum()
+    assert (rows["your_mark"] == "").equals(rows["duplicate_of"] != "")
+    texts = rows.filter(["text", "title", "abstract"]).agg(" ".join, axis=1)
+    assert (rows["prediction"] == "1").equals(texts.str.contains(wanted))
+    assert offered or (rows["your_mark"] == "yes").sum() == 12
+
+
+@pytest.fixture(scope="module")
+def references(real_data):
+    return real_data / "hard_cases" / "references"
+
+
+@pytest.mark.parametrize(
+    "pile", ["merged_ris_nbib.ris", "exports", "library.bib", "library_bib.txt", "ty_late.ris"]
+)
+def test_every_record_of_an_export_is_ranked(references, keras_mvae, pile):
+    found = keras_mvae("find", references / "examples.csv", references / pile, "--preset", "fast")
+    assert len(found.rows) == 40 and "The pile has 40 records." in found.err
+    assert all(row["score"] and row["title"] and row["abstract"] for row in found.rows)
+
+
+@pytest.mark.parametrize("name", ["screened.csv", "screened.ris", "screened_words.csv"])
+def test_a_screened_file_gives_counter_examples(references, keras_mvae, name):
+    said = keras_mvae("find", references / name, references / "pile.csv", "--preset", "fast").err
+    assert "10 examples and, going by the labels, 50 counter-examples" in said
+
+
+def test_old_qualtrics_headers_are_no_responses(references, finder, keras_mvae):
+    path = references / "qualtrics_legacy.csv"
+    assert len(keras_mvae("predict", finder, path).rows) == 1

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_zoo_cli.mvae.review.marks import Mark, MarksFile, text_key
+from keras_zoo_cli.mvae.marks import Mark, MarksFile, record_key
 
 
 def add(file, *entries):
@@ -17,23 +17,28 @@ def add(file, *entries):
 
 
 def answers(path):
-    return {mark.text: mark.mark for mark in MarksFile(path).current.values()}
+    return {mark.text: mark.mark for mark in MarksFile(path).history}
 
 
-def test_the_last_line_for_a_text_stands_and_pandas_reads_them_all(tmp_path):
+def test_every_line_is_kept_and_pandas_reads_them(tmp_path):
     path = tmp_path / "m.jsonl"
     add(
         MarksFile(path), ("a", "yes"), ("ب\n\u2028b", "no"), ("c", "skip"), ("a", "no"), ("c", None)
     )
-    assert answers(path) == {"a": "no", "ب\n\u2028b": "no"}
+    assert answers(path) == {"a": "no", "ب\n\u2028b": "no", "c": None}
     table = pd.read_json(path, lines=True)
-    assert list(table) == ["format", "time", "mark", "source", "ticket", "text"]
-    assert table.text.tolist() == ["a", "ب\n\u2028b", "c", "a", "c"] and set(table.format) == {1}
+    assert list(table)[:6] == ["format", "time", "mark", "source", "ticket", "text"]
+    assert table.text.tolist() == ["a", "ب\n\u2028b", "c", "a", "c"] and set(table.format) == {2}
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 def test_a_text_keeps_its_key_when_only_its_spacing_changes():
-    assert text_key("One  two\r\nthree ") == text_key("One two three") != text_key("One two tree")
+    assert record_key("One  two\r\nthree ") == record_key("One two three") != record_key("One two")
+
+
+def test_equal_texts_with_different_identifiers_have_different_keys():
+    identifiers = [("", ""), ("10.1000/1", ""), ("10.1000/2", ""), ("", "1"), ("", "2")]
+    assert len({record_key("Erratum", *pair) for pair in identifiers}) == 5
 
 
 def test_a_mark_and_its_new_file_are_synced_before_it_counts(tmp_path, monkeypatch):
@@ -64,7 +69,7 @@ def test_a_file_that_an_editor_saved_is_read_and_added_to(tmp_path):
     path.write_bytes(edited.encode("utf-8-sig"))
     add(file, ("c", "no"))
     assert answers(path) == {"a": "no", "b": "yes", "c": "no"}
-    assert file.answer(text_key("a")) == "no"
+    assert file.history[0].mark == "no"
 
 
 def test_writers_that_share_the_file_lose_nothing(tmp_path):
@@ -85,7 +90,8 @@ def test_writers_that_share_the_file_lose_nothing(tmp_path):
         ('{"text": "a row of the pile"}\n', "line 1 is not a mark"),
         ('{"format": 1, "mark": "no", "text": "a"}\n{"format": 1, "ma\n', "line 2 is not a mark"),
         ('{"format": 1, "mark": "maybe", "text": "a"}\n', "line 1 is not a mark"),
-        ('{"format": 2, "label": true}\n', "format 2.*Upgrade"),
+        ('{"format": 2, "mark": "no", "text": "a", "note": 1}\n', "line 1 is not a mark"),
+        ('{"format": 3, "label": true}\n', "format 3.*Upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_understood_is_refused_and_left_alone(tmp_path, content, message):

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from keras_mvae import OneClassTextClassifier
+from keras_mvae import OneClassTextClassifier, Review
 from keras_zoo_cli import examples
-from keras_zoo_cli.mvae.parser import build_parser
 from keras_zoo_cli.mvae.search import read_search
+from tests.cli.conftest import finder_options
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def files(tmp_path, monkeypatch):
 
 
 def search(words):
-    return read_search(build_parser().parse_args(words.split()))
+    return read_search(finder_options(*words.split()))
 
 
 def labelled(header, labels):
@@ -41,6 +41,13 @@ def labelled(header, labels):
         ("label", "0,0,1,0", "--interest-label 0", "abd", "c"),
         ("sentiment", "neg,neg,pos,neg", "", "abcd", ""),
         ("included", "1,0,0,1", "--label-column included", "ad", "bc"),
+        ("included", "1,0,0,1", "", "ad", "bc"),
+        ("asreview_label", "1,0,-1,1", "", "ad", "b"),
+        ("asreview_label", "1,0,-1,1", "--label-column asreview_label", "ad", "b"),
+        ("label", "Include,exclude,,include", "", "ad", "b"),
+        ("label", ",,exclude,", "", "abd", "c"),
+        ("stage_2", "include,exclude,exclude,include", "--label-column stage_2", "ad", "bc"),
+        ("your_mark", ",no,skip,", "--describe crashes", "", "b"),
         ("kind", "Bug,wish,bug,", "--label-column kind --interest-label bug", "ac", "b"),
     ],
 )
@@ -57,29 +64,49 @@ def test_a_row_labelled_no_never_becomes_an_example(keras_mvae, labels):
     assert "--interest-label" in keras_mvae("find", "bugs.csv", "pile.csv", code=2).err
 
 
-def test_the_model_is_given_the_description_and_the_counter_examples(keras_mvae, monkeypatch):
-    given, fit = {}, OneClassTextClassifier.fit
+def test_the_library_is_given_every_description_and_counter_example(keras_mvae, monkeypatch):
+    given = {}
 
-    def recording_fit(model, interest, **others):
-        given.update(others, interest=interest)
-        return fit(model, interest, **others)
+    def recording_review(interest, *others, **options):
+        given.update(options, interest=interest)
+        return Review(interest, *others, **options)
 
-    monkeypatch.setattr(OneClassTextClassifier, "fit", recording_fit)
+    monkeypatch.setattr("keras_mvae.Review", recording_review)
     Path("wrong.csv").write_text("text,label\nI love it,no\nToo many ads,no\n")
-    words = "crashes, freezes, hangs, shows an error, stopped working or will not load"
-    options = ["--describe", words, "--preset", "fast", "--report", "r.html"]
+    words = ["crashes, freezes, hangs or shows an error", "stopped working or will not load"]
+    options = ["--describe", words[0], "--describe", words[1], "--describe-not", "the price"]
+    options += ["--preset", "fast", "--report", "r.html"]
     rows = pd.DataFrame(keras_mvae("find", "wrong.csv", "pile.csv", *options).rows)
-    assert given["interest"] is None and given["description"] == words
+    assert given["interest"] is None
+    assert (given["description"], given["description_not"]) == (words, ["the price"])
     assert given["counter_examples"].text.tolist() == ["I love it", "Too many ads"]
     assert roc_auc_score(rows.kind == "bug report", rows.score.astype(float)) > 0.75
-    assert words in Path("r.html").read_text("utf-8")
+    assert all(text in Path("r.html").read_text("utf-8") for text in words)
 
 
-def test_a_reader_sees_where_the_title_ends():
-    Path("papers.csv").write_text("Title,Abstract\n,\nA title,Its abstract\nAlone,\n")
-    pile = search("review bugs.csv papers.csv").pile
-    assert pile.documents.text.tolist() == ["A title Its abstract", "Alone"]
-    assert [pile.paragraphs(row) for row in (0, 1)] == ["A title\n\nIts abstract", "Alone"]
+def test_numbers_count_beside_a_description_and_recall_says_when_to_stop(keras_mvae):
+    pd.read_csv("pile.csv").assign(stars=range(100), year=2020).to_csv("pile.csv", index=False)
+    words = "find pile.csv --describe crashes --numeric-columns stars --numeric-columns year"
+    words += " --preset fast --goal find_all --recall 0.8 --to-read a.csv --save-model m.keras"
+    keras_mvae(*words.split())
+    model = OneClassTextClassifier.load("m.keras")
+    assert list(model.columns_.values()) == [["stars", "year"]] and model.recall is None
+
+
+@pytest.mark.parametrize(
+    ("words", "interest", "piles"),
+    [
+        ("find a b --pile c --pile d", "a", "bcd"),
+        ("find --pile b a --pile c", "a", "bc"),
+        ("find --describe x a", None, "a"),
+        ("find --describe x --pile a --pile b", None, "ab"),
+        ("review a --describe x b --pile c", "a", "bc"),
+        ("fit a --describe x --pile b --unlabeled c -o m.keras", "a", "bc"),
+    ],
+)
+def test_which_file_is_which(words, interest, piles):
+    options = finder_options(*words.split())
+    assert (options.interest, options.pile) == (interest and Path(interest), [*map(Path, piles)])
 
 
 def test_doubt_is_said_first_and_even_when_quiet(keras_mvae):
@@ -101,17 +128,24 @@ def test_doubt_is_said_first_and_even_when_quiet(keras_mvae):
     ],
 )
 def test_each_question_has_its_own_marks(words, name):
-    assert search(f"review {words}").marks.path.absolute() == Path(name).absolute()
+    assert search(f"review {words}").marks_path.absolute() == Path(name).absolute()
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("find pile.csv", "examples and a pile, or --describe"),
-        ("find --describe= pile.csv", "--describe is empty"),
+        ("find --describe= pile.csv", "--describe must"),
         ("find --describe x pile.csv --interest-sheet A", "--interest-sheet needs a file of ex"),
         ("find --describe x pile.csv --label-column kind", "--label-column needs a file of ex"),
         ("find bugs.csv pile.csv --interest-label bug", "no column 'label'"),
+        ("find bugs.csv --describe x --pile pile.csv", "the examples or a part of the pile"),
+        ("find bugs.csv pile.csv --only matches --to-read a.csv", "--only needs -o"),
+        ("find bugs.csv pile.csv --only included", "--only included needs marks"),
+        ("find bugs.csv pile.csv --part 1/2", "--part needs --to-read"),
+        ("find bugs.csv pile.csv --reviewer ana", "has no marks of ana"),
+        ("review bugs.csv pile.csv --reviewer Consensus", "give a person's name"),
+        ("conflicts bugs.csv pile.csv", "No text has been marked by two"),
         ("find bugs.csv pile.csv --count 5", "--count needs --to-read"),
         ("find bugs.csv pile.csv --goal find_all", "--goal needs --to-read"),
         ("find bugs.csv pile.csv --marks typo.jsonl", "no file of marks at typo.jsonl"),
@@ -120,7 +154,7 @@ def test_each_question_has_its_own_marks(words, name):
         ("find bugs.csv pile.csv -o a.csv --to-read a.csv", "a.csv"),
         ("find bugs.csv pile.csv --no-location --latitude-column id", "uses no location"),
         ("review bugs.csv pile.csv --marks absent/m.jsonl", "Cannot save marks"),
-        ("fit bugs.csv -o m.keras --describe x", "--describe needs --pile"),
+        ("fit bugs.csv -o m.keras --describe x", "needs a pile"),
         ("fit bugs.csv -o m.keras --pile-text-column id", "--pile-text-column needs --pile"),
     ],
 )

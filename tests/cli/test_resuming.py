@@ -7,15 +7,14 @@ from keras_zoo_core.training.checkpoints import EpochCheckpoint
 def test_an_interrupted_fit_resumes_to_the_same_model(
     program, keras_mvae, keras_sal, reviews, talk, tmp_path, monkeypatch
 ):
-    run, words, unbroken = {
-        "mvae": (
-            keras_mvae,
-            [reviews.bugs, "--pile", reviews.pile, "--preset", "fast"],
-            reviews.model,
-        ),
-        "sal": (keras_sal, [talk.csv], talk.model),
+    run, words = {
+        "mvae": (keras_mvae, ["fit", reviews.bugs, "--pile", reviews.pile, "--preset", "fast"]),
+        "sal": (keras_sal, ["fit", talk.csv, "--preset", "paper"]),  # The default has no epochs.
     }[program]
-    words = ["fit", *words, "-o", tmp_path / "m.keras", "--checkpoints", tmp_path / "work"]
+    unbroken = reviews.model if program == "mvae" else tmp_path / "unbroken.keras"
+    if not unbroken.exists():
+        run(*words, "-o", unbroken)
+    words += ["-o", tmp_path / "m.keras", "--checkpoints", tmp_path / "work"]
     save, epochs = EpochCheckpoint.save, []
 
     def save_and_crash_once(checkpoint, progress):

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 from keras_zoo_cli import examples
-from keras_zoo_cli.mvae.parser import build_parser
-from keras_zoo_cli.mvae.review.marks import Mark, MarksFile
+from keras_zoo_cli.mvae.screening import Screening
 from keras_zoo_cli.mvae.search import read_search
+from keras_zoo_cli.mvae.sheets import mark_columns
+from tests.cli.conftest import finder_options, give, pile_marks
 
 FILES = "bugs.csv", "pile.csv"
 
@@ -37,18 +38,19 @@ def loop(first_round, tmp_path, monkeypatch):
     return SimpleNamespace(blank=blank, sheet=sheet, said=dict(sheet[["text", "mark"]].to_numpy()))
 
 
-def taken_in(*words):
-    return read_search(build_parser().parse_args(["find", *FILES, *words]))
+def taken_in(words=""):
+    return pile_marks(f"find bugs.csv pile.csv {words}")
 
 
-def saved():
-    return {m.text: m.mark for m in MarksFile(Path("bugs.marks.jsonl")).current.values()}
+def saved(field="mark"):
+    return {mark.text: getattr(mark, field) for mark in taken_in().decisions.values()}
 
 
 def test_the_loop_remembers_and_a_mark_wins(loop, keras_mvae):
-    assert list(loop.blank) == ["mark", "text", "pile_row", "id", "kind", "review_id"]
+    assert list(loop.blank) == ["mark", "your_note", "text", "pile_row", "id", "kind", "review_id"]
     assert len(loop.blank) == 12 and loop.blank.mark.isna().all()
     loop.sheet.loc[0, "mark"] = contrary = "no" if loop.sheet.mark[0] == "yes" else "yes"
+    loop.sheet.loc[0, "your_note"] = "Not what it seems"
     loop.sheet.to_csv("done.csv", index=False)
     options = ["--marked", "done.csv", "--to-read", "next.xlsx", "-o", "ranked.jsonl"]
     keras_mvae("find", *FILES, "--preset", "fast", *options)
@@ -56,6 +58,7 @@ def test_the_loop_remembers_and_a_mark_wins(loop, keras_mvae):
     ranked = pd.read_json("ranked.jsonl", lines=True).set_index("text").loc[loop.sheet.text]
     assert ranked.your_mark.tolist() == loop.sheet.mark.tolist()
     assert (ranked.prediction == 1).tolist() == (loop.sheet.mark == "yes").tolist()
+    assert ranked.your_note.dropna().tolist() == ["Not what it seems"]
     assert ranked.probability.iloc[0] == (contrary == "yes")
 
     again = keras_mvae("find", *FILES, "--preset", "fast")
@@ -90,21 +93,20 @@ ROUND_TRIPS = {
 @pytest.mark.parametrize("name", ROUND_TRIPS)
 def test_marks_survive_what_spreadsheet_programs_do(loop, name):
     ROUND_TRIPS[name](loop.sheet, name)
-    tickets = {mark.text: mark.ticket for mark in taken_in("--marked", name).marks_in_pile}
+    taken_in(f"--marked '{name}'")
     assert saved() == loop.said
-    written = dict(zip(loop.sheet.text, loop.sheet.review_id.str[17:], strict=True))
-    assert tickets == (dict.fromkeys(written, "") if name == "no ids.csv" else written)
+    written = dict(zip(loop.sheet.text, loop.sheet.review_id.str.split("/").str[1], strict=True))
+    assert saved("ticket") == (dict.fromkeys(written, "") if name == "no ids.csv" else written)
 
 
 def test_blank_rows_wait_and_an_old_sheet_does_not_undo_a_correction(loop):
     first, second, third = loop.sheet.text[:3]
     loop.sheet.assign(mark=["y", "skip", *[None] * 10]).to_csv("a.csv")
-    marks = taken_in("--marked", "a.csv").marks
+    marks = taken_in("--marked a.csv")
     assert saved() == {first: "yes", second: "skip"}
-    with marks.adding() as added:
-        added.append(Mark("no", "page", "", first))
+    give(marks, {next(iter(marks.decisions)): "no"})
     loop.sheet.assign(mark=["y", "n", "y", *[None] * 9]).to_csv("a.csv")
-    taken_in("--marked", "a.csv")
+    taken_in("--marked a.csv")
     assert saved() == {first: "no", second: "no", third: "yes"}
 
 
@@ -112,10 +114,11 @@ def test_marked_texts_that_leave_the_pile_still_teach(loop):
     loop.sheet[:4].assign(mark=list("ynyn")).to_csv("a.csv")
     pile = pd.read_csv("pile.csv")
     pile[~pile.text.isin(loop.sheet.text[:2])][::-1].to_csv("pile.csv")
-    search = taken_in("--marked", "a.csv")
-    assert [mark.text for mark in search.marks_in_pile] == loop.sheet.text[2:4].tolist()
-    assert search.examples.text[12:].tolist() == [loop.sheet.text[0]]
-    assert search.counter_examples.text.tolist() == [loop.sheet.text[1]]
+    options = finder_options("find", *FILES, "--marked", "a.csv", "--preset", "fast")
+    screening = Screening(read_search(options), options)
+    assert [mark.text for mark in screening.decisions.values()] == loop.sheet.text[2:4].tolist()
+    assert screening.search.examples.text[12:].tolist() == [loop.sheet.text[0]]
+    assert screening.search.counter_examples.text.tolist() == [loop.sheet.text[1]]
 
 
 @pytest.mark.parametrize(
@@ -123,16 +126,17 @@ def test_marked_texts_that_leave_the_pile_still_teach(loop):
     [
         (lambda s: s.assign(mark=["y"] * 11 + ["perhaps"]), "line 13"),
         (lambda s: s.assign(mark=None), "has no marks"),
+        (lambda s: s.assign(mark=None, your_note="Why?"), "line 2 has a note but no mark"),
         (lambda s: s.drop(columns="mark"), "needs one column 'mark'"),
         (
             lambda s: pd.concat([s[:1]] * 2).assign(mark=["y", "n"]),
-            "yes in line 2 and no in line 3",
+            "yes in bad.csv, line 2 and no in bad.csv, line 3",
         ),
         (lambda s: s.assign(text="Another", review_id=""), "line 2: this text is not in pile.csv"),
     ],
 )
 def test_a_faulty_sheet_is_explained_and_nothing_is_saved(loop, keras_mvae, change, message):
-    loop.sheet.to_csv("good.csv", index=False)
+    loop.sheet[1:].to_csv("good.csv", index=False)
     change(loop.sheet).to_csv("bad.csv", index=False)
     error = keras_mvae("find", *FILES, "--marked", "good.csv", "--marked", "bad.csv", code=2).err
     assert "bad.csv" in error and message in error and not saved()
@@ -145,3 +149,58 @@ def test_a_sheet_with_unsaved_marks_is_not_written_over(loop, keras_mvae, option
         "12 marks saved nowhere else" in keras_mvae("find", *FILES, option, "next.xlsx", code=2).err
     )
     assert pd.read_excel("next.xlsx", engine="openpyxl").mark.tolist() == loop.sheet.mark.tolist()
+
+
+@pytest.mark.parametrize("other", ["b.csv", "copy/a.csv"])
+@pytest.mark.parametrize("one_run", [True, False])
+def test_sheets_that_disagree_are_named_until_one_is_corrected(loop, other, one_run):
+    Path("copy").mkdir()
+    loop.sheet[:3].assign(mark=list("yyn")).to_csv("a.csv")
+    loop.sheet[:3].assign(mark=list("nyy")).to_csv(other)
+    if not one_run:
+        taken_in("--marked a.csv")
+    with pytest.raises(ValueError, match="disagree on 2 texts") as error:
+        taken_in(f"--marked {other}" + " --marked a.csv" * one_run)
+    assert f"no in {other}, line 2" in str(error.value) and "yes in a.csv" in str(error.value)
+    assert list(saved().values()) == ([] if one_run else ["yes", "yes", "no"])
+    loop.sheet[:3].assign(mark=list("nyy")).to_csv("a.csv")
+    taken_in(f"--marked {other} --marked a.csv")
+    assert saved() == dict(zip(loop.sheet.text, ["no", "yes", "yes"], strict=False))
+
+
+def test_a_skip_overrules_no_answer_and_no_note_replaces_another(loop):
+    text = loop.sheet.text[0]
+    loop.sheet[:1].assign(mark="n", your_note="Animals").to_csv("a.csv")
+    loop.sheet[:1].assign(mark="skip", your_note="In French").to_csv("b.csv")
+    for _ in range(2):
+        assert len(taken_in("--marked a.csv --marked b.csv").file.history) == 2
+        assert (saved(), saved("note")) == ({text: "no"}, {text: "Animals; In French"})
+
+
+def test_marks_typed_into_the_ranked_table_are_kept(loop):
+    def write_ranked(typed):
+        marks = taken_in()
+        table = marks.pile.rows.assign(**mark_columns(marks)).reset_index(drop=True)
+        table.loc[list(typed), "your_mark"] = list(typed.values())
+        table[::-1].to_csv("ranked.csv", index=False)
+
+    def answers():
+        return {row: mark.mark for row, mark in taken_in().decisions.items()}
+
+    give(taken_in(), {0: "yes", 1: "yes", 2: "skip"}, note="Seen")
+    write_ranked({})
+    give(taken_in(), {0: "no", 2: None})
+    taken_in("-o ranked.csv")
+    taken_in("--marked ranked.csv")
+    assert answers() == {0: "no", 1: "yes"}
+
+    write_ranked({1: "n", 5: "y"})
+    with pytest.raises(ValueError, match="2 marks saved nowhere else.*--marked ranked.csv"):
+        taken_in("-o ranked.csv")
+    taken_in("--marked ranked.csv")
+    taken_in("-o ranked.csv")
+    assert answers() == {0: "no", 1: "no", 5: "yes"}
+
+    write_ranked({})
+    Path("other.csv").write_text("text\nI love it\n")
+    pile_marks("find other.csv pile.csv -o ranked.csv")  # Nothing was typed, so nothing is lost.

@@ -3,16 +3,18 @@ import re
 import shlex
 import subprocess
 import sys
-from argparse import Namespace
 
 import pytest
 
 from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.sal import parser as sal
 from keras_zoo_cli.wording import in_command_terms
 from tests.helpers import run_python
 
-COMMANDS = [(mvae, name) for name in ("find", "fit", "predict", "evaluate", "demo")]
+COMMANDS = [
+    (mvae, name) for name in ("find", "review", "conflicts", "fit", "predict", "evaluate", "demo")
+]
 COMMANDS += [(sal, name) for name in ("fit", "predict", "evaluate", "audit", "extract", "demo")]
 
 
@@ -47,6 +49,7 @@ def test_help_and_mistakes_come_before_the_slow_imports(reviews, talk, tmp_path)
     code = """
 import sys
 from keras_zoo_cli.mvae import parser as mvae
+from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.sal import parser as sal
 for program in mvae, sal:
     program.build_parser().format_help()
@@ -84,10 +87,10 @@ def test_a_log_names_the_device_and_holds_no_progress_bar(keras_sal, talk, revie
 
 
 def test_messages_speak_of_files_and_options():
-    arguments = Namespace(seed=0, word_vectors=None, text=None)
-    said = "`groups` and `y` differ. `word_vectors` needs preset='paper'; see `text`, `unlabeled`."
+    arguments = FinderOptions(command="fit")
+    said = "`groups` and `y` differ. `no_location` needs preset='paper'; see `text`, `unlabeled`."
     assert in_command_terms(said, arguments) == (
-        "The speaker column and the label column differ. --word-vectors needs --preset paper; "
+        "The speaker column and the label column differ. --no-location needs --preset paper; "
         "see `text`, the pile."
     )
 
@@ -119,7 +122,7 @@ def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
         ("find a.csv a.csv -o a.csv/out.csv", "existing, writable folder"),
         ("find a.csv a.csv --report a.csv", "must end in .html"),
         ("fit a.csv -o model.h5", "must end in .keras"),
-        ("fit a.csv -o m.keras --recall 90", "between 0 and 1"),
+        ("fit a.csv -o m.keras --recall 90", "Write 90% as 0.9"),
         ("fit a.csv -o m.keras --numeric-columns stars", "no column 'stars'"),
         ("fit a.csv -o m.keras --encoding klingon", "not an encoding"),
         ("fit a.csv -o m.keras --preset fast", "at least 10"),
@@ -131,6 +134,9 @@ def test_a_quiet_demo_prints_its_result_and_nothing_else(tmp_path):
         ("fit a.csv -o m.keras --format lines --text-column id", "read as plain texts"),
         ("fit a.csv -o m.keras -o n.keras", "was given twice"),
         ("find a.csv a.csv --seed 0 --seed 1", "--seed: was given twice"),
+        ("evaluate a.csv a.csv --preset default", "--preset applies to training"),
+        ("find a.csv a.csv --decimal , --pile-decimal . --interest-decimal .", "is overruled"),
+        ("find a.csv a.csv --pile-sheet One", "--pile-sheet means nothing"),
         ("find - -", "Only one input can be -"),
         ("predict a.csv a.csv", "not a .keras archive"),
         ("predict m.keras a.csv --shard 0/2", "from 1 to N"),

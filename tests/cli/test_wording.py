@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from keras_zoo_cli.mvae import wording
@@ -31,6 +31,14 @@ def test_a_share_is_as_coarse_as_its_interval_but_never_rounds_to_nothing():
     assert wording.share(0.003, (0.0, 0.2)) == "under 1%"
 
 
+def test_a_share_that_is_known_is_one_figure():
+    assert wording.share_range((1 / 6, 1 / 6)) == "16.7%"
+
+
+def test_an_estimate_of_recall_is_rounded_outwards():
+    assert "probably found 91% to 100% of" in wording.recall_estimate((0.919, 0.991))
+
+
 def test_an_excerpt_ends_between_words_where_the_script_has_spaces():
     assert wording.excerpt("word " * 9, 22) == "word word word word…"
     assert wording.excerpt("字" * 40, 30) == "字" * 30 + "…"
@@ -38,6 +46,7 @@ def test_an_excerpt_ends_between_words_where_the_script_has_spaces():
 
 @given(st.floats(0, 1), st.floats(0, 1))
 def test_rounding_never_narrows_an_interval(a, b):
+    assume(a != b)
     low, high = sorted((a, b))
     ends = [float(end) / 100 for end in re.findall(r"[\d.]+", wording.share_range((low, high)))]
     assert ends[0] <= low + 1e-7 and high - 1e-7 <= ends[-1] <= 1

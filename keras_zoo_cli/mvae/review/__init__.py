@@ -1,1 +1,1 @@
-"""Reviewing a pile: the file of marks, the spreadsheet loop and the local page."""
+"""The review page. It builds on the rest of `keras_zoo_cli.mvae`, which never imports it."""
