@@ -1,66 +1,123 @@
-"""How long the review page makes a reader wait: python -m benchmarks.speed.review_page
+"""How long the review page makes a reader wait, for the first text and after each mark.
 
-Each mark goes through the page's own requests, with the write to disk and the next text's reasons.
-The model is refitted in the background meanwhile, and the progress figures follow the text.
+Time: about 2 minutes.
+Data: screening/Wallace_2010_proton_beam and GDELT. KERAS_ZOO_PEERS names a Python with ASReview.
+
+The command runs in a new process with an empty cache of embeddings, and is driven by the page's own
+requests. A mark's time holds the write to disk and the next text with its reasons. ASReview, also
+in a new process, imports the same file and ranks it with its default model. Both start from one
+included and one excluded record.
 """
 
-import argparse
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from benchmarks.speed.inputs import headlines
-from keras_mvae import Review
-from keras_zoo_cli.mvae.parser import build_parser
-from keras_zoo_cli.mvae.review.server import create_app
-from keras_zoo_cli.mvae.review.session import Session
-from keras_zoo_cli.mvae.search import read_search
+from keras_zoo_cli.examples import app_reviews
 from keras_zoo_core.files import scratch_folder
 
-_PILES = [("fast", 100_000), ("default", 1_000)]
-_MARKS = 30
 _READING_SECONDS = 0.5
+_COMMAND = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
+_ASREVIEW = """
+import sys, asreview, numpy as np
+from asreview.models.models import get_ai_config
+
+database = asreview.load_dataset(sys.argv[1])
+cycle = asreview.ActiveLearningCycle.from_meta(get_ai_config()["value"])
+features = cycle.transform(database.input.get_df())
+cycle.fit(features[list(map(int, sys.argv[2:]))], np.array([1, 0]))
+print(cycle.rank(features)[0], flush=True)
+"""
 
 
-def waits(preset: str, rows: int) -> dict[str, object]:
-    texts = pd.DataFrame({"text": headlines(rows)})
-    word = texts["text"].str.lower().str.findall(r"\w{6,}").explode().mode()[0]
+def asreview_seconds(pile: Path, start: list[int]) -> float:
+    python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
+    command, began = [python, "-c", _ASREVIEW, pile.name, *map(str, start)], time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=pile.parent) as peer:
+        assert peer.stdout and peer.stdout.readline(), "ASReview failed"
+        return time.perf_counter() - began
+
+
+def ask(address: str, body: object = None) -> dict:
+    content = json.dumps(body).encode() if body else None
+    request = Request(address, content, {"Content-Type": "application/json"})
+    with build_opener(ProxyHandler({})).open(request) as reply:
+        return json.load(reply)
+
+
+def read(address: str, card: dict, included: np.ndarray, marks: int) -> pd.DataFrame:
+    """For each mark, the seconds to the next text and the share of the pile that was encoded."""
+    waits = []
+    for _ in range(marks):
+        time.sleep(_READING_SECONDS)
+        answer = {"mark": "yes" if included[card["row"]] else "no", "note": ""}
+        began = time.perf_counter()
+        ask(f"{address}texts/{card['row']}", {"answer": answer, "was": card["answer"]})
+        card = ask(f"{address}texts/next")["card"]
+        waits.append((time.perf_counter() - began, ask(f"{address}progress")["encoded"]))
+    return pd.DataFrame(waits, columns=["seconds", "encoded"])
+
+
+def measure(table: pd.DataFrame, preset: str, marks: int, *, peer: bool) -> dict[str, object]:
+    """`table` holds the texts, and the truth in its column `included`."""
+    included = table["included"].to_numpy(bool)
+    start = [int(included.argmax()), int(included.argmin())]
     with scratch_folder() as folder:
-        files = [folder / "examples.csv", folder / "pile.csv"]
-        texts[texts["text"].str.contains(word, case=False)][:20].to_csv(files[0], index=False)
-        texts.to_csv(files[1], index=False)
-        search = read_search(build_parser().parse_args(["review", *map(str, files)]))
-        assert search.pile is not None
-        review = Review(search.examples, search.pile.documents, "find_all", preset, background=True)
-        client = create_app(Session(search, review, 0.95), {}, "page").test_client()
-        card, clocks = client.get("/page/texts/next").get_json()["card"], []
-        for _ in range(_MARKS):
-            time.sleep(_READING_SECONDS)
-            answer = {"mark": "yes" if word in card["text"].lower() else "no", "was": None}
-            start = np.array([time.perf_counter(), time.thread_time()])
-            client.post(f"/page/texts/{card['key']}", json=answer)
-            card = client.get("/page/texts/next").get_json()["card"]
-            clocks.append([time.perf_counter(), time.thread_time()] - start)
-            client.get("/page/progress")
-        review.wait()
-    seconds, computing = np.transpose(clocks)
+        examples, pile = folder / "examples.csv", folder / "pile.csv"
+        table.iloc[start].rename(columns={"included": "label"}).to_csv(examples, index=False)
+        table.drop(columns="included").to_csv(pile, index=False)
+        theirs = asreview_seconds(pile, start) if peer else np.nan
+        words = ["review", examples, pile, "--goal", "find_all", "--preset", preset, "--quiet"]
+        began = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-c", _COMMAND, *words],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"KERAS_ZOO_CACHE": str(folder / "cache")},
+        ) as server:
+            try:
+                assert server.stdout and (address := server.stdout.readline().strip())
+                card = ask(f"{address}texts/next")["card"]
+                ours = time.perf_counter() - began
+                waits = read(address, card, included, marks)
+            finally:
+                server.kill()
     return {
         "Preset": preset,
-        "Texts in the pile": f"{rows:,}",
-        "Median (s)": np.median(seconds),
-        "Slowest (s)": seconds.max(),
-        "Median CPU time of the requests (s)": np.median(computing),
+        "Texts": f"{len(table):,}",
+        "First text (s)": ours,
+        "ASReview (s)": theirs,
+        "Ratio": ours / theirs,
+        "Marks while encoding": f"{(waits['encoded'] < 1).sum()} of {marks}",
+        "Median mark (s)": waits["seconds"].median(),
+        "Slowest mark (s)": waits["seconds"].max(),
     }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="piles of a tenth of the size")
-    shrink = 10 if parser.parse_args().quick else 1
-    table = pd.DataFrame([waits(preset, rows // shrink) for preset, rows in _PILES])
-    print_table("The review page: from a mark to the next text", table)
+    if command_line(__doc__).parse_args().quick:
+        reviews = app_reviews()[1][:100]
+        reviews = reviews[["text"]].assign(included=reviews["kind"] == "bug report")
+        rows = [measure(reviews, "fast", marks=2, peer=False)]
+    else:
+        abstracts = pd.read_csv(data_folder() / "screening" / "Wallace_2010_proton_beam.csv.gz")
+        short = pd.DataFrame({"text": headlines(100_000)})
+        word = short["text"].str.lower().str.findall(r"\w{6,}").explode().mode()[0]
+        short["included"] = short["text"].str.contains(word, case=False)
+        rows = [
+            measure(abstracts, "default", marks=40, peer=True),
+            measure(short, "fast", marks=30, peer=False),
+        ]
+    print_table(f"The review page, on {cpu_name()}", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,13 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import flask
 import waitress
 from werkzeug.exceptions import HTTPException
 
-from keras_zoo_cli.mvae.review.marks import ANSWERS
-from keras_zoo_cli.mvae.review.session import Session
+from keras_zoo_cli.mvae.marks import ANSWERS
+from keras_zoo_cli.mvae.review.session import Answer, Json, Session
 from keras_zoo_core.files import scratch_folder
 
 log = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 Downloads = Mapping[str, Callable[[Path], None]]  # for each file name, what writes that file
 
 LOOPBACK = "127.0.0.1"
-_LARGEST_REQUEST = 10_000
+_LARGEST_REQUEST = 1_000_000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -69,42 +68,51 @@ def create_app(session: Session, downloads: Downloads, secret: str) -> flask.Fla
     def page() -> flask.Response:
         return app.send_static_file("index.html")
 
+    @app.get(f"/{secret}/setup")
+    def setup() -> Json:
+        return session.setup() | {"downloads": list(downloads)}
+
     @app.get(f"/{secret}/progress")
-    def progress() -> dict[str, Any]:
-        return {"progress": session.progress()}
+    def progress() -> Json:
+        return session.progress()
+
+    @app.get(f"/{secret}/marks")
+    def marks() -> Json:
+        ask = request.args.get
+        return session.marks(ask("search", ""), ask("only", ""), ask("count", 0, type=int))
 
     @app.get(f"/{secret}/texts/next")
-    def next_text() -> dict[str, Any]:
+    def next_text() -> Json:
         return {"card": session.next_card()}
 
-    @app.get(f"/{secret}/texts/<key>")
-    def text(key: str) -> dict[str, Any]:
-        return {"card": session.card(known(key))}
+    @app.get(f"/{secret}/texts/<int:row>")
+    def text(row: int) -> Json:
+        return {"card": session.card(known(row))}
 
-    @app.post(f"/{secret}/texts/<key>")
-    def mark(key: str) -> dict[str, Any]:
-        match request.get_json():
-            case {"mark": answer, "was": seen} if answer in ANSWERS and seen in ANSWERS:
-                return {"stands": session.mark(known(key), answer, seen)}
-        flask.abort(400, 'Send "mark" and "was", each "yes", "no", "skip" or null.')
-
-    @app.post(f"/{secret}/unskip")
-    def unskip() -> dict[str, Any]:
-        session.unskip()
-        return progress()
+    @app.post(f"/{secret}/texts/<int:row>")
+    def mark(row: int) -> Json:
+        return session.mark(known(row), sent("answer"), sent("was"))
 
     @app.get(f"/{secret}/downloads/<name>")
     def download(name: str) -> flask.Response:
         if name not in downloads:
             flask.abort(404, "There is no such download.")
-        session.catch_up()
+        session.screening.refresh()
+        session.review.wait()
         with preparing, scratch_folder() as folder:
             downloads[name](folder / name)
             content = io.BytesIO((folder / name).read_bytes())
         return flask.send_file(content, as_attachment=True, download_name=name)
 
-    def known(key: str) -> str:
-        return key if key in session else flask.abort(404, "That text is not in the pile.")
+    def known(row: int) -> int:
+        return row if row in session else flask.abort(404, "That text is not in the pile.")
+
+    def sent(name: str) -> Answer:
+        body = request.get_json()
+        match isinstance(body, dict) and body.get(name):
+            case {"mark": mark, "note": str(note)} if mark in ANSWERS:
+                return Answer(mark, note)
+        flask.abort(400, f'"{name}" needs a "note", and a "mark" of "yes", "no", "skip" or null.')
 
     return app
 
@@ -130,7 +138,7 @@ def serve(session: Session, downloads: Downloads, listener: socket.socket) -> No
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is no news.
     log.info(
         "Open this address in a browser. Each mark is saved at once in %s. Ctrl-C here stops.",
-        session.marks.path,
+        session.screening.path,
     )
     print(f"http://{LOOPBACK}:{listener.getsockname()[1]}/{secret}/", flush=True)
     server.run()

@@ -1,234 +1,229 @@
-// Users' text only ever reaches the page through text nodes. The server's policy forbids the rest.
+// What the keys and buttons do.
 
-const KEYS = { y: "yes", n: "no", s: "skip", u: "undo" };
-const POLL_MILLISECONDS = 700;
-const PLOT = { left: 4, width: 292, bottom: 110, height: 88 };
-const STOPPED =
-  "The review is no longer running here. Every earlier mark is saved. " +
-  "Run the same command again, and open the address that it prints.";
+import { showCard, wasSeenAt } from "./card.js";
+import { $, complain, counted, element, fill, load, loaderFor, write } from "./common.js";
+import { showMarks } from "./marks.js";
+import { offerDownloads, showResults } from "./results.js";
+import { line, paragraphs } from "./text.js";
 
-const $ = (id) => document.getElementById(id);
-const count = (number, one, many) => `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
+const KEYS = {
+  y: "yes", n: "no", s: "skip", u: "undo", r: "show-results", m: "show-marks", q: "show-question",
+};
+const VIEWS = ["text", "results", "marks", "question"];
+const POLL_MILLISECONDS = 1000;
+const main = document.querySelector("main");
 
 let card = null; // the text on show
-let recent = [];
+let progress = null;
+let detour = []; // the rows of the reopened texts to go through, that on show first
 let busy = false;
 let poll = null;
-const ownMarks = []; // this tab's, so that undo takes back what was pressed here
+const drafts = new Map(); // notes that were typed and not yet saved, by their text's row
 
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+// Undo takes back what was pressed in this tab alone. A new tab may inherit another's storage.
+const wasReloaded = performance.getEntriesByType("navigation")[0].type === "reload";
+const changes = (wasReloaded && JSON.parse(sessionStorage.getItem(location.pathname))) || [];
+
+function keepChanges() {
+  sessionStorage.setItem(location.pathname, JSON.stringify(changes));
+  $("undo").ariaDisabled = String(!changes.length);
 }
 
-/** Leave unchanged text alone, or a screen reader would lose its place in it. */
-function write(id, text) {
-  if ($(id).textContent !== text) $(id).textContent = text;
-}
+const isDecision = ({ mark }) => mark === "yes" || mark === "no";
+const isSame = (one, other) => one.mark === other.mark && one.note === other.note;
+const named = ({ mark }) => ({ yes: "marked “yes”", no: "marked “no”", skip: "skipped" })[mark] ?? "unmarked";
 
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const options = body ? { ...post, body: JSON.stringify(body) } : {};
-  const response = await fetch(path, options).catch(() => null);
-  if (!response || response.status === 403) throw new Error(STOPPED);
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
-
-async function load(path, body) {
-  const reply = await (await call(path, body)).json();
-  if ("card" in reply) showCard(reply.card);
-  if ("progress" in reply) showProgress(reply.progress);
-  return reply;
-}
-
-/** The text comes first, so that the reader need not wait for the figures. */
-async function show(key) {
-  await load(`texts/${key}`);
-  await load("progress");
-}
-
-/** One action at a time: a key pressed early must not mark a text that nobody has seen. */
+/** One action at a time: a key pressed early must not reach the next text. */
 async function act(action) {
   if (busy) return;
   busy = true;
-  document.body.setAttribute("aria-busy", "true");
+  $("text-view").ariaBusy = "true";
   write("problem", "");
-  await action().catch(complain);
+  try {
+    await action();
+    refresh(); // The reader need not wait for the figures.
+  } catch (error) {
+    complain(error);
+  }
   busy = false;
-  document.body.removeAttribute("aria-busy");
+  $("text-view").ariaBusy = null;
 }
 
-function complain(error) {
-  write("problem", error.message);
+/** Show the first of these texts, or with none the next one to read. */
+async function visit(rows) {
+  ({ card } = await load(`texts/${rows[0] ?? "next"}`));
+  detour = rows;
+  showCard(card);
+  $("note").value = card ? (drafts.get(card.row) ?? card.answer.note) : "";
+  $("detour").hidden = !card?.answer.mark;
+  if (card) {
+    const more = rows.length > 1 ? ` ${counted(rows.length - 1, "more follows", "more follow")}.` : "";
+    write("detour-note", `This text is ${named(card.answer)}. Answer to change that.${more}`);
+  } else {
+    await loadProgress("progress"); // What is said at the end depends on it.
+  }
 }
 
-/** `was` is the mark as this tab last saw it. The server refuses if it has changed since. */
-async function save(key, mark, was) {
-  write("status", "");
-  const { stands } = await load(`texts/${key}`, { mark, was }).catch((error) => {
+/** `was` is the answer as this tab last saw it. The server refuses if that has changed since. */
+function save(row, answer, was) {
+  return load(`texts/${row}`, { answer, was }).catch((error) => {
     throw new Error(`That was not saved. ${error.message}`);
   });
-  if (stands !== mark) {
-    const other = stands ? `marked “${stands}”` : "unmarked";
-    write("problem", `That text was ${other} in another tab or program, and stays so.`);
-  }
-  return stands === mark;
 }
 
 async function answer(mark) {
-  if (!card) return;
-  const { key, mark: was, text } = card;
-  if (await save(key, mark, was)) {
-    ownMarks.push({ key, mark, was });
-    const start = element("bdi", text.slice(0, 120));
-    $("status").replaceChildren(mark === "skip" ? "Skipped: " : `Saved as ${mark}: `, start);
+  const { row, title, text } = card;
+  const given = { mark, note: $("note").value.trim() };
+  let was = card.answer;
+  let { saved, stands, replaced } = await save(row, given, was);
+  // Only another decision is in the way, and a skip is none. A note from elsewhere is kept.
+  if (!saved && (!isDecision(stands) || stands.mark === mark)) {
+    was = stands;
+    given.note = [...new Set([stands.note, given.note])].filter(Boolean).join("; ");
+    ({ saved, stands, replaced } = await save(row, given, was));
   }
-  await show("next");
+  if (!saved) {
+    write("status", "");
+    write("problem", `Not saved: meanwhile this text was ${named(stands)} in another tab or program.`);
+    return visit([row, ...detour.slice(1)]);
+  }
+  drafts.delete(row);
+  if (!isSame(given, was)) changes.push({ row, given, replaced });
+  keepChanges();
+  const verb = mark === "skip" ? "Skipped" : `Saved as ${mark}`;
+  const start = line("bdi", title || text).textContent.slice(0, 70);
+  fill("status", [`${verb}${given.note && ", with your note"}: `, element("bdi", {}, start)]);
+  await visit(detour.slice(1));
 }
 
 async function undo() {
-  const last = ownMarks.at(-1) ?? recent[0];
-  if (!last) return;
-  if (await save(last.key, last.was ?? null, last.mark)) write("status", `Took back “${last.mark}”.`);
-  ownMarks.pop();
-  await show(last.key);
-}
-
-async function download(button) {
-  if (button.ariaDisabled === "true") return;
-  const name = button.dataset.file;
-  button.ariaDisabled = "true";
-  write("status", `Preparing ${name}. You can go on marking.`);
-  try {
-    const href = URL.createObjectURL(await (await call(`downloads/${name}`)).blob());
-    element("a", "", { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    write("status", `Downloaded ${name}.`);
-  } catch (error) {
+  if (!changes.length) return write("status", "There is nothing to undo in this tab. Earlier marks are under Marks.");
+  const { row, given, replaced } = changes.at(-1);
+  const { saved, stands } = await save(row, replaced, given);
+  changes.pop();
+  keepChanges();
+  if (saved) {
+    const undone = `Took back “${given.mark}”.${stands.mark ? ` This text is ${named(stands)} again.` : ""}`;
+    write("status", given.mark === stands.mark ? "Took back the change of note." : undone);
+    if (!stands.mark) drafts.set(row, given.note);
+  } else {
     write("status", "");
-    complain(error);
+    write("problem", `Not undone: since then this text was ${named(stands)} in another tab or program.`);
   }
-  button.ariaDisabled = "false";
+  await visit([row, ...detour.filter((other) => other !== row)]);
 }
 
-function highlighted(text, words) {
-  if (!words.length) return [text];
-  const choices = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")).join("|");
-  // Scripts that are written without spaces have no edges between their words.
-  const letter = "[[\\p{L}\\p{M}\\p{N}]--[\\p{scx=Han}\\p{scx=Hira}\\p{scx=Kana}\\p{scx=Thai}]]";
-  const pieces = text.split(new RegExp(`(?<!${letter})(${choices})(?!${letter})`, "iv"));
-  return pieces.map((piece, place) => (place % 2 ? element("mark", piece) : piece));
-}
-
-function showCard(next) {
-  card = next;
-  $("reason").hidden = !card;
-  for (const id of ["yes", "no", "skip"]) {
-    $(id).ariaDisabled = String(!card);
-    $(id).ariaCurrent = String(card?.mark === id);
-  }
-  if (!card) {
-    write("place", "");
-    write("why", "");
-    write("text", "There is nothing left to read. Your results are ready to download.");
-    return;
-  }
-  $("text").replaceChildren();
-  for (const piece of highlighted(card.text, card.words)) $("text").append(piece);
-  write("place", card.mark ? `${card.place}, marked “${card.mark}”` : card.place);
-  write("why", card.why);
-  write("side", card.speaks_for ? "for a match" : "against a match");
-  $("reader").classList.toggle("against", !card.speaks_for);
-  $("words").replaceChildren(
-    ...card.words.flatMap((word, place) => [place ? ",\u200e " : "", element("bdi", word)]),
-  );
-  write("nearest", card.nearest);
-  $("columns").replaceChildren(
-    ...card.columns.flatMap(([name, value]) => [element("dt", name), element("dd", value, { dir: "auto" })]),
-  );
-  $("words-line").hidden = !card.words.length;
-  $("nearest-line").hidden = !card.nearest;
-  $("details").hidden = !card.columns.length;
-  $("reader").scrollTop = 0;
-}
-
-function showProgress(progress) {
-  for (const [id, text] of Object.entries(progress.words)) write(id, text);
-  document.title = `Review: ${progress.read} read, ${progress.found_at.length} found`;
-  $("stopping").classList.toggle("reached", progress.can_stop);
-  $("unskip").hidden = !progress.skipped;
-  write("unskip", `Offer ${count(progress.skipped, "skipped text", "skipped texts")} again`);
-  showPlot(progress.found_at, progress.read);
-  if (JSON.stringify(recent) !== JSON.stringify(progress.recent)) showRecent(progress.recent);
-  $("undo").ariaDisabled = String(!recent.length);
-  $("progress").ariaBusy = String(progress.learning);
+const loadProgress = loaderFor("results-view", (reply) => {
+  progress = reply;
+  showResults(progress);
+  showEnd(progress);
+  fill("notes", progress.notes.map((value) => element("option", { value })));
   clearTimeout(poll);
-  if (progress.learning) poll = setTimeout(refresh, POLL_MILLISECONDS);
-}
+  if (progress.learning || progress.encoded < 1) poll = setTimeout(refresh, POLL_MILLISECONDS);
+});
 
 function refresh() {
-  load("progress").catch(complain);
+  loadProgress("progress");
+  if (main.dataset.view === "marks") showMarks();
 }
 
-function showRecent(marks) {
-  recent = marks;
-  const items = marks.map(({ key, mark, start }) => {
-    const button = element("button", "", { onclick: () => reopen(key) });
-    button.append(element("b", mark, { className: mark }), element("bdi", start));
-    const item = element("li", "");
-    item.append(button);
-    return item;
-  });
-  $("recent").replaceChildren(...items);
+function showEnd({ counts, skipped: { length: skipped } }) {
+  const [title, note] = skipped
+    ? [`Only ${counted(skipped, "skipped text is", "skipped texts are")} left`, "Until you decide one, it counts as unscreened."]
+    : counts.unscreened
+      ? ["You have read your part", `${counted(counts.unscreened, "record is", "records are")} left to the others.`]
+      : ["There is nothing left to read", "Your results are ready."];
+  write("end-title", title);
+  write("end-note", note);
+  write("end-action", skipped ? $("read-skipped").textContent : "Go to the downloads");
+  $("end-action").onclick = skipped ? $("read-skipped").onclick : () => {
+    view("results");
+    $("downloads").firstChild?.focus();
+  };
 }
 
-async function reopen(key) {
-  await act(() => show(key));
+function view(name) {
+  main.dataset.view = name;
+  // A wide window has no view of the text alone, and shows the results beside it.
+  const current = name === "text" && !$("show-text").checkVisibility() ? "results" : name;
+  for (const other of VIEWS) $(`show-${other}`).ariaCurrent = String(other === current);
+  if (name === "marks") showMarks();
+  $({ text: "reader", marks: "search" }[name] ?? `${name}-view`).focus();
+}
+
+/** Leave a view that hides the text, and keep one that stands beside it. */
+function toText() {
+  if (!$("reader").checkVisibility()) view("text");
   $("reader").focus();
 }
 
-/** `foundAt` holds how many texts had been read when each match was found. */
-function showPlot(foundAt, read) {
-  const x = (texts) => PLOT.left + (PLOT.width * texts) / Math.max(read, 10);
-  const y = (matches) => PLOT.bottom - (PLOT.height * matches) / Math.max(foundAt.length, 5);
-  const rises = foundAt.map((at, before) => `H${x(at - 1)}L${x(at)} ${y(before + 1)}`);
-  const curve = `M${x(0)} ${y(0)}${rises.join("")}H${x(read)}`;
-  $("curve").setAttribute("d", curve);
-  $("area").setAttribute("d", `${curve}V${y(0)}Z`);
-  write("plot-found", `${count(foundAt.length, "match", "matches")} found`);
-  write("plot-read", `${count(read, "text", "texts")} read`);
-  $("plot").ariaLabel = `Plot: ${$("plot-found").textContent} in ${$("plot-read").textContent}`;
+async function reopen(rows) {
+  await act(() => visit(rows));
+  toText();
+}
+
+function press(id, time) {
+  if (!$("text-view").contains(document.activeElement)) toText();
+  if (id === "undo") return act(undo);
+  if (!card || busy) return;
+  if (wasSeenAt(time)) return act(() => answer(id));
+  $("record").scrollIntoView({ block: "nearest" });
+  write("status", "Not marked: the text has only just come into view. Answer again.");
 }
 
 for (const id of ["yes", "no", "skip", "undo"]) {
   $(id).onclick = (event) => {
-    if (event.detail > 1 && event.timeStamp - $(id).lastClick < 250) return; // a double click
-    $(id).lastClick = event.timeStamp;
     if (event.detail) $("reader").focus(); // so that the space bar scrolls, and does not mark
-    act(() => (id === "undo" ? undo() : answer(id)));
+    press(id, event.timeStamp);
   };
-  $(id).onkeydown = (event) => event.repeat && event.key === "Enter" && event.preventDefault();
 }
-for (const button of document.querySelectorAll("[data-file]")) button.onclick = () => download(button);
-$("unskip").onclick = async () => {
-  await act(async () => {
-    await load("unskip", {});
-    ownMarks.length = 0;
-    if (!card) await show("next");
-  });
-  $("reader").focus();
-};
+for (const name of VIEWS) $(`show-${name}`).onclick = () => view(name);
+$("cancel").onclick = () => reopen([]);
+$("read-skipped").onclick = () => reopen(progress.skipped);
+$("marks").onclick = ({ target }) => target.closest("button") && reopen([Number(target.closest("button").value)]);
+$("note").oninput = () => drafts.set(card.row, $("note").value);
+$("note").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && !event.isComposing) $("reader").focus();
+});
 
 addEventListener("keydown", (event) => {
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.repeat) {
+    if (event.key === "Enter") event.preventDefault(); // A held key must not press a button again.
+    return;
+  }
+  if (event.key === "Escape") {
+    const isAtText = $("text-view").contains(event.target) || event.target === document.body;
+    if (isAtText && event.target !== $("note") && !$("detour").hidden) return $("cancel").click();
+    return event.target === $("note") ? toText() : view("text");
+  }
+  if (event.target.matches("input, select")) return;
   // With an Arabic or Cyrillic layout, go by where the key is.
-  const letter = /^[a-z]$/i.test(event.key) ? event.key : event.code.replace("Key", "");
-  const id = KEYS[letter.toLowerCase()];
-  if (!id) return;
+  const letter = (/^[ -~]$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
+  if (letter !== "a" && !Object.hasOwn(KEYS, letter)) return;
   event.preventDefault();
-  $(id).click();
+  if (letter === "a") {
+    toText();
+    $("note").focus();
+  } else if (KEYS[letter].startsWith("show-")) {
+    $(KEYS[letter]).click();
+  } else {
+    press(KEYS[letter], event.timeStamp);
+  }
 });
 addEventListener("focus", refresh);
 
-await act(() => show("next"));
-$("reader").focus();
+function showSetup({ heading, question, reviewer, part: [part, parts], file, downloads }) {
+  write("heading", heading);
+  write("reviewer", [reviewer, parts > 1 && `part ${part} of ${parts}`].filter(Boolean).join(", "));
+  $("reviewer").hidden = !$("reviewer").textContent;
+  write("marks-file", `Each mark is saved at once in ${file}.`);
+  fill("question-view", question.map(([label, texts]) =>
+    element("div", { className: "box" }, element("h2", {}, label), ...texts.flatMap((text) => paragraphs(text))),
+  ));
+  offerDownloads(downloads);
+}
+
+keepChanges();
+view("text");
+await act(() => Promise.all([load("setup").then(showSetup), visit([])]));
