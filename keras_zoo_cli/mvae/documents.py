@@ -109,7 +109,7 @@ def _yes_or_no(table: Table, column: pd.Series, options: FinderOptions) -> list[
     """Whether each row is of interest; None if the labels alone do not tell."""
     if options.interest_label is not None:
         return label_is(column, options.interest_label)
-    meanings = {POSITIVE: True, NEGATIVE: False, None: None}
+    meanings: dict[object, bool | None] = {POSITIVE: True, NEGATIVE: False, None: None}
     with suppress(TableError):
         labels = read_labels(table, column, decimal=options.decimal)
         if set(labels) <= meanings.keys():
