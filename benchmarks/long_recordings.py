@@ -1,10 +1,10 @@
 """Peak memory for a long video, as a timeline and as one row.
 
-Run: KERAS_ZOO_DATA=FOLDER python -m benchmarks.long_recordings [MINUTES ...]
+Time: about 8 minutes.
+Data: crema_d/ and emodb/ in KERAS_ZOO_DATA.
 """
 
-import resource
-import sys
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ import av
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from benchmarks.speech_corpora import emodb_clips, sound_of
 from keras_zoo_core.media import ExtractorSettings, extract_features, split_at_pauses
 from keras_zoo_core.media.clips import Clip
@@ -51,31 +51,40 @@ def write_video(path: Path, minutes: float) -> int:
     return sentences
 
 
+def peak_megabytes() -> int:
+    """Linux only. `getrusage` would count the peak of the parent process too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024
+
+
 def extract(path: Path, timeline: bool) -> dict[str, int]:
-    clips = split_at_pauses(path) if timeline else path
+    clips = split_at_pauses(path, resume=False) if timeline else path
     settings = ExtractorSettings() if timeline else ExtractorSettings(speech_model=None)
     table = extract_features(clips, settings, workers=1, resume=False)
     return {
         "rows": len(table),
         "rows with a problem": (table["problem"] != "").sum(),
         "CPU s": round(time.process_time()),
-        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        "peak MB": peak_megabytes(),
     }
 
 
-def rows(lengths: list[float]) -> Iterator[dict[str, object]]:
-    """Each extraction is a new process. The first, unreported one converts the models."""
-    new_processes = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
-    with tempfile.TemporaryDirectory() as folder, new_processes as pool:
-        path = Path(folder, "talk.mkv")
-        write_video(path, 0.1)
-        pool.submit(extract, path, True).result()
-        for minutes in lengths:
+def rows(path: Path) -> Iterator[dict[str, object]]:
+    """Each extraction is a new process, for the sake of its peak memory."""
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for minutes in (6, 60):
             sentences = write_video(path, minutes)
             for work, timeline in (("timeline", True), ("one row, no transcript", False)):
                 figures = pool.submit(extract, path, timeline).result()
-                yield {"minutes": f"{minutes:g}", "sentences": sentences, "work": work, **figures}
+                yield {"minutes": minutes, "sentences": sentences, "work": work, **figures}
+
+
+def main() -> None:
+    quick = command_line(__doc__).parse_args().quick
+    with tempfile.TemporaryDirectory() as folder:
+        write_video(path := Path(folder, "talk.mkv"), 0.15)
+        first = extract(path, timeline=True)  # This also converts the models.
+        print_table(f"Long videos; {cpu_name()}", pd.DataFrame([first] if quick else rows(path)))
 
 
 if __name__ == "__main__":
-    print_table("Long videos", pd.DataFrame(rows(list(map(float, sys.argv[1:])) or [6, 60])))
+    main()

@@ -1,9 +1,10 @@
 """The media extractor on real clips: pitch, the speech encoder, emotion recognition and video.
 
-Run: KERAS_ZOO_DATA=FOLDER [KERAS_ZOO_PEERS=PYTHON] python -m benchmarks.media [--only TABLE ...]
+Time: about 3 minutes.
+Data: emodb/, crema_d/, ravdess/ and mosi/ in KERAS_ZOO_DATA; transformers in the Python that
+KERAS_ZOO_PEERS names.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -13,7 +14,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import data_folder, mean_sd, print_table
+from benchmarks.common import command_line, data_folder, mean_sd, print_table
 from benchmarks.speech_corpora import SOUND_ONLY, emodb_clips, sound_of
 from keras_zoo_core.media import ACOUSTIC_CHOICES, ExtractorSettings, extract_features
 from keras_zoo_core.media.decoding import SAMPLE_RATE
@@ -99,7 +99,9 @@ def pitch_table() -> pd.DataFrame:
     )
 
 
-def in_transformers(model: str, sounds: Sequence[np.ndarray], *options: str) -> dict[str, Any]:
+def in_transformers(
+    model: str, sounds: Sequence[np.ndarray], *options: str
+) -> dict[str, np.ndarray]:
     """Return what whisper_reference.py saves, run by the Python in KERAS_ZOO_PEERS."""
     python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
     script = Path(__file__).with_name("whisper_reference.py")
@@ -132,16 +134,11 @@ def encoder_table() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    """Return the result and the CPU seconds of all threads, which other programs do not stretch."""
-    began = time.process_time()
-    return work(), time.process_time() - began
-
-
 def extraction(paths: list[Path], settings: ExtractorSettings) -> tuple[pd.DataFrame, float]:
     extract = partial(extract_features, settings=settings, workers=1, resume=False)
     extract(paths[:1])  # imports and downloads
-    return timed(partial(extract, paths))
+    began = time.process_time()  # of all threads; other programs do not stretch it
+    return extract(paths), time.process_time() - began
 
 
 def emotion_hits(features: pd.DataFrame, clips: pd.DataFrame, classifier: object) -> pd.Series:
@@ -202,9 +199,13 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
-    for name in parser.parse_args().only:
+    given = parser.parse_args()
+    if given.quick:
+        agreement = pitch_agreement(emodb_clips()["path"].tolist()[:3], praat_pitch)
+        print_table("pitch", pd.DataFrame([agreement]))
+    for name in () if given.quick else given.only:
         print_table(name, TABLES[name]())
 
 

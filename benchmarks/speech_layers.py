@@ -1,6 +1,7 @@
 """Which of Whisper's layers, and which pooling, recognise emotion best for new speakers.
 
-It reads development data only. Run: KERAS_ZOO_DATA=FOLDER python -m benchmarks.speech_layers
+Time: about 5 minutes.
+Data: speech/ased and emodb/ in KERAS_ZOO_DATA, which are development data.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from sklearn.model_selection import GroupShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import cached, data_folder, print_table
+from benchmarks.common import cached, command_line, data_folder, print_table
 from benchmarks.speech_corpora import emodb_clips, sound_of, speech_clips
 from keras_zoo_core.huggingface import WHISPER_BASE, WHISPER_SMALL
 from keras_zoo_core.media.speech.checkpoint import WhisperCheckpoint
@@ -40,11 +41,13 @@ def accuracy(features: np.ndarray, clips: pd.DataFrame, speakers: int) -> float:
     ).mean()
 
 
-def rows() -> Iterator[dict[str, object]]:
+def rows(quick: bool) -> Iterator[dict[str, object]]:
     ased, emodb = speech_clips("ased"), emodb_clips()
     ased["path"] = [data_folder() / "speech" / "ased" / path for path in ased["path"]]
     tasks = [("ASED", ased, 6), ("ASED", ased, 20), ("EmoDB", emodb, 4)]
-    for model, candidates in CANDIDATES.items():
+    if quick:
+        tasks = [("EmoDB", emodb[::12], 6)]
+    for model, candidates in list(CANDIDATES.items())[: 1 if quick else None]:
         for first, last in candidates:
             for pooling, statistics in (("mean", 1), ("mean and deviation", 2)):
                 scores = {}
@@ -56,5 +59,9 @@ def rows() -> Iterator[dict[str, object]]:
                 yield {**choice, **scores, "mean": np.mean(list(scores.values()))}
 
 
+def main() -> None:
+    print_table("Whisper's layers", pd.DataFrame(rows(command_line(__doc__).parse_args().quick)))
+
+
 if __name__ == "__main__":
-    print_table("Whisper's layers", pd.DataFrame(rows()))
+    main()

@@ -1,7 +1,8 @@
-"""Word errors in transcripts of speech whose words are known, beside the released version.
+"""Word errors in transcripts of speech whose words are known, beside faster-whisper.
 
-Run: KERAS_ZOO_DATA=FOLDER KERAS_ZOO_RELEASED=FOLDER python -m benchmarks.transcripts
-It needs the program espeak-ng.
+Time: about 5 minutes.
+Data: speech/ and emodb/ in KERAS_ZOO_DATA; the program espeak-ng; faster-whisper in the Python
+that KERAS_ZOO_PEERS names.
 """
 
 import json
@@ -17,26 +18,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import cached, data_folder, print_table
+from benchmarks.common import command_line, data_folder, print_table
 from benchmarks.speech_corpora import emodb_clips, sound_of, speech_clips
 from keras_zoo_core.media import ExtractorSettings, extract_features
 
-# The released version cannot open files with today's PyAV, so it is given decoded sound.
-_RELEASED = """
-import json, sys, time
-from concurrent.futures import ThreadPoolExecutor
+_PEER = """
+import json, sys
 import numpy as np
-from threadpoolctl import threadpool_limits
-from keras_zoo_core.media import ExtractorSettings, extraction
+from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-sounds, workers = list(np.load("sounds.npz").values()), int(sys.argv[1])
-transcriber = extraction.Transcriber(ExtractorSettings().speech_model, None, workers, 1)
-with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
-    list(pool.map(transcriber, sounds[:workers]))
-    start = time.perf_counter()
-    texts = list(pool.map(transcriber, sounds))
-print(json.dumps([texts, time.perf_counter() - start]))
+model = WhisperModel(sys.argv[1], device="cpu", compute_type="int8", cpu_threads=1)
+runner = BatchedInferencePipeline(model) if sys.argv[2] == "batched" else model
+sounds = np.load("sounds.npz").values()
+heard = (runner.transcribe(sound, vad_filter=True) for sound in sounds)
+print(json.dumps(["".join(segment.text for segment in segments) for segments, _ in heard]))
 """
+PEER_MODEL_HELP = "faster-whisper's name or folder for openai/whisper-base (default: base)"
 
 # The scripts that the actors read: EmoDB's by the code in its file names, RAVDESS's by number.
 EMODB = {
@@ -123,39 +120,41 @@ def word_errors(script: str, heard: str) -> int:
     return row[-1]
 
 
-def released_transcripts(sounds: Sequence[np.ndarray], workers: int = 1) -> tuple[list[str], float]:
-    """Return the transcripts of the source folder in KERAS_ZOO_RELEASED, and their seconds."""
+def in_faster_whisper(sounds: Sequence[np.ndarray], model: str, batched: bool = False) -> list[str]:
+    """With 8-bit weights, five beams and a speech detector, as ours has, on one thread."""
+    python = os.environ.get("KERAS_ZOO_PEERS", sys.executable)
+    command = [python, "-c", _PEER, model, "batched" if batched else "in turn"]
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "sounds.npz"), *sounds)
-        own = {"PYTHONPATH": os.environ["KERAS_ZOO_RELEASED"], "KERAS_ZOO_CACHE": folder}
-        command = [sys.executable, "-c", _RELEASED, str(workers)]
-        return json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | own))
+        private = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+        return json.loads(subprocess.check_output(command, cwd=folder, env=private))
 
 
-def error_counts(clips: pd.DataFrame) -> dict[str, object]:
+def error_counts(clips: pd.DataFrame, peer_model: str | None) -> dict[str, int]:
     def ours(*columns: str) -> pd.Series:
         settings = ExtractorSettings(acoustic=None, visual=None)
         return extract_features(clips[list(columns)], settings, resume=False)["text"]
 
-    transcripts = {
-        "released": cached(released_transcripts)(list(map(sound_of, clips["path"])))[0],
-        "no speaker given": ours("path"),
-        "speakers given": ours("path", "speaker"),
-    }
+    transcripts = {"no speaker given": ours("path"), "speakers given": ours("path", "speaker")}
+    if peer_model:
+        sounds = list(map(sound_of, clips["path"]))
+        transcripts["faster-whisper"] = in_faster_whisper(sounds, peer_model)
     total = sum(len(words(script)) for script in clips["script"])
     errors = {name: sum(map(word_errors, clips["script"], t)) for name, t in transcripts.items()}
     return {"clips": len(clips), "words": total, **errors}
 
 
 def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("--peer-model", default="base", help=PEER_MODEL_HELP)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # The transcriber's settings were chosen on EmoDB[::5] and the voices m3 and f2.
-        corpora = {
-            "RAVDESS": ravdess()[::13],
-            "EmoDB": emodb()[2::5],
-            "eSpeak NG": synthetic(Path(folder), ("f4", "m7")),
-        }
-        rows = [{"speech": name, **error_counts(clips)} for name, clips in corpora.items()]
+        corpora = {"RAVDESS": ravdess()[:: 700 if given.quick else 13]}
+        if not given.quick:
+            corpora |= {"EmoDB": emodb()[2::5], "eSpeak NG": synthetic(Path(folder), ("f4", "m7"))}
+        peer_model = None if given.quick else given.peer_model
+        rows = [{"speech": name, **error_counts(own, peer_model)} for name, own in corpora.items()]
     print_table("Word errors", pd.DataFrame(rows))
 
 

@@ -1,6 +1,6 @@
 """transformers' Whisper encoder, for comparison. It needs none of this project's dependencies.
 
-Run: python benchmarks/whisper_reference.py MODEL SOUNDS.npz STATES.npz [--own-length] [--depth N]
+This is no benchmark of its own: `benchmarks.media.in_transformers` runs it in the peers' Python.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """
 Title: From recordings to a timeline
-Description: Train on short clips, then follow the mood through a long recording.
+Description: Train on short clips, then follow each speaker's mood through a call.
 Accelerator: None
 Requires: media
 """
@@ -8,9 +8,9 @@ Requires: media
 """
 ## Introduction
 
-A long recording seldom has one mood. Here we train a model on short labelled clips, cut a longer
-recording at its pauses, and score each utterance. Reading recordings needs the `media` extra:
-`pip install "keras-multimodal-zoo[media]"`.
+A long recording seldom has one mood. Here we train a model on short labelled clips, cut a call
+into its speakers' turns, and score each turn. Reading recordings needs the `media` extra:
+`pip install ".[media]"`.
 
 The voices are made up, and far easier than real ones: a cheerful one is high and rises, and a
 gloomy one is low and falls. With your own files, the same job takes three commands:
@@ -18,7 +18,7 @@ gloomy one is low and falls. With your own files, the same job takes three comma
 ```sh
 keras-sal extract clips.csv -o features.csv
 keras-sal fit features.csv -o model.keras
-keras-sal predict model.keras interview.mp4 --timeline --report timeline.html
+keras-sal predict model.keras calls/ --timeline --summary speakers.csv --report calls.html
 ```
 """
 
@@ -30,7 +30,7 @@ import pandas as pd
 from scipy.io import wavfile
 
 from keras_sal import SentimentClassifier
-from keras_sal.timeline import plot_timeline
+from keras_sal.timeline import plot_speakers, speaker_summary
 from keras_zoo_core.media import ExtractorSettings, extract_features, split_at_pauses
 
 """
@@ -74,30 +74,47 @@ features = extract_features(pd.DataFrame(rows), settings, root=folder, resume=Fa
 model = SentimentClassifier().fit(features, "label", groups="speaker")
 
 """
-## Cut a long recording into utterances
+## Cut a call into turns
 
-A new speaker is gloomy for three utterances and then cheerful for four. `split_at_pauses` gives a
-row with `start` and `end` for each. The model remembers how its features were extracted, so we ask
-it for the settings.
+An agent stays cheerful, and a caller is gloomy until the last turn. In real speech,
+`split_at_pauses` finds the utterances by itself, and takes each channel with a voice of its own for
+a speaker. Our humming is not speech, so we give it the turns in an RTTM file, as a diarization tool
+would write them.
 """
 
-moods = ["negative"] * 3 + ["positive"] * 4
-interview = np.concatenate([speak(145, mood, rng.uniform(0.8, 1.6)) for mood in moods])
-wavfile.write(folder / "interview.wav", RATE, interview)
+moods = ["positive", "negative", "positive", "negative", "positive", "positive"]
+sounds, lines, time = [], [], 0.0
+for (name, pitch), mood in zip([("agent", 135), ("caller", 155)] * 3, moods, strict=True):
+    sounds.append(speak(pitch, mood, rng.uniform(0.8, 1.6)))
+    seconds = len(sounds[-1]) / RATE
+    lines.append(f"SPEAKER call 1 {time:.2f} {seconds:.2f} <NA> <NA> {name} <NA> <NA>")
+    time += seconds
+wavfile.write(folder / "call.wav", RATE, np.concatenate(sounds))
+(folder / "call.rttm").write_text("\n".join(lines))
 
-utterances = split_at_pauses("interview.wav", root=folder)
+utterances = split_at_pauses("call.wav", root=folder, turns=folder / "call.rttm")
+
+"""
+## Score each turn
+
+The model remembers how its features were extracted, so we ask it for the settings.
+"""
+
 settings = ExtractorSettings.from_dict(model.extractor_)
 timeline = extract_features(utterances, settings, root=folder, resume=False)
 timeline["prediction"] = model.predict(timeline)
-print(timeline[["start", "end", "prediction"]])
+print(timeline[["speaker", "start", "end", "prediction"]])
 assert timeline["prediction"].tolist() == moods
 
 """
-## Plot it
+## How did the caller feel?
 
-Each bar is an utterance, and its colours show how likely each label is.
+The summary has a row for each speaker, and the figure a line.
 """
 
 chances = pd.DataFrame(model.predict_proba(timeline), columns=model.classes_)
-plot_timeline(timeline["start"], timeline["end"], chances).savefig("timeline.png")
+summary = speaker_summary(timeline, chances).set_index("speaker")
+print(summary[["talk_seconds", "mean_sentiment", "lowest_sentiment", "ended"]])
+assert summary["mean_sentiment"]["caller"] < summary["mean_sentiment"]["agent"]
+plot_speakers(timeline, chances).savefig("timeline.png")
 scratch.cleanup()

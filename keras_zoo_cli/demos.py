@@ -53,7 +53,7 @@ def sentiment_demo(arguments: AnyOptions) -> None:
     files = {"known.csv": table[~is_new], "new.csv": table[is_new]}
     options = ["--preset", arguments.preset]
     with _demo(arguments, sal.build_parser(), "sal.commands", files) as (run, report):
-        run("audit", "known.csv", *options, *report)
+        run("audit", "known.csv", *(options + report if report else []))
         run("fit", "known.csv", "-o", "model.keras", *options)
         run("predict", "model.keras", "new.csv", "-o", "scored.csv")
         scored = pd.read_csv("scored.csv")

@@ -16,6 +16,7 @@ DEBERTA_ZERO_SHOT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 WHISPER_BASE = "openai/whisper-base"
 WHISPER_SMALL = "openai/whisper-small"
 WHISPER_TINY = "openai/whisper-tiny"
+SEGMENTATION = "onnx-community/pyannote-segmentation-3.0"
 
 # Unless a revision is given, these names mean these commits, whatever their owners upload later.
 PINNED = {
@@ -28,6 +29,7 @@ PINNED = {
     WHISPER_BASE: "e37978b90ca9030d5170a5c07aadb050351a65bb",
     WHISPER_SMALL: "973afd24965f72e36ca33b3055d56a652f456b4d",
     WHISPER_TINY: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    SEGMENTATION: "733a93b6473d019a773298e08cefa686894b1854",
 }
 # The optional files that pinned commits lack, so that a copied snapshot opens without a network.
 _PLAIN = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")

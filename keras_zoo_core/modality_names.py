@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 USUAL_MODALITIES = ("acoustic", "visual", "verbal")
 # Columns that begin with one of these describe the row or its label. A model that learned from
@@ -21,7 +20,7 @@ _RESERVED = ("transformer", "fine_tuned")  # the accurate preset's inputs
 
 
 def modality_columns(
-    columns: Iterable[Any], modalities: Sequence[str] | None = None
+    columns: Iterable[object], modalities: Sequence[str] | None = None
 ) -> dict[str, list[str]]:
     """The columns `NAME_*` of each numeric modality.
 
@@ -43,7 +42,7 @@ def modality_columns(
     }
 
 
-def _is_name(name: Any) -> bool:
+def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(_NAME.fullmatch(name)) and name not in _RESERVED
 
 

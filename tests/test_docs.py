@@ -26,7 +26,7 @@ def examples(page):
 
 
 WITH_EXAMPLES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.media] * (page.name == "media.md"))
+    pytest.param(page, id=page.name, marks=[pytest.mark.media] * (page.name == "recordings.md"))
     for page in PAGES
     if examples(page)
 ]

@@ -1,94 +1,117 @@
-"""Speech features and transcription of 3 s clips, beside transformers and the released version.
+"""Speech features, a corpus of clips and an hour-long call, beside the usual ways to run Whisper.
 
-Run: KERAS_ZOO_RELEASED=FOLDER [KERAS_ZOO_PEERS=PYTHON] python -m benchmarks.speed.speech [--quick]
-The clips are RAVDESS's, from KERAS_ZOO_DATA. Every run uses all cores, after a first call that
-loads and converts its model.
+Time: about 12 minutes.
+Data: speech/ in KERAS_ZOO_DATA; transformers and faster-whisper in the Python that
+KERAS_ZOO_PEERS names. The call and the corpus run on one thread, each as a whole command.
 """
 
-import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
+from scipy.io import wavfile
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from benchmarks.media import in_transformers
-from benchmarks.speech_corpora import SOUND_ONLY, sound_of
-from benchmarks.transcripts import ravdess, released_transcripts
-from keras_zoo_core.huggingface import WHISPER_BASE
-from keras_zoo_core.media import durations, extract_features
+from benchmarks.speech_corpora import sound_of
+from benchmarks.transcripts import PEER_MODEL_HELP, in_faster_whisper, ravdess, words
 from keras_zoo_core.media.decoding import SAMPLE_RATE
 from keras_zoo_core.media.speech.features import BLOCKS, MODEL, WhisperFeatures
-from keras_zoo_core.media.speech.transcription import Transcriber
+
+TABLES = ("features", "corpus", "call")
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TF_NUM_INTRAOP_THREADS": "1"}
 
 
-def seconds_a_clip(work: Callable[[np.ndarray], Any], sounds: Sequence[np.ndarray]) -> float:
+def features_table(count: int, with_peers: bool) -> pd.DataFrame:
+    """Seconds for each RAVDESS clip of up to 3 s, on all cores, after a first call."""
+    paths = ravdess()["path"].sample(count, random_state=0)
+    # The first 0.4 s of these clips are silent.
+    sounds = [sound_of(path)[SAMPLE_RATE * 2 // 5 :][: 3 * SAMPLE_RATE] for path in paths]
+    work = partial(WhisperFeatures(), notes=[])
     with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(cpu_count()) as pool:
         list(pool.map(work, sounds[: cpu_count()]))
         start = time.perf_counter()
         list(pool.map(work, sounds))
-        return (time.perf_counter() - start) / len(sounds)
+        seconds = {"ours": (time.perf_counter() - start) / count}
+    if with_peers:
+        seconds["transformers, as usually called"] = _in_transformers(sounds[: count // 5])
+        cut = ["--own-length", "--depth", str(BLOCKS[-1])]
+        seconds["transformers, cut to our blocks and the clip"] = _in_transformers(sounds, *cut)
+    return pd.Series(seconds, name="s a clip").to_frame()
 
 
-def transformers_seconds_a_clip(sounds: Sequence[np.ndarray], *options: str) -> float:
+def _in_transformers(sounds: Sequence[np.ndarray], *options: str) -> float:
     return float(in_transformers(MODEL, [sounds[0], *sounds], *options)["seconds"]) / len(sounds)
 
 
-def comparisons(sounds: Sequence[np.ndarray]) -> pd.DataFrame:
-    features = seconds_a_clip(partial(WhisperFeatures(), notes=[]), sounds)
-    transcripts = seconds_a_clip(Transcriber(WHISPER_BASE, cpu_count()), sounds)
-    cut = ["--own-length", "--depth", str(BLOCKS[-1])]
-    rows = [
-        (
-            "Speech features",
-            features,
-            f"transformers' {MODEL} encoder, as usually called (float32, padded to 30 s)",
-            transformers_seconds_a_clip(sounds[: len(sounds) // 5]),
-        ),
-        (
-            "Speech features",
-            features,
-            "the same, cut to our blocks and the clip's own length",
-            transformers_seconds_a_clip(sounds, *cut),
-        ),
-        (
-            "Transcription",
-            transcripts,
-            "the released version",
-            released_transcripts(sounds, cpu_count())[1] / len(sounds),
-        ),
-    ]
-    table = pd.DataFrame(rows, columns=["work", "our s a clip", "beside", "its s a clip"])
-    return table.assign(ratio=table["its s a clip"] / table["our s a clip"])
+def keras_sal(*arguments: object) -> list[str]:
+    """Run a command with nothing kept from earlier ones, and return its transcripts."""
+    program = "import sys; from keras_zoo_cli.sal.parser import main; sys.exit(main())"
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.csv")
+        command = [sys.executable, "-c", program, *arguments, "--workers", 1, "-o", output]
+        environment = os.environ | _ONE_THREAD | {"KERAS_ZOO_CACHE_MB": "0"}
+        subprocess.run(list(map(str, command)), env=environment, check=True)
+        return pd.read_csv(output, keep_default_na=False)["text"].tolist()
 
 
-def real_time_factor(paths: list[Path]) -> dict[str, Any]:
-    """Time the whole of `extract_features`: loading the model, decoding and all 880 columns."""
-    start = time.perf_counter()
-    extract_features(paths, SOUND_ONLY, resume=False)
-    seconds, recorded = time.perf_counter() - start, durations(paths).sum()
-    return {"clips": len(paths), "seconds": seconds, "times real time": recorded / seconds}
+def timed(work: Callable[[], list[str]]) -> dict[str, int]:
+    """`work` runs in a process of its own, so its start-up counts."""
+    before, texts, after = os.times(), work(), os.times()
+    spent = dict(zip(("user", "system", "wall"), np.subtract(after, before)[2:], strict=True))
+    return {
+        "CPU s": round(spent["user"] + spent["system"]),
+        "wall s": round(spent["wall"]),
+        "words": sum(len(words(text)) for text in texts),
+    }
+
+
+def corpus_table() -> pd.DataFrame:
+    clips = data_folder() / "speech" / "urdu" / "clips.csv"
+    return pd.DataFrame({"keras-sal extract": timed(partial(keras_sal, "extract", clips))}).T
+
+
+def call_table(minutes: int, peer_model: str) -> pd.DataFrame:
+    """The five real conversations, at one level, over and over."""
+    paths = sorted((data_folder() / "speech" / "conversations").glob("*.wav"))
+    once = np.concatenate([0.03 * sound / sound.std() for sound in map(sound_of, paths)])
+    call = np.resize(once, minutes * 60 * SAMPLE_RATE)
+    with tempfile.TemporaryDirectory() as folder:
+        wavfile.write(path := Path(folder, "call.wav"), SAMPLE_RATE, call)
+        runs = {
+            "keras-sal predict": partial(
+                keras_sal, "predict", "sentiment_text", path, "--timeline"
+            ),
+            "faster-whisper, batched": partial(in_faster_whisper, [call], peer_model, True),
+            "faster-whisper": partial(in_faster_whisper, [call], peer_model),
+        }
+        keras_sal("predict", "sentiment_text", paths[0])  # to convert the models
+        return pd.DataFrame({name: timed(run) for name, run in runs.items()}).T
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="6 clips in place of 30")
-    count = 6 if parser.parse_args().quick else 30
-    paths = ravdess()["path"].sample(frac=1, random_state=0).tolist()
-    # The first 0.4 s of these clips are silent.
-    sounds = [sound_of(path)[SAMPLE_RATE * 2 // 5 :][: 3 * SAMPLE_RATE] for path in paths[:count]]
-    print_table(f"{count} clips of up to 3 s", comparisons(sounds))
-    sizes = (3 * count, 30 * count)
-    print_table(
-        "Sound features from files", pd.DataFrame(real_time_factor(paths[:n]) for n in sizes)
-    )
+    parser = command_line(__doc__)
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--minutes", type=int, default=60, help="the call's length")
+    parser.add_argument("--peer-model", default="base", help=PEER_MODEL_HELP)
+    given = parser.parse_args()
+    tables = {
+        "features": partial(features_table, 4 if given.quick else 30, with_peers=not given.quick),
+        "call": partial(call_table, given.minutes, given.peer_model),
+        "corpus": corpus_table,
+    }
+    for name in ["features"] if given.quick else given.only:
+        print_table(f"Speech: {name}; {cpu_name()}", tables[name]())
 
 
 if __name__ == "__main__":

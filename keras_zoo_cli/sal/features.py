@@ -1,14 +1,13 @@
 """Which columns of a table a sentiment model learns from, or is given."""
 
-import argparse
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
-from keras_zoo_cli.arguments import refuse_options
 from keras_zoo_cli.inputs import ModelInput, text_columns
+from keras_zoo_cli.sal.models import Model
+from keras_zoo_cli.sal.options import SentimentOptions
 from keras_zoo_core.modality_names import USUAL_MODALITIES, modality_columns
 from keras_zoo_core.tables import NumberReader, Table, TableError, column_key
 from keras_zoo_core.tables.cells import is_blank, plain_values
@@ -29,14 +28,14 @@ def described(columns: Mapping[str, Collection[str]]) -> str:
     return ", ".join(parts)
 
 
-def input_for_model(table: Table, model: Any, arguments: argparse.Namespace) -> ModelInput:
+def input_for_model(table: Table, model: Model, options: SentimentOptions) -> ModelInput:
     """The columns that `model` needs, and those that it falls back on if the table has them."""
     required, optional = model.required_columns_, model.optional_columns_
     text: list[str] = []
     if "text" in required or "text" in optional:
-        text = text_columns(table, arguments, required="text" in required)
+        text = text_columns(table, options, required="text" in required)
     else:
-        refuse_options(arguments, ["text_column"], "is of no use: this model does not read text.")
+        options.refuse(["text_column"], "is of no use: this model does not read text.")
     numeric: Groups = {}
     for modality, wanted in (required | optional).items():
         if modality == "text":
@@ -49,25 +48,26 @@ def input_for_model(table: Table, model: Any, arguments: argparse.Namespace) -> 
                     f"The model uses {len(wanted)} {modality} column(s), and the table has "
                     f"{len(columns_of(table, modality))}. {error}"
                 ) from None
-    return ModelInput(table, text, numeric, decimal=arguments.decimal, needs_text=False)
+    return ModelInput(table, text, numeric, decimal=options.decimal, needs_text=False)
 
 
 def input_for_training(
-    table: Table, rows: pd.DataFrame, reserved: Sequence[str], arguments: argparse.Namespace
+    table: Table, rows: pd.DataFrame, reserved: Sequence[str], options: SentimentOptions
 ) -> ModelInput:
     """The modalities named with --modalities, or all that are found outside `reserved`."""
-    named = arguments.modalities
+    named = options.modalities
     text: list[str] = []
     if named is None or "text" in named:
-        text = text_columns(table, arguments, required=named is not None)
-    else:
-        refuse_options(arguments, ["text_column"], "needs text among the --modalities.")
+        text = text_columns(table, options, required=named is not None)
+    if not text:
+        why = "is for texts, and the model is to learn from none."
+        options.refuse(["text_column", "no_pretrained"], why)
     free = [column for column in table.columns if column not in (*reserved, *text)]
     numeric: Groups = {}
     for modality, group in _groups(table, free, named).items():
         group = {name: column for name, column in group.items() if _has_values(rows[column])}
         if named is None and modality not in USUAL_MODALITIES:
-            group = _if_numbers(table, rows, modality, group, arguments.decimal)
+            group = _if_numbers(table, rows, modality, group, options.decimal)
         if group:
             numeric[modality] = group
     if not text and not numeric:
@@ -76,7 +76,7 @@ def input_for_training(
             "text",
             "Name it with --text-column, or say how the features' names begin with --modalities.",
         )
-    source = ModelInput(table, text, numeric, decimal=arguments.decimal, needs_text=False)
+    source = ModelInput(table, text, numeric, decimal=options.decimal, needs_text=False)
     used = set(source.sources.values())
     log.info("%s: reading %s.", table.path, described(({"text": text} if text else {}) | numeric))
     if unused := [c for c in free if c not in used and _has_values(rows[c])]:

@@ -1,59 +1,62 @@
 """Making and loading sentiment models from a command's options."""
 
-from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-from keras_zoo_cli.arguments import refuse_options
-from keras_zoo_cli.running import verbosity
+from keras_zoo_cli.sal.options import SentimentOptions
 from keras_zoo_cli.sal.parser import PRETRAINED
 from keras_zoo_core.saving import format_version
 
+if TYPE_CHECKING:
+    from keras_sal import SentimentClassifier, SentimentRegressor
 
-def new_model(arguments: Namespace, is_intensity: bool) -> Any:
+Model: TypeAlias = "SentimentClassifier | SentimentRegressor"
+
+
+def new_model(options: SentimentOptions, is_intensity: bool) -> Model:
     from keras_sal import SentimentClassifier, SentimentRegressor
 
     return (SentimentRegressor if is_intensity else SentimentClassifier)(
-        arguments.preset,
-        modalities=arguments.modalities,
-        encoder=arguments.encoder,
-        encoder_prefix=arguments.encoder_prefix,
-        pretrained=not arguments.no_pretrained,
-        word_vectors=arguments.word_vectors,
-        fine_tune=arguments.fine_tune,
-        random_state=arguments.seed,
-        strategy=arguments.strategy,
-        verbose=verbosity(arguments),
+        options.preset,
+        modalities=options.modalities,
+        encoder=options.encoder,
+        encoder_prefix=options.encoder_prefix,
+        pretrained=not options.no_pretrained,
+        word_vectors=options.word_vectors,
+        fine_tune=options.fine_tune,
+        random_state=options.seed,
+        strategy=options.strategy,
+        verbose=options.verbose,
     )
 
 
-def check_model(arguments: Namespace) -> None:
+def check_model(options: SentimentOptions) -> None:
     """Refuse a wrong file before TensorFlow loads. A pretrained model's name is no Path."""
-    if isinstance(arguments.model, Path):
-        if not arguments.model.exists():
+    if isinstance(options.model, Path):
+        if not options.model.exists():
             raise FileNotFoundError(
-                f"There is no model file at {arguments.model}. Check the path, or name a "
+                f"There is no model file at {options.model}. Check the path, or name a "
                 f"pretrained model: {', '.join(PRETRAINED)}."
             )
-        format_version(arguments.model, "sentiment model")
+        format_version(options.model, "sentiment model")
         why = "chooses between the two forms of a pretrained model. A model file has only one."
-        refuse_options(arguments, ["intensity"], why)
+        options.refuse(["intensity"], why)
 
 
-def loaded_model(arguments: Namespace) -> Any:
+def loaded_model(options: SentimentOptions) -> Model:
     from keras_sal import SentimentRegressor, load_model
 
-    if arguments.intensity:
-        model = SentimentRegressor.load(arguments.model, arguments.encoder)
+    if options.intensity:
+        model: Model = SentimentRegressor.load(str(options.model), options.encoder)
     else:
         model = load_model(
-            arguments.model,
-            arguments.encoder,
-            word_vectors=arguments.word_vectors,
-            fine_tune=arguments.fine_tune,
+            str(options.model),
+            options.encoder,
+            word_vectors=options.word_vectors,
+            fine_tune=options.fine_tune,
         )
     unused = [n for n in ("encoder", "word_vectors", "fine_tune") if getattr(model, n) is None]
     if model.preset != "accurate":
         unused.append("fine_tune")
-    refuse_options(arguments, unused, "is of no use to this model. Leave it out.")
+    options.refuse(unused, "is of no use to this model. Leave it out.")
     return model

@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from keras_zoo_cli import arguments as shared
 from keras_zoo_cli.running import run
+from keras_zoo_cli.sal.options import SentimentOptions
 
 _PRESETS = ["default", "accurate", "paper"]
 _ROLES = ["text", "label", "speaker"]
@@ -16,7 +16,7 @@ _MODEL = f"a file written by fit, or a pretrained model: {', '.join(PRETRAINED)}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run(build_parser(), argv, "keras_zoo_cli.sal.commands")
+    return run(build_parser(), argv, "keras_zoo_cli.sal.commands", SentimentOptions)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -48,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
         "predict",
         "score texts, utterances or recordings with a saved or pretrained model",
         """keras-sal predict sentiment_text --text "I loved it"
-        keras-sal predict sentiment_text video.mp4 --timeline --report timeline.html
+        keras-sal predict sentiment_text calls/ --timeline --summary speakers.csv --report c.html
         keras-sal predict model.keras new.csv --adapt -o scored.csv""",
     )
     predict.add_argument("model", type=_model, help=_MODEL)
@@ -62,13 +62,20 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--adapt",
         action="store_true",
-        help="adapt to each new speaker, from all of their rows; needs a speaker column",
+        help="adapt to each new speaker, from all their rows; needs speakers or --timeline",
     )
     predict.add_argument(
         "--intensity", action="store_true", help="with a pretrained model: a number, not a class"
     )
     shared.add_shard(predict)
-    shared.add_report(_add_recordings(predict))
+    recordings = _add_recordings(predict)
+    recordings.add_argument(
+        "--summary",
+        type=Path,
+        metavar="FILE",
+        help="also write a row for each speaker in each recording: talk time, sentiment, ending",
+    )
+    shared.add_report(recordings)
     moved = predict.add_argument_group("if a file that the model names has moved")
     shared.add_encoder(moved)
     moved.add_argument("--word-vectors", type=Path, metavar="FILE", help="its word vectors")
@@ -117,7 +124,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="builtin: pitch, loudness and timbre; whisper (the default) adds a speech encoder; "
         "opensmile is for non-commercial use only",
     )
-    extract.add_argument("--visual", choices=["landmarks", "none"], default="landmarks")
+    extract.add_argument("--visual", choices=["landmarks", "none"], help="default: landmarks")
     extract.add_argument(
         "--sequences", action="store_true", help="keep every frame; needs .parquet or .jsonl"
     )
@@ -132,7 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
         keras-sal demo --folder demo --report demo.html --with-text""",
     )
     demo.add_argument("--folder", type=Path, help="keep the example files in this new folder")
-    demo.add_argument("--preset", choices=_PRESETS, default="default")
+    demo.add_argument("--preset", choices=_PRESETS, help="default: default")
     demo.add_argument(
         "--with-text", action="store_true", help="add transcripts, which downloads a text encoder"
     )
@@ -144,10 +151,17 @@ def _model(text: str) -> Path | str:
     return text if text in PRETRAINED and not Path(text).is_file() else Path(text)
 
 
-def _add_recordings(parser: argparse.ArgumentParser) -> Any:
+def _add_recordings(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("recordings")
     group.add_argument(
-        "--timeline", action="store_true", help="split at pauses, and give each utterance a row"
+        "--timeline", action="store_true", help="give a row to each utterance of each speaker"
+    )
+    group.add_argument(
+        "--turns",
+        type=Path,
+        action="append",
+        metavar="PATH",
+        help="take the timeline from an RTTM, WebVTT or SRT file, or a folder; may be repeated",
     )
     group.add_argument(
         "--speech-model", metavar="NAME", help="a Whisper model for clips without text, or 'none'"
@@ -172,6 +186,7 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--modalities",
         nargs="+",
+        action="extend",
         type=str.lower,
         metavar="NAME",
         help="learn from exactly these: text, or the columns NAME_* (default: all that are found)",

@@ -1,16 +1,16 @@
 """Reading labelled utterances, for training or for testing."""
 
-import argparse
 import json
 import logging
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_zoo_cli.sal.features import input_for_model, input_for_training
+from keras_zoo_cli.sal.models import Model
+from keras_zoo_cli.sal.options import SentimentOptions
 from keras_zoo_core.media import ExtractorSettings
 from keras_zoo_core.tables import Table, TableError, read_labels, read_speakers, read_texts
 from keras_zoo_core.tables.columns import matching_columns, require_column
@@ -33,24 +33,26 @@ class Labelled:
         return self.labels.dtype.kind == "f"
 
 
-def label_and_speaker(table: Table, arguments: argparse.Namespace) -> tuple[str, str]:
-    label = require_column(table, "label", arguments.label_column)
-    return label, require_column(table, "speaker", arguments.speaker_column)
+def label_and_speaker(table: Table, options: SentimentOptions) -> tuple[str, str]:
+    label = require_column(table, "label", options.label_column)
+    return label, require_column(table, "speaker", options.speaker_column)
 
 
-def read_labelled(table: Table, arguments: argparse.Namespace, model: Any = None) -> Labelled:
+def read_labelled(
+    table: Table, options: SentimentOptions, model: "Model | None" = None
+) -> Labelled:
     """For training or, given a trained `model`, for testing it."""
-    label, speaker = label_and_speaker(table, arguments)
+    label, speaker = label_and_speaker(table, options)
     rows = table.read()
-    classes = model.classes_.tolist() if hasattr(model, "classes_") else []
+    classes = np.asarray(getattr(model, "classes_", [])).tolist()
     if model is None:
         reserved = [label, speaker, *matching_columns(table.columns, [EXTRACTOR_COLUMN, "problem"])]
-        source = input_for_training(table, rows, reserved, arguments)
+        source = input_for_training(table, rows, reserved, options)
     else:
-        source = input_for_model(table, model, arguments)
-    as_numbers = arguments.intensity if model is None else not classes
+        source = input_for_model(table, model, options)
+    as_numbers = options.intensity if model is None else not classes
     labels = read_labels(
-        table, rows[label], decimal=arguments.decimal, classes=classes, as_numbers=as_numbers
+        table, rows[label], decimal=options.decimal, classes=classes, as_numbers=as_numbers
     )
     speakers = read_speakers(table, rows[speaker])
     frame, keep = source.training_rows(rows, {"label": labels, "speaker": speakers})
@@ -59,7 +61,7 @@ def read_labelled(table: Table, arguments: argparse.Namespace, model: Any = None
     kept = [np.array(np.array(values, object)[keep].tolist()) for values in (labels, speakers)]
     labelled = Labelled(features, *kept)
     if model is None and not labelled.is_intensity:
-        _check_classes(table, label, labelled, holds_out=arguments.command != "fit")
+        _check_classes(table, label, labelled, holds_out=options.command != "fit")
     return labelled
 
 
@@ -84,7 +86,7 @@ def _check_classes(table: Table, column: str, labelled: Labelled, *, holds_out: 
     log.info("%s: %s speakers; labels: %s.", table.path, len(speakers), listed)
 
 
-def _recorded_extractor(table: Table, rows: pd.DataFrame) -> dict[str, Any] | None:
+def _recorded_extractor(table: Table, rows: pd.DataFrame) -> dict[str, object] | None:
     """The settings that `extract` wrote into each row."""
     found = matching_columns(table.columns, [EXTRACTOR_COLUMN])
     cells = set(read_texts(table, rows[found[0]])) if found else set()

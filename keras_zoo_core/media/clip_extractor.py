@@ -1,113 +1,139 @@
-"""All modalities of one clip."""
+"""All modalities of a few clips."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from keras_zoo_core.media.clips import Clip, ClipError
-from keras_zoo_core.media.decoding import read_pictures, read_sound
+from keras_zoo_core.media.decoding import MAX_SECONDS, read_pictures, read_sound
 from keras_zoo_core.media.face.visual import VisualFeatures
-from keras_zoo_core.media.resume import Outcome, OutcomeStore
+from keras_zoo_core.media.resume import NOTHING, Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
 from keras_zoo_core.media.sound.acoustic import AcousticFeatures
 from keras_zoo_core.media.sound.egemaps import EgemapsFeatures
 from keras_zoo_core.media.sound.voice_change import VoiceChange
-from keras_zoo_core.media.speech.language import LanguageGroup, joined_sound
+from keras_zoo_core.media.speech.language import LanguageGroup
+from keras_zoo_core.media.utterances import NO_SPEECH, find_utterances
 
 if TYPE_CHECKING:
-    from keras_zoo_core.media.speech.transcription import Transcriber
+    from keras_zoo_core.media.speech.transcripts import Transcripts
 
-_NOTHING = np.empty(0, np.float32)
+
+class SoundFeatures(Protocol):
+    columns: list[str]
+
+    def __call__(self, sound: np.ndarray, notes: list[str]) -> np.ndarray: ...
+
+
+class ClipJob(NamedTuple):
+    """`group` is None for a clip whose text was given."""
+
+    clip: Clip
+    group: LanguageGroup | None
 
 
 class ClipExtractor:
     """Extracts each modality of a clip apart, so that a fault in one spares the others.
 
-    Threads may share one.
+    Threads may share one. `transcribing` is how many will transcribe at once, on `cores` cores.
     """
 
     def __init__(
         self,
         settings: ExtractorSettings,
-        store: OutcomeStore | None,
+        store: OutcomeStore,
         voice: VoiceChange | None,
-        transcriber: "Transcriber | None",
+        require_speech: bool,
+        transcribing: int,
+        cores: int,
     ) -> None:
-        self._settings, self._voice, self._transcriber = settings, voice, transcriber
-        self._features: dict[str, Any] = {}
-        if settings.acoustic:
-            self._features["acoustic"] = _acoustic_kind(settings.acoustic)(settings.sequences)
-        if settings.visual:
-            self._features["visual"] = VisualFeatures(settings.sequences)
-        self._store = store
+        self._settings, self._store, self._voice = settings, store, voice
+        self._require_speech = require_speech
+        self._listen = cache(partial(find_utterances, store=store, max_seconds=MAX_SECONDS))
+        self._transcripts = self._new_transcripts(transcribing, cores)
+        self._sound = _sound_features(settings)
+        self._face = VisualFeatures(settings.sequences) if settings.visual else None
         self.columns = {
             modality: [f"{modality}_{column}" for column in features.columns]
-            for modality, features in self._features.items()
+            for modality, features in (("acoustic", self._sound), ("visual", self._face))
+            if features
         }
 
-    def __call__(self, clip: Clip, group: LanguageGroup | None) -> dict[str, Outcome]:
-        """Return the outcome of each modality, with "text" if the clip's `group` is given."""
-        settings, sound = self._settings, cache(partial(_sound_and_notes, clip))
-        outcomes = {}
-        if settings.acoustic:
-            voice = self._voice and [float(self._voice.pitch), float(self._voice.formants)]
-            recipe: list[Any] = ["acoustic", settings.acoustic, settings.sequences, voice]
-            outcomes["acoustic"] = self._outcome([clip], recipe, partial(self._acoustic, sound))
-        if settings.visual:
-            recipe = ["visual", settings.visual, settings.sequences]
-            outcomes["visual"] = self._outcome([clip], recipe, partial(self._visual, clip))
-        if group and (transcriber := self._transcriber):
-            language = settings.language or group.language(partial(self._language, transcriber))
-            recipe = ["text", transcriber.fingerprint, language]
-            work = partial(_text, transcriber, sound, language)
-            outcomes["text"] = self._outcome([clip], recipe, work)
+    def __call__(self, jobs: Sequence[ClipJob]) -> list[dict[str, Outcome]]:
+        """Return the outcome of each modality of each clip."""
+        outcomes: list[dict[str, Outcome]] = [{} for _ in jobs]
+        for job, own in zip(jobs, outcomes, strict=True):
+            if self._sound:
+                own["acoustic"] = self._acoustic(self._sound, job)
+            if self._face:
+                own["visual"] = self._visual(self._face, job.clip)
+        if transcripts := self._transcripts:
+            languages = {
+                number: self._settings.language or job.group.language(transcripts.language)
+                for number, job in enumerate(jobs)
+                if job.group
+            }
+            texts = transcripts([jobs[n].clip for n in languages], list(languages.values()))
+            for number, text in zip(languages, texts, strict=True):
+                outcomes[number]["text"] = text
         return outcomes
 
-    def _outcome(
-        self, clips: Sequence[Clip], recipe: list[Any], work: Callable[[], Outcome]
-    ) -> Outcome:
+    def _new_transcripts(self, at_once: int, cores: int) -> "Transcripts | None":
+        model, language = self._settings.speech_model, self._settings.language
+        if not (model and at_once):
+            return None
+        from keras_zoo_core.media.speech import transcription, transcripts  # imports TensorFlow
+
+        transcriber = transcription.Transcriber(model, at_once, cores // at_once)
+        if language not in (None, *transcriber.languages):
+            raise ValueError(
+                f"`language` must be None or a code that {model} knows "
+                f"({', '.join(transcriber.languages)}); received {language!r}."
+            )
+        return transcripts.Transcripts(transcriber, self._store, self._utterances)
+
+    def _utterances(self, clip: Clip) -> list[Clip]:
+        utterances, _ = self._listen(clip)
+        if not utterances:
+            read_sound(clip, [])  # It names a plainer fault, such as silence.
+            raise ClipError(NO_SPEECH)
+        return utterances
+
+    def _acoustic(self, features: SoundFeatures, job: ClipJob) -> Outcome:
+        def measure() -> Outcome:
+            notes: list[str] = []
+            sound = read_sound(job.clip, notes)
+            return _finite(features(self._voice(sound) if self._voice else sound, notes), notes)
+
         try:
-            return self._store.fetch(clips, recipe, work) if self._store else work()
+            if self._require_speech and job.group:
+                self._utterances(job.clip)
         except ClipError as error:
-            return Outcome(_NOTHING, [str(error)])
+            return Outcome(NOTHING, [str(error)])
+        voice = self._voice and [float(self._voice.pitch), float(self._voice.formants)]
+        recipe = ["acoustic", self._settings.acoustic, self._settings.sequences, voice]
+        return self._store.fetch([job.clip], recipe, measure)
 
-    def _language(self, transcriber: "Transcriber", clips: Sequence[Clip]) -> str:
-        def detect() -> Outcome:
-            sound = joined_sound(clips)
-            return Outcome(np.array(transcriber.detect_language(sound) if len(sound) else ""), [])
+    def _visual(self, features: VisualFeatures, clip: Clip) -> Outcome:
+        def measure() -> Outcome:
+            notes: list[str] = []
+            values = features(read_pictures(clip, notes), notes)
+            return _finite(NOTHING if values is None else values, notes)
 
-        values, _ = self._outcome(clips, ["language", transcriber.fingerprint], detect)
-        return str(values) if values.size else ""
-
-    def _acoustic(self, sound: Callable[[], Outcome]) -> Outcome:
-        notes = list(sound().notes)
-        samples = self._voice(sound().values) if self._voice else sound().values
-        return _finite(self._features["acoustic"](samples, notes), notes)
-
-    def _visual(self, clip: Clip) -> Outcome:
-        notes: list[str] = []
-        values = self._features["visual"](read_pictures(clip, notes), notes)
-        return _finite(_NOTHING if values is None else values, notes)
+        recipe = ["visual", self._settings.visual, self._settings.sequences]
+        return self._store.fetch([clip], recipe, measure)
 
 
-def _acoustic_kind(choice: str) -> Callable[[bool], Any]:
-    if choice == "whisper":
+def _sound_features(settings: ExtractorSettings) -> SoundFeatures | None:
+    if settings.acoustic == "whisper":
         from keras_zoo_core.media.speech.features import WhisperFeatures  # imports TensorFlow
 
-        return WhisperFeatures
-    return AcousticFeatures if choice == "builtin" else EgemapsFeatures
-
-
-def _sound_and_notes(clip: Clip) -> Outcome:
-    notes: list[str] = []
-    return Outcome(read_sound(clip, notes), notes)
-
-
-def _text(transcriber: "Transcriber", sound: Callable[[], Outcome], language: str) -> Outcome:
-    text = transcriber(sound().values, language)
-    return Outcome(np.array(text), sound().notes + ([] if text else ["no speech recognised"]))
+        return WhisperFeatures(settings.sequences)
+    if settings.acoustic == "opensmile":
+        return EgemapsFeatures(settings.sequences)
+    return AcousticFeatures(settings.sequences) if settings.acoustic else None
 
 
 def _finite(values: np.ndarray, notes: list[str]) -> Outcome:

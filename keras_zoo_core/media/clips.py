@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ MEDIA_SUFFIXES = frozenset(
     | {".ogv", ".ts", ".webm", ".wmv"}
 )
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".gz")
+CHANNEL_COLUMN = "sound_channel"
 
 PathLike = str | os.PathLike[str]
 ClipSource: TypeAlias = pd.DataFrame | PathLike | Sequence[PathLike]
@@ -27,13 +29,17 @@ class ClipError(Exception):
     """A fault of one row, which is reported in its `problem` cell."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Clip:
-    """The part of a file between two times, in seconds."""
+    """The part of a file between two times, in seconds.
+
+    `channels` are numbered from 1, on through all sound tracks. None given means all.
+    """
 
     path: Path
     start: float = 0.0
     end: float = math.inf
+    channels: tuple[int, ...] = ()
 
 
 def clip_table(clips: ClipSource, root: PathLike | None) -> tuple[pd.DataFrame, Path]:
@@ -56,22 +62,55 @@ def clip_table(clips: ClipSource, root: PathLike | None) -> tuple[pd.DataFrame, 
     return clips, folder
 
 
-def places_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """Return the cells of each row that `parse_clip` reads."""
-    return table.filter(["path", "start", "end"]).to_dict("records")
+def parse_clips(table: pd.DataFrame, root: Path) -> list[Clip | ClipError]:
+    """Return each row's clip, or what is wrong with the row."""
+    parsed: list[Clip | ClipError] = []
+    for row in table.filter(["path", "start", "end", CHANNEL_COLUMN]).to_dict("records"):
+        try:
+            parsed.append(parse_clip(row, root))
+        except ClipError as error:
+            parsed.append(error)
+    return parsed
 
 
-def parse_clip(row: dict[str, Any], root: Path) -> Clip:
+def parse_clip(row: Mapping[Hashable, object], root: Path) -> Clip:
     """Read one row of a clip table."""
     if _is_blank(row["path"]):
         raise ClipError("no path given")
     path = root / os.path.expanduser(str(row["path"]))
     if not os.path.isfile(path):
         raise ClipError(f"file not found: {path}")
-    start, end = _seconds(row, "start", 0.0), _seconds(row, "end", math.inf)
+    start = 0.0 if _is_blank(row.get("start")) else parse_seconds(row["start"], "start")
+    end = math.inf if _is_blank(row.get("end")) else parse_seconds(row["end"], "end")
     if end <= start:
         raise ClipError(f"end ({end:g} s) must come after start ({start:g} s)")
-    return Clip(path.absolute(), start, end)
+    channels = "" if _is_blank(cell := row.get(CHANNEL_COLUMN)) else str(cell).removesuffix(".0")
+    if not re.fullmatch(r"[\d+ ]*", channels):
+        raise ClipError(f"{CHANNEL_COLUMN} must be such as 2 or 1+2; received {cell!r}")
+    return Clip(path.absolute(), start, end, tuple(map(int, re.findall(r"\d+", channels))))
+
+
+def parse_seconds(value: object, name: str) -> float:
+    if isinstance(value, pd.Timedelta):
+        value = value.total_seconds()
+    try:
+        parts = [float(part) for part in str(value).split(":")]
+    except ValueError:
+        parts = []
+    if not 1 <= len(parts) <= 3 or not all(0 <= part < 1e9 for part in parts):
+        raise ClipError(f"{name} must be seconds from 0 up, or [h:]m:s; received {value!r}")
+    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Search the subfolders too, and leave out what is hidden."""
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in suffixes
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
 
 
 def _recordings_at(path: Path, root: Path) -> list[Path]:
@@ -80,13 +119,7 @@ def _recordings_at(path: Path, root: Path) -> list[Path]:
         raise FileNotFoundError(f"`clips` must be a file or folder; {place} does not exist.")
     if not place.is_dir():
         return [path]
-    inside = (file.relative_to(place) for file in place.rglob("*") if file.is_file())
-    recordings = sorted(
-        path / file
-        for file in inside
-        if file.suffix.lower() in MEDIA_SUFFIXES
-        and not any(part.startswith(".") for part in file.parts)
-    )
+    recordings = [path / file.relative_to(place) for file in files_in(place, MEDIA_SUFFIXES)]
     if not recordings:
         raise ValueError(
             f"`clips` must hold recordings, but no file in {place} ends in one of "
@@ -95,20 +128,5 @@ def _recordings_at(path: Path, root: Path) -> list[Path]:
     return recordings
 
 
-def _is_blank(value: Any) -> bool:
+def _is_blank(value: object) -> bool:
     return pd.isna(value) is True or not str(value).strip()
-
-
-def _seconds(row: dict[str, Any], column: str, default: float) -> float:
-    value = row.get(column)
-    if _is_blank(value):
-        return default
-    if isinstance(value, pd.Timedelta):
-        value = value.total_seconds()
-    try:
-        parts = [float(part) for part in str(value).split(":")]
-    except ValueError:
-        parts = []
-    if not 1 <= len(parts) <= 3 or not all(0 <= part < 1e9 for part in parts):
-        raise ClipError(f"{column} must be seconds from 0 up, or [h:]m:s; received {value!r}")
-    return sum(part * 60**place for place, part in enumerate(reversed(parts)))

@@ -1,35 +1,24 @@
 """A table of recordings to a table of features."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from keras_zoo_core.checks import as_texts
-from keras_zoo_core.files import cache_limit
-from keras_zoo_core.media.clip_extractor import ClipExtractor
-from keras_zoo_core.media.clips import (
-    Clip,
-    ClipError,
-    ClipSource,
-    PathLike,
-    clip_table,
-    parse_clip,
-    places_of,
-)
+from keras_zoo_core.media.clip_extractor import ClipExtractor, ClipJob
+from keras_zoo_core.media.clips import Clip, ClipSource, PathLike, clip_table, parse_clips
 from keras_zoo_core.media.extras import import_extra
+from keras_zoo_core.media.parallel import in_parallel, worker_count
 from keras_zoo_core.media.resume import Outcome, OutcomeStore
 from keras_zoo_core.media.settings import ExtractorSettings
 from keras_zoo_core.media.sound.voice_change import VoiceChange
 from keras_zoo_core.media.speech.language import language_groups
+from keras_zoo_core.media.timeline import durations
 
-if TYPE_CHECKING:
-    from keras_zoo_core.media.speech.transcription import Transcriber
+_BATCH_CLIPS, _BATCH_SECONDS = 16, 120
 
 _Row = tuple[dict[str, np.ndarray], str]  # the values of each modality it has, and its problem
 
@@ -43,27 +32,32 @@ def extract_features(
     resume: bool = True,
     verbose: bool = False,
     voice: VoiceChange | None = None,
+    require_speech: bool = False,
 ) -> pd.DataFrame:
     """Extract text, acoustic and visual features from recordings, one row for each utterance.
 
     Parameters
     ----------
     clips : DataFrame, path or list of paths
-        A table, or its file, with the column `path` and optionally `start`, `end` (seconds),
-        `text` and `speaker`; a folder, which is searched with its subfolders; or recordings.
+        A table, or its file, with the column `path` and optionally `start`, `end` (seconds or
+        [h:]m:s), `text`, `speaker` and `sound_channel`; a folder, which is searched with its
+        subfolders; or recordings. A clip lasts from 0.1 s to one hour.
     settings : ExtractorSettings, optional
         What to compute. For a saved model, ``ExtractorSettings.from_dict(model.extractor_)``.
     root : path, optional
         The folder that relative paths start from; by default the table file's folder, or else
         the working folder.
     workers : int, optional
-        Rows to work on at once; by default one for each core.
+        Threads to work in; by default one for each core.
     resume : bool, default=True
         Keep finished rows in the cache folder, and reuse them while file and settings are the same.
     verbose : bool, default=False
         Show a progress bar, if the output is a terminal.
     voice : VoiceChange, optional
         Take the acoustic features from a changed voice, to get an extra speaker for training.
+    require_speech : bool, default=False
+        Give no acoustic features to a clip that has neither speech nor a given text, such as hold
+        music. Use it before predicting. About one clip of real speech in 800 is lost to it.
 
     Returns
     -------
@@ -78,36 +72,31 @@ def extract_features(
             f"`settings` must be an ExtractorSettings; received {type(settings).__name__}. "
             "ExtractorSettings.from_dict restores recorded settings."
         )
-    if workers is not None and not (isinstance(workers, int | np.integer) and workers >= 1):
-        raise ValueError(f"`workers` must be None or a whole number from 1; received {workers!r}.")
+    cores = worker_count(workers)
     table, folder = clip_table(clips, root)
     import_extra("av")  # before anything downloads
-    cores = int(workers or cpu_count())
     texts = as_texts(table["text"], "text") if "text" in table else [""] * len(table)
-    transcriber = _transcriber(settings, sum(not text.strip() for text in texts), cores)
-    store = OutcomeStore() if resume and cache_limit() else None
-    extractor = ClipExtractor(settings, store, voice, transcriber)
+    transcribing = min(cores, sum(not text.strip() for text in texts))
+    store = OutcomeStore(resume)
+    extractor = ClipExtractor(settings, store, voice, require_speech, transcribing, cores)
     _refuse_overwriting(table, extractor.columns)
 
-    found: dict[int, Clip] = {}
-    faults = {}
-    for row, place in enumerate(places_of(table)):
-        try:
-            found[row] = parse_clip(place, folder)
-        except ClipError as error:
-            faults[row] = str(error)
+    parsed = parse_clips(table, folder)
+    found = {row: clip for row, clip in enumerate(parsed) if isinstance(clip, Clip)}
     speakers = table.get("speaker", pd.Series(index=table.index)).astype("str").fillna("")
-    in_order = language_groups(found.values(), speakers.iloc[list(found)])
-    groups = dict(zip(found, in_order, strict=True))
-
-    def extract_row(row: int) -> _Row:
-        if row in faults:
-            return {}, faults[row]
-        return _merge(extractor(found[row], None if texts[row].strip() else groups[row]))
-
-    rows = _in_parallel(extract_row, len(table), cores, verbose)
-    if store:  # Only now, so that a job of any size can resume.
-        store.trim()
+    groups = language_groups(found.values(), speakers.iloc[list(found)])
+    jobs = {
+        row: ClipJob(clip, None if texts[row].strip() else group)
+        for (row, clip), group in zip(found.items(), groups, strict=True)
+    }
+    batches = [[row] for row in jobs]
+    if settings.speech_model and transcribing:
+        batches = list(_batches(pd.Series(durations(table, folder))[list(jobs)], cores))
+    title = "Extracting" if verbose else None
+    outcomes = in_parallel(lambda own: extractor([jobs[row] for row in own]), batches, cores, title)
+    store.trim()  # Only now, so that a job of any size can resume.
+    done = dict(zip(chain(*batches), map(_merge, chain(*outcomes)), strict=True))
+    rows = [done.get(row, ({}, str(fault))) for row, fault in enumerate(parsed)]
     result = table.copy()
     if settings.speech_model:
         texts = [
@@ -134,19 +123,14 @@ def _refuse_overwriting(table: pd.DataFrame, columns: dict[str, list[str]]) -> N
         )
 
 
-def _transcriber(settings: ExtractorSettings, blank_rows: int, cores: int) -> "Transcriber | None":
-    if not (settings.speech_model and blank_rows):
-        return None
-    from keras_zoo_core.media.speech.transcription import Transcriber  # imports TensorFlow
-
-    at_once = min(cores, blank_rows)
-    transcriber = Transcriber(settings.speech_model, at_once, cores // at_once)
-    if settings.language not in (None, *transcriber.languages):
-        raise ValueError(
-            f"`language` must be None or a code that {settings.speech_model} knows "
-            f"({', '.join(transcriber.languages)}); received {settings.language!r}."
-        )
-    return transcriber
+def _batches(seconds: pd.Series, cores: int) -> Iterator[list[int]]:
+    """Group rows of about one length, to be transcribed together. Every core gets some."""
+    longest_first = seconds.fillna(0).sort_values(ascending=False, kind="stable")
+    most, first = min(_BATCH_CLIPS, math.ceil(len(seconds) / cores)), 0
+    while first < len(seconds):
+        size = min(math.ceil(_BATCH_SECONDS / max(longest_first.iloc[first], 1)), most)
+        yield longest_first.index[first : first + size].tolist()
+        first += size
 
 
 def _merge(outcomes: dict[str, Outcome]) -> _Row:
@@ -155,21 +139,9 @@ def _merge(outcomes: dict[str, Outcome]) -> _Row:
     return present, "; ".join(notes)
 
 
-def _in_parallel(
-    work: Callable[[int], _Row], count: int, workers: int, verbose: bool
-) -> list[_Row]:
-    # Threads suffice: FFmpeg, LiteRT, CTranslate2 and the transforms all release the GIL.
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
-        try:
-            rows = pool.map(work, range(count))
-            return list(
-                tqdm(rows, "Extracting", count, unit="clip", disable=None if verbose else True)
-            )
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def _feature_block(rows: list[Any], columns: list[str], sequences: bool) -> pd.DataFrame:
+def _feature_block(
+    rows: list[np.ndarray | None], columns: list[str], sequences: bool
+) -> pd.DataFrame:
     if sequences:
         absent = np.empty((len(columns), 0), np.float32)
         cells = [list(absent if row is None else row) for row in rows]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.settings import FEATURES_VERSION
 
 # Raise this when decoding or transcription changes, so that stored rows are not reused.
-_STORE_VERSION = 2
+_STORE_VERSION = 3
 _FOLDER = "media"
+
+NOTHING = np.empty(0, np.float32)
 
 
 class Outcome(NamedTuple):
@@ -25,43 +27,60 @@ class Outcome(NamedTuple):
     notes: list[str]
 
 
-def digest_of(description: Any) -> str:
+def digest_of(description: object) -> str:
     """Return a file name that stands for a JSON value."""
     return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:40]
 
 
-def cached_arrays(folder: str, key: Any, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Return the arrays stored under the JSON value `key`, or compute and store them.
-
-    A cache that is read-only, full or damaged only costs time.
-    """
-    name = f"{digest_of(key)}.npz"
+def load_arrays(folder: str, key: str) -> dict[str, np.ndarray]:
+    """Return what is stored under `key`, if anything. A damaged cache only costs time."""
     # The archive's checksums find any damage, but its readers raise many kinds of error.
-    with suppress(Exception), (private_cache(folder) / name).open("rb") as file:
+    with suppress(Exception), (private_cache(folder) / f"{key}.npz").open("rb") as file:
         return dict(np.load(file))
-    arrays = compute()
-    with suppress(OSError), atomic_output(private_cache(folder) / name) as path:
-        np.savez(path, **arrays)
-    return arrays
+    return {}
+
+
+def store_arrays(folder: str, key: str, arrays: dict[str, np.ndarray]) -> None:
+    with suppress(OSError), atomic_output(private_cache(folder) / f"{key}.npz") as path:
+        np.savez(path, allow_pickle=False, **arrays)
 
 
 class OutcomeStore:
-    """Outcomes of one job, found by the files' content, the clips' times and the recipe."""
+    """Outcomes of one job, found by the files' content, the clips' places and the recipe."""
 
-    def __init__(self) -> None:
+    def __init__(self, resume: bool) -> None:
+        self._is_on = resume and cache_limit() > 0
         self._content_digests: dict[Path, str] = {}
 
+    def key(self, clips: Sequence[Clip], recipe: Sequence[object]) -> str:
+        if not self._is_on:
+            return ""
+        places = [(self._content_digest(c.path), c.start, c.end, *c.channels) for c in clips]
+        return digest_of([_STORE_VERSION, FEATURES_VERSION, places, recipe])
+
+    def get(self, key: str) -> Outcome | None:
+        stored = load_arrays(_FOLDER, key) if self._is_on else {}
+        return Outcome(stored["values"], stored["notes"].tolist()) if stored else None
+
+    def put(self, key: str, outcome: Outcome) -> Outcome:
+        if self._is_on:
+            store_arrays(_FOLDER, key, {"values": outcome.values, "notes": np.array(outcome.notes)})
+        return outcome
+
     def fetch(
-        self, clips: Sequence[Clip], recipe: list[Any], compute: Callable[[], Outcome]
+        self, clips: Sequence[Clip], recipe: Sequence[object], compute: Callable[[], Outcome]
     ) -> Outcome:
-        """Return the stored outcome, or compute and store it."""
-        places = [(self._content_digest(clip.path), clip.start, clip.end) for clip in clips]
-        key = [_STORE_VERSION, FEATURES_VERSION, places, recipe]
-        stored = cached_arrays(_FOLDER, key, lambda: compute()._asdict())
-        return Outcome(stored["values"], list(map(str, stored["notes"])))
+        """Return the stored outcome, or compute and store it. A clip's fault is not stored."""
+        try:
+            key = self.key(clips, recipe)
+            return self.get(key) or self.put(key, compute())
+        except ClipError as error:
+            return Outcome(NOTHING, [str(error)])
 
     def trim(self) -> None:
         """Remove the oldest outcomes of any job until the rest fit the cache's limit."""
+        if not self._is_on:
+            return
         room = cache_limit()
         with suppress(OSError):
             stored = {path: path.stat() for path in (cache_folder() / _FOLDER).glob("*.npz")}

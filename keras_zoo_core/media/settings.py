@@ -54,6 +54,11 @@ class ExtractorSettings:
             if value is not None and not (isinstance(value, str) and value):
                 raise ValueError(f"`{name}` must be a non-empty str or None; received {value!r}.")
 
+    @property
+    def uses_whisper(self) -> bool:
+        """Whether extracting runs a Whisper model, and so needs TensorFlow."""
+        return self.acoustic == "whisper" or self.speech_model is not None
+
     def to_dict(self) -> dict[str, Any]:
         """Return the settings and the version of the feature definitions as JSON values."""
         return {**asdict(self), "version": FEATURES_VERSION}
@@ -96,6 +101,9 @@ class ExtractorSettings:
 
     def only(self, modalities: Collection[str]) -> Self:
         """Switch off whichever of "text", "acoustic" and "visual" is not in `modalities`."""
-        sources = {"text": "speech_model", "acoustic": "acoustic", "visual": "visual"}
-        unused: Any = {name: None for kind, name in sources.items() if kind not in modalities}
-        return replace(self, **unused)
+        return replace(
+            self,
+            speech_model=self.speech_model if "text" in modalities else None,
+            acoustic=self.acoustic if "acoustic" in modalities else None,
+            visual=self.visual if "visual" in modalities else None,
+        )

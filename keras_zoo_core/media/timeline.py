@@ -1,130 +1,133 @@
-"""Long recordings cut into utterances at their pauses."""
+"""Long recordings cut into utterances, each of one speaker."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from keras_zoo_core.media.clips import (
+    CHANNEL_COLUMN,
     Clip,
     ClipError,
     ClipSource,
     PathLike,
     clip_table,
-    parse_clip,
-    places_of,
+    parse_clips,
 )
-from keras_zoo_core.media.decoding import RESTARTS, SILENCE, declared_seconds, stream_sound
-from keras_zoo_core.media.sound.spectra import (
-    FRAME_RATE,
-    HOP,
-    cut_at_quietest,
-    decibels,
-    frequencies,
-    power_spectra,
-)
+from keras_zoo_core.media.decoding import RESTARTS, channel_tracks, declared_seconds
+from keras_zoo_core.media.parallel import in_parallel
+from keras_zoo_core.media.resume import OutcomeStore
+from keras_zoo_core.media.turns import Turn, read_turns
+from keras_zoo_core.media.utterances import find_utterances
 
-PAUSE_SECONDS = 0.5
-MAX_UTTERANCE_SECONDS = 15
+log = logging.getLogger(__name__)
+
 MAX_RECORDING_SECONDS = 24 * 3600
 
-_MIN_SPEECH_SECONDS = 0.15
-_SPEECH_BAND = (200, 4000)  # Hz; hum and hiss lie outside it
-_ABOVE_NOISE, _BELOW_PEAK = 8, 35  # decibels
+_Cells = dict[str, str | float]
 
 
-def split_at_pauses(clips: ClipSource, root: PathLike | None = None) -> pd.DataFrame:
+def split_at_pauses(
+    clips: ClipSource,
+    root: PathLike | None = None,
+    *,
+    turns: PathLike | Sequence[PathLike] = (),
+    workers: int | None = None,
+    resume: bool = True,
+    verbose: bool = False,
+) -> pd.DataFrame:
     """Cut recordings into utterances, as a table that `extract_features` takes.
 
-    An utterance ends at a pause of half a second. One that would pass 15 s is cut at its quietest
-    moment. The sound is read a second at a time, so a long recording needs little memory.
+    A speech model ends an utterance at a pause of half a second or at a change of speaker. Where
+    people share a channel, a clear silence of 0.2 s ends one too. One that would pass 15 s is cut
+    at its quietest moment. Recordings may last up to 24 hours, and are never in memory whole.
 
     Parameters
     ----------
-    clips, root
+    clips, root, workers, resume, verbose
         As in `extract_features`. A row with `start` or `end` is cut within those times.
+    turns : path or list of paths, optional
+        RTTM, WebVTT or SRT files, or folders of them, each named like its recording. Their
+        turns become the rows, with their speakers and words.
 
     Returns
     -------
     DataFrame
         A row for each utterance, with `start` and `end` in seconds from the start of its file and
-        the recording's other columns. A recording's `text` is blanked if it has several
-        utterances. A recording with none keeps its row, and `extract_features` says what is wrong.
+        the recording's other columns. Where tracks or channels carry different voices, `speaker`
+        names them and `sound_channel` says which to read; otherwise both are blank. A recording's
+        `text` is blanked if it has several utterances. A recording with none keeps its row, and
+        `extract_features` says what is wrong.
     """
     table, folder = clip_table(clips, root)
-    rows, spans = [], []
-    for row, place in enumerate(places_of(table)):
-        found = [(place.get("start", np.nan), place.get("end", np.nan))]
-        with suppress(ClipError):
-            found = _utterances(parse_clip(place, folder)) or found
-        rows += [row] * len(found)
-        spans += found
-    times = pd.DataFrame(spans, columns=["start", "end"])
-    result = table.iloc[rows].reset_index(drop=True).assign(start=times["start"], end=times["end"])
+    parsed, store = parse_clips(table, folder), OutcomeStore(resume)
+    recordings = dict.fromkeys(clip.path for clip in parsed if isinstance(clip, Clip))
+    given = read_turns(turns, recordings) if turns else {}
+
+    def utterances(clip: Clip | ClipError) -> list[_Cells]:
+        if isinstance(clip, ClipError):
+            return [{}]
+        found = _given(clip, given[clip.path]) if clip.path in given else _heard(clip, store)
+        return found or [{}]
+
+    found = in_parallel(utterances, parsed, workers, "Finding speech" if verbose else None)
+    store.trim()
+    counts = np.array(list(map(len, found)), int)
+    result = table.iloc[np.repeat(np.arange(len(table)), counts)].reset_index(drop=True)
     if "text" in result:
-        result["text"] = result["text"].mask(pd.Series(rows).duplicated(keep=False))
-    return result
+        spread = np.repeat(counts > 1, counts) & (result["text"].fillna("") != "")
+        if spread.any():
+            log.warning("A `text` given for several utterances at once is left out.")
+        result["text"] = result["text"].mask(spread)
+    return _with_cells(result, pd.DataFrame([cells for own in found for cells in own]))
 
 
 def durations(clips: ClipSource, root: PathLike | None = None) -> np.ndarray:
     """Return each clip's length in seconds, by its file's header; NaN where that cannot be read."""
-    table, folder = clip_table(clips, root)
-    seconds = np.full(len(table), np.nan)
-    for row, place in enumerate(places_of(table)):
+    parsed = parse_clips(*clip_table(clips, root))
+    seconds = np.full(len(parsed), np.nan)
+    for row, clip in enumerate(parsed):
         with suppress(ClipError):
-            seconds[row] = declared_seconds(parse_clip(place, folder))
+            seconds[row] = declared_seconds(clip) if isinstance(clip, Clip) else np.nan
     return seconds
 
 
-def _utterances(clip: Clip) -> list[tuple[float, float]]:
-    notes: list[str] = []
-    power = _band_power(stream_sound(clip, notes, MAX_RECORDING_SECONDS))
-    if RESTARTS in notes:  # A time would then stand for several places in the file.
-        return []
-    seconds = clip.start + np.array(find_utterances(power)) / FRAME_RATE
-    return [(start, end) for start, end in seconds.round(3).tolist()]
-
-
-def _band_power(pieces: Iterable[np.ndarray]) -> np.ndarray:
-    """Return the mean square of the sound within the band of speech, for every 10 ms."""
-    band = slice(*np.searchsorted(frequencies(HOP), _SPEECH_BAND))
-    rest = np.empty(0, np.float32)
-    powers = [rest]
-    for piece in pieces:
-        sound = np.concatenate([rest, piece])
-        whole, rest = np.split(sound, [len(sound) // HOP * HOP])
-        if len(whole):
-            powers.append(power_spectra(whole.reshape(-1, HOP), HOP)[:, band].sum(axis=1))
-    return np.concatenate(powers) * 16 / (3 * HOP**2)  # Hann's window keeps 3/8 of the power
-
-
-def find_utterances(power: np.ndarray) -> list[tuple[int, int]]:
-    """Return the first and the end frame of each utterance, with some of the pause around it."""
-    if not power.any():
-        return []
-    levels = decibels(ndimage.uniform_filter1d(power, FRAME_RATE // 20))
-    speech = levels > _threshold(levels)
-    margin = round(PAUSE_SECONDS * FRAME_RATE / 2)
-    runs, _ = ndimage.label(ndimage.maximum_filter1d(speech, 2 * margin + 1))
-    calm = ndimage.uniform_filter1d(levels, FRAME_RATE // 5)
+def _given(clip: Clip, turns: list[Turn]) -> list[_Cells]:
     return [
-        span
-        for (run,) in ndimage.find_objects(runs)
-        if speech[run].sum() >= _MIN_SPEECH_SECONDS * FRAME_RATE
-        for span in cut_at_quietest(calm, run.start, run.stop, MAX_UTTERANCE_SECONDS * FRAME_RATE)
+        {name: cell for name, cell in turn._asdict().items() if cell != ""}
+        for turn in turns
+        if clip.start <= (turn.start + turn.end) / 2 < clip.end
     ]
 
 
-def _threshold(levels: np.ndarray) -> np.ndarray:
-    """The level of speech at each moment, which follows the noise and the voices around it."""
-    silence = decibels(np.array(SILENCE**2, np.float32)) - 10
-    steady = ndimage.maximum_filter1d(levels, FRAME_RATE // 10)
-    # Stretches that an editor or a codec emptied say nothing about the room's noise.
-    emptied = ndimage.minimum_filter1d(levels, FRAME_RATE // 10) <= silence
-    noise = ndimage.minimum_filter1d(np.where(emptied, np.inf, steady), 8 * FRAME_RATE)
-    peak = ndimage.maximum_filter1d(levels, 2 * FRAME_RATE)
-    threshold = np.maximum(noise + _ABOVE_NOISE, peak - _BELOW_PEAK)
-    # The loudest sound always counts, even if it is as steady as noise.
-    return np.maximum(np.minimum(threshold, np.percentile(levels, 99) - 6), silence)
+def _heard(clip: Clip, store: OutcomeStore) -> list[_Cells]:
+    utterances, notes = find_utterances(clip, store, MAX_RECORDING_SECONDS)
+    if RESTARTS in notes:  # A time would then stand for several places in the file.
+        return []
+    for note in dict.fromkeys(notes if utterances else ()):  # No utterance's row would say it.
+        log.warning("%s: %s.", clip.path, note)
+    voices = {each.channels for each in utterances} - {clip.channels}
+    named = {voice: _voice_cells(voice, channel_tracks(clip.path)) for voice in voices}
+    return [{"start": u.start, "end": u.end} | named.get(u.channels, {}) for u in utterances]
+
+
+def _voice_cells(voice: tuple[int, ...], tracks: dict[int, int]) -> _Cells:
+    own = sorted({tracks[channel] for channel in voice})
+    are_whole_tracks = len(voice) == sum(track in own for track in tracks.values())
+    channels = "+".join(map(str, voice))
+    name = f"track {'+'.join(map(str, own))}" if are_whole_tracks else f"channel {channels}"
+    return {"speaker": name, CHANNEL_COLUMN: channels}
+
+
+def _with_cells(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """Put the utterances' cells in place of their recordings'. A given speaker joins the name."""
+    blanks = {"start": np.nan, "end": np.nan, "speaker": "", CHANNEL_COLUMN: ""}
+    table = table.assign(**{name: blank for name, blank in blanks.items() if name not in table})
+    if "speaker" in cells:
+        given = table["speaker"].astype("str").fillna("")
+        cells["speaker"] = given.where(given == "", given + ", ") + cells["speaker"].astype("str")
+    for name, column in cells.items():
+        table[name] = column.astype(object).where(column.notna(), table.get(name, ""))
+    return table.infer_objects()

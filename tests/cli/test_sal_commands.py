@@ -120,7 +120,8 @@ def test_own_modalities_are_used_or_named_as_left_out(keras_sal, tmp_path):
     ("options", "message"),
     [
         ("--text hello", "either a file to score or --text"),
-        ("--report r.html", "needs --timeline"),
+        ("--report r.html", "no column 'path'"),
+        ("--workers 2", "is for recordings"),
         ("--intensity", "pretrained model"),
         ("--text-column text", "does not read text"),
         ("--speaker-column speaker", "needs --adapt"),
@@ -130,6 +131,23 @@ def test_own_modalities_are_used_or_named_as_left_out(keras_sal, tmp_path):
 )
 def test_predict_ignores_no_option(talk, keras_sal, options, message):
     assert message in keras_sal("predict", talk.model, talk.csv, *options.split(), code=2).err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("evaluate MODEL CSV --strategy mirrored", "applies to training"),
+        ("evaluate MODEL CSV --preset default", "applies to training"),
+        ("audit CSV --strategy mirrored", "that --report adds"),
+        ("evaluate CSV --no-pretrained", "is for texts"),
+        ("evaluate CSV --modalities eeg --modalities acoustic", "'eeg' has no columns"),
+        ("predict MODEL --text hi --summary s.csv", "not for --text"),
+        ("extract CSV --acoustic none --visual none --sequences -o f.jsonl", "switched off"),
+    ],
+)
+def test_other_commands_ignore_no_option(talk, keras_sal, words, message):
+    words = [{"MODEL": talk.model, "CSV": talk.csv}.get(word, word) for word in words.split()]
+    assert message in keras_sal(*words, code=2).err
 
 
 def test_an_option_may_come_before_a_file_that_can_be_left_out(talk, keras_sal):
@@ -217,47 +235,102 @@ def test_demo(keras_sal, tmp_path):
     assert "not empty" in keras_sal("demo", "--folder", tmp_path / "demo", code=2).err
 
 
-@pytest.mark.media
-@pytest.mark.parametrize("output", [["features.csv"], ["features.parquet", "--sequences"]])
-def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
-    from tests.media.recordings import vowel, write_wav
+def said(label):
+    """The pitch of the voice gives the label away."""
+    from tests.media.recordings import speak
 
-    def utterance(pitch, seconds):
-        """With the silence that a timeline leaves around its utterances too."""
-        return np.pad(vowel(pitch, seconds), len(vowel(pitch, 0.25)))
+    return speak("Where is my order?", voice={"neg": "Male1", "pos": "Female2"}[label])
+
+
+def train_on_recordings(keras_sal, folder, output, *options):
+    from tests.media.recordings import placed, write_wav
 
     lines = ["ID;File;Start;Speaker;Label"]
     for number in range(16):
-        write_wav(tmp_path / f"{number}.wav", utterance((110, 240)[number % 2] + number, 0.8))
-        lines.append(f"{number:04d};{number}.wav;0,1;s{number // 4};{('neg', 'pos')[number % 2]}")
-    (tmp_path / "clips.csv").write_text("\n".join([*lines, "0016;absent.wav;0;s0;pos"]))
-    features, model = tmp_path / output[0], tmp_path / "m.keras"
-    options = [*QUICK, "-o", features, *output[1:]]
-    assert (
-        "1 of 17 clips: file not found"
-        in keras_sal("extract", tmp_path / "clips.csv", *options).err
-    )
-    keras_sal("fit", features, "-o", model)
+        label = ("neg", "pos")[number % 2]
+        write_wav(folder / f"{number}.wav", placed(1.9, (0.3, said(label) * (1 - number / 40))))
+        lines.append(f"{number:04d};{number}.wav;0,1;s{number // 4};{label}")
+    (folder / "clips.csv").write_text("\n".join([*lines, "0016;absent.wav;0;s0;pos"]))
+    result = keras_sal("extract", folder / "clips.csv", *QUICK, "-o", folder / output, *options)
+    assert "1 of 17 clips: file not found" in result.err
+    keras_sal("fit", folder / output, "-o", folder / "m.keras")
+    return folder / "m.keras"
 
-    (row,) = keras_sal("predict", model, write_wav(tmp_path / "new.wav", utterance(245, 0.7))).rows
+
+@pytest.mark.media
+@pytest.mark.parametrize("output", [["features.csv"], ["features.parquet", "--sequences"]])
+def test_from_recordings_to_a_prediction(keras_sal, tmp_path, output):
+    from tests.media.recordings import placed, tune, write_wav
+
+    model = train_on_recordings(keras_sal, tmp_path, *output)
+    new = write_wav(tmp_path / "new.wav", placed(1.8, (0.2, said("pos"))))
+    (row,) = keras_sal("predict", model, new).rows
     assert list(row) == ["path", "problem", "score", "prediction"]
     assert row["prediction"] == "positive"
     listed, extracted = (
-        keras_sal("predict", model, path) for path in (tmp_path / "clips.csv", features)
+        keras_sal("predict", model, tmp_path / name) for name in ("clips.csv", output[0])
     )
     assert column(listed, "ID") == column(extracted, "ID") == [f"{n:04d}" for n in range(17)]
     assert column(listed, "prediction") == column(extracted, "prediction")
     assert column(listed, "prediction") == ["negative", "positive"] * 8 + [""]
+    shards = [
+        keras_sal("predict", model, tmp_path / "clips.csv", "--shard", f"{n}/2") for n in (1, 2)
+    ]
+    assert shards[0].rows + shards[1].rows == listed.rows
 
-    pause = np.zeros(len(vowel(110, 4)))
-    pitches = [112, 115, 245, 250]
-    long = write_wav(tmp_path / "long.wav", np.hstack([[*vowel(p, 0.8), *pause] for p in pitches]))
-    whole = keras_sal("predict", model, long)
-    assert len(whole.rows) == 1 and "lasts 19 s" in whole.err and "--timeline" in whole.err
-    options = ["--timeline", "--speech-model", "none", "--report", tmp_path / "r.html"]
-    timeline = keras_sal("predict", model, long, *options)
-    assert column(timeline, "prediction") == ["negative"] * 2 + ["positive"] * 2
-    starts = np.array(column(timeline, "start"), float)
-    np.testing.assert_allclose(starts, 4.8 * np.arange(4), atol=0.35)
-    page = (tmp_path / "r.html").read_text()
-    assert page.count("<img") == 1 and ">0:14<" in page
+    music = keras_sal("predict", model, write_wav(tmp_path / "hold.wav", tune(19)))
+    assert "lasts 19 s" in music.err and "--timeline" in music.err
+    assert (music.rows[0]["problem"], music.rows[0]["prediction"]) == ("no speech recognised", "")
+
+
+@pytest.mark.media
+def test_only_a_labelled_clip_without_speech_keeps_its_features(keras_sal, tmp_path):
+    from tests.media.recordings import tune, write_wav
+
+    write_wav(tmp_path / "a.wav", tune(6))
+    (tmp_path / "clips.csv").write_text("path,label\na.wav,happy\n")
+    options = ["--acoustic", "builtin", "--visual", "none", "--speech-model", "openai/whisper-tiny"]
+    rows = [keras_sal("extract", tmp_path / n, *options).rows[0] for n in ("clips.csv", "a.wav")]
+    assert [bool(row["acoustic_energy_mean"]) for row in rows] == [True, False]
+
+
+@pytest.mark.media
+def test_a_folder_of_calls_gives_a_row_for_each_speaker(keras_sal, tmp_path, monkeypatch):
+    from tests.media.recordings import placed, tune, write_wav
+
+    model, calls = train_on_recordings(keras_sal, tmp_path, "features.csv"), tmp_path / "calls"
+    calls.mkdir()
+    glad = placed(11, (0.5, said("pos")), (5.5, said("pos")))
+    cross = placed(11, (3, said("neg")), (8, said("neg")))
+    write_wav(calls / "a.wav", np.column_stack([glad, cross]))
+    write_wav(calls / "b.wav", np.column_stack([cross, glad]))
+    write_wav(calls / "c.wav", tune(6))
+    options = ["--speech-model", "none", "--summary", tmp_path / "s.csv"]
+    timeline = keras_sal("predict", model, calls, *options, "--report", tmp_path / "r.html")
+    assert column(timeline, "prediction") == ["positive", "negative"] * 4 + [""]
+    summary = pd.read_csv(tmp_path / "s.csv", keep_default_na=False)
+    assert summary[["speaker", "utterances", "ended"]].to_numpy().tolist() == [
+        ["channel 1", 2, "positive"],
+        ["channel 2", 2, "negative"],
+        ["channel 2", 2, "positive"],
+        ["channel 1", 2, "negative"],
+        ["", 0, ""],
+    ]
+    assert (tmp_path / "r.html").read_text().count("<audio") == 4
+
+    (tmp_path / "a.srt").write_text("1\n00:00:02,800 --> 00:00:04,500\nAna: Where is it?\n")
+    turns = keras_sal("predict", model, calls / "a.wav", "--turns", tmp_path / "a.srt")
+    assert [(row["speaker"], row["text"]) for row in turns.rows] == [("Ana", "Where is it?")]
+
+    # What `extract` wrote is scored as it is, and each channel of each call is a person.
+    keras_sal("extract", calls, "--timeline", *QUICK, "-o", tmp_path / "f.csv")
+    monkeypatch.delattr("keras_zoo_cli.sal.recordings.extract_features")
+    again = keras_sal("predict", model, tmp_path / "f.csv", "--timeline")
+    assert column(again, "prediction")[:8] == column(timeline, "prediction")[:8]
+    kind, people = type(load_model(model)), []
+    from_scores = kind.from_scores
+    monkeypatch.setattr(
+        kind, "from_scores", lambda *given: people.extend(given[2]) or from_scores(*given)
+    )
+    keras_sal("predict", model, tmp_path / "f.csv", "--adapt")
+    assert pd.factorize(np.array(people))[0].tolist() == [0, 1, 0, 1, 2, 3, 2, 3, 4]

@@ -1,6 +1,7 @@
 """Made-up voices, faces and files for the media tests."""
 
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -22,6 +23,52 @@ def vowel(pitch=150.0, seconds=1.0, rate=RATE, jitter=0.0, shimmer=0.0):
         envelope = np.exp(-900 * age) * (1 - np.exp(-2000 * age))
         sound[span] += 0.5 * 10 ** (shimmer * (cycle % 2) / 20) * ringing * envelope
     return sound.astype(np.float32)
+
+
+@cache
+def speak(text, language="English (America)", voice="Male1"):
+    """Synthetic speech from the eSpeak that Praat contains, without silence at its ends."""
+    from parselmouth.praat import call
+
+    _, sound = call(call("Create SpeechSynthesizer", language, voice), "To Sound", text, True)
+    samples = sound.resample(RATE).values[0].astype(np.float32) / 2
+    first, last = np.flatnonzero(np.abs(samples) > 0.01)[[0, -1]]
+    return samples[first:last]
+
+
+def placed(seconds, *parts):
+    """Silence, with each part's sound at its time."""
+    sound = np.zeros(round(seconds * RATE), np.float32)
+    for start, part in parts:
+        sound[round(start * RATE) :][: len(part)] += part
+    return sound
+
+
+def tune(seconds):
+    """Plucked notes, like those of hold music."""
+    time = np.arange(RATE // 4) / RATE
+    pitches = 220 * 2 ** (np.random.default_rng(0).integers(13, size=4 * seconds) / 12)
+    notes = sum(np.sin(2 * np.pi * n * np.outer(pitches, time)) / n for n in (1, 2, 3))
+    return (0.2 * notes * np.exp(-6 * time)).ravel().astype(np.float32)
+
+
+def ringing(seconds):
+    time = np.arange(seconds * RATE) / RATE
+    return 0.2 * (np.sin(2 * np.pi * 440 * time) + np.sin(2 * np.pi * 480 * time)) * (time % 6 < 2)
+
+
+def write_tracks(path, *tracks):
+    """Each track is mono, or (channels, samples)."""
+    import av
+
+    with av.open(str(path), "w") as container:
+        layouts = ["stereo" if track.ndim == 2 else "mono" for track in tracks]
+        streams = [container.add_stream("flac", RATE, layout=layout) for layout in layouts]
+        for track, stream, layout in zip(tracks, streams, layouts, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.atleast_2d(track), "fltp", layout)
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
 
 
 def write_wav(path, sound, rate=RATE):

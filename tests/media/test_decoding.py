@@ -1,11 +1,22 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.io import wavfile
 
 from keras_zoo_core.media import decoding
+from keras_zoo_core.media.channels import BLOCK, Channels
 from keras_zoo_core.media.clips import Clip, ClipError
 from keras_zoo_core.media.decoding import read_pictures, read_sound
-from tests.media.recordings import RATE, blank, face, vowel, write_recording, write_wav
+from tests.media.recordings import (
+    RATE,
+    blank,
+    face,
+    vowel,
+    write_recording,
+    write_tracks,
+    write_wav,
+)
 
 pytestmark = pytest.mark.media
 
@@ -24,6 +35,28 @@ def test_any_rate_and_channel_count_give_the_same_sound(tmp_path, rate, channels
     sound = read_sound(Clip(path), [])
     assert len(sound) == RATE
     np.testing.assert_allclose(sound[100:-100], tone(RATE)[100:-100], atol=1e-3)
+
+
+@given(st.lists(st.floats(0.05, 1) | st.floats(-1, -0.05), min_size=2, max_size=6))
+def test_copies_at_any_gain_and_polarity_are_one_voice_and_never_cancel(gains):
+    sound = np.outer(gains, vowel(seconds=0.3)[:BLOCK])
+    channels = Channels(dict.fromkeys(range(1, len(gains) + 1), 1), [sound])
+    assert len(channels.voices()) == 1
+    assert abs(channels.weights() @ gains) == pytest.approx(np.abs(gains).mean())
+
+
+def test_every_track_is_in_the_mix_and_an_empty_one_changes_nothing(tmp_path):
+    low, high = vowel(110), vowel(190, seconds=2)
+    path = write_tracks(tmp_path / "a.mka", low, np.array([high, -high]), 0 * high)
+    notes = []
+    expected = (np.pad(low, (0, RATE)) + 2 * high) / 3
+    np.testing.assert_allclose(read_sound(Clip(path), []), expected, atol=1e-4)
+    np.testing.assert_allclose(read_sound(Clip(path, channels=(1,)), []), low, atol=1e-4)
+    np.testing.assert_allclose(read_sound(Clip(path, channels=(3,)), []), -high, atol=1e-4)
+    np.testing.assert_allclose(read_sound(Clip(path, 1.6), notes), high[25_600:], atol=1e-4)
+    assert notes == ["sound track 1: start is past the end of the sound (1.00 s)"]
+    with pytest.raises(ClipError, match="no such channel: the sound has 4"):
+        read_sound(Clip(path, channels=(5,)), [])
 
 
 def test_a_wav_is_cut_to_the_sample(tmp_path):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,21 +8,25 @@ import pytest
 from keras_zoo_core.media import ExtractorSettings, extract_features
 from keras_zoo_core.media.speech import transcription
 from keras_zoo_core.media.speech.checkpoint import WhisperCheckpoint
+from keras_zoo_core.media.speech.transcripts import Transcripts
 from tests.helpers import run_python
-from tests.media.recordings import RATE, face, vowel, write_recording, write_wav
+from tests.media.recordings import (
+    RATE,
+    face,
+    placed,
+    ringing,
+    speak,
+    tune,
+    write_recording,
+    write_tracks,
+    write_wav,
+)
 
 pytestmark = pytest.mark.media
 
 TEXT_ONLY = ExtractorSettings(acoustic=None, visual=None, speech_model="openai/whisper-tiny")
 THANKS = "Thank you very much for your help."
-
-
-def speak(text, language="English (America)"):
-    """Synthetic speech from the eSpeak that Praat contains."""
-    from parselmouth.praat import call
-
-    _, sound = call(call("Create SpeechSynthesizer", language, "Male1"), "To Sound", text, True)
-    return sound.resample(RATE).values[0].astype(np.float32)
+DOOR = "Please close the door."
 
 
 def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
@@ -52,9 +57,32 @@ def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
 
 
 def test_speech_after_thirty_seconds_is_heard(tmp_path):
-    sound = np.concatenate([speak(THANKS), np.zeros(29 * RATE), speak("Please close the door.")])
+    sound = np.concatenate([speak(THANKS), np.zeros(29 * RATE), placed(2, (0, speak(DOOR)))])
     text = extract_features(write_wav(tmp_path / "a.wav", sound), TEXT_ONLY)["text"][0]
     assert text.startswith(THANKS[:-1]) and "the door" in text
+
+
+def test_what_holds_no_speech_gets_no_words(tmp_path):
+    sounds = [tune(8), ringing(8), np.append(tune(12), speak(THANKS))]
+    paths = [write_wav(tmp_path / f"{n}.wav", sound) for n, sound in enumerate(sounds)]
+    table = extract_features(paths, replace(TEXT_ONLY, acoustic="builtin"), require_speech=True)
+    assert table["text"].tolist() == ["", "", THANKS]
+    assert table["problem"].tolist() == ["no speech recognised"] * 2 + [""]
+    assert table["acoustic_energy_mean"].notna().tolist() == [False, False, True]
+
+
+def test_voices_that_talk_at_once_on_two_tracks_are_both_transcribed(tmp_path):
+    thanks, door = placed(4, (0, speak(THANKS))), placed(4, (1.2, speak(DOOR, voice="Male3")))
+    text = extract_features(write_tracks(tmp_path / "a.mka", door, thanks), TEXT_ONLY)["text"][0]
+    assert text.startswith(THANKS[:-1]) and "the door" in text
+
+
+def test_a_transcript_does_not_depend_on_the_rest_of_its_batch(tmp_path):
+    texts = [THANKS, DOOR, "The hotel was clean and quiet, but the breakfast was cold."]
+    paths = [write_wav(tmp_path / f"{n}.wav", speak(text)) for n, text in enumerate(texts)]
+    together = extract_features(paths, TEXT_ONLY, workers=1, resume=False)["text"].tolist()
+    assert together == [extract_features(p, TEXT_ONLY, resume=False)["text"][0] for p in paths]
+    assert len(set(together)) == 3
 
 
 def test_given_texts_need_no_speech_model(tmp_path):
@@ -84,64 +112,68 @@ def test_a_changed_model_folder_gets_a_new_fingerprint(tmp_path):
         WhisperCheckpoint(str(tmp_path)).tensor("encoder.conv1.weight")
 
 
-def test_long_sound_is_split_in_its_pause_and_loses_nothing():
-    sound = np.random.default_rng(0).normal(0, 0.1, 70 * RATE + 1)
-    sound[24 * RATE : 25 * RATE] = 0
-    pieces = transcription.windows(sound)
-    assert 24 * RATE <= len(pieces[0]) < 25 * RATE
-    assert max(map(len, pieces)) <= 30 * RATE
-    np.testing.assert_array_equal(np.concatenate(pieces), sound)
+def reading_by(seconds, answer):
+    """`answer` stands in for Whisper's decoder: from the frames it hears to its text."""
+    transcriber = transcription.Transcriber(TEXT_ONLY.speech_model)
+
+    def generate(heard, prompts, max_length, **_):
+        tokens = transcriber._tokenizer.encode(answer(heard.shape[1]), add_special_tokens=False).ids
+        found = SimpleNamespace(sequences_ids=[tokens[: max_length // 2]], scores=[0])
+        return [SimpleNamespace(**vars(found), no_speech_prob=0)] * len(prompts)
+
+    transcriber._loaded = SimpleNamespace(generate=generate, is_multilingual=True)
+    sound = np.random.default_rng(0).normal(0, 0.1, seconds * RATE).astype(np.float32)
+    sound[len(sound) // 2 - 1600 : len(sound) // 2 + 1600] = 0
+    return transcriber([transcription.Passage(sound, "en")])[0]
 
 
-@pytest.mark.parametrize(
-    ("no_speech", "log_probability", "expected"),
-    [(0.9, -1.5, ""), (0.9, -0.5, "Words"), (0.1, -1.5, "Words")],
-)
-def test_silence_needs_both_parts_of_whispers_rule(
-    monkeypatch, no_speech, log_probability, expected
-):
-    reading = transcription._Reading("Words", "en", no_speech, log_probability)
-    monkeypatch.setattr(transcription.Transcriber, "_read", lambda *_, **__: reading)
-    assert transcription.Transcriber(TEXT_ONLY.speech_model)(np.ones(RATE)) == expected
+def test_a_loop_is_read_again_and_never_returned():
+    loop = "over and " * 15
+    assert reading_by(1, lambda _: "no, no, no") == ("no, no, no", True)
+    assert reading_by(1, lambda n: "Once" if n == 1500 else loop) == ("Once", True)
+    assert reading_by(1, lambda _: loop) == ("", False)
 
 
-@pytest.mark.parametrize(
-    ("no_speech", "log_probability", "expected"),
-    [(0.1, -0.2, "thinned"), (0.1, -0.5, "full"), (0.5, -0.2, "full")],
-)
-def test_only_doubtful_speech_is_read_again(monkeypatch, no_speech, log_probability, expected):
-    def read(*_, thinned):
-        text = "thinned" if thinned else "full"
-        return transcription._Reading(text, "en", no_speech, log_probability)
+def test_a_passage_that_reaches_the_token_limit_is_read_in_parts():
+    fast = " ".join(map(str, np.random.default_rng(0).integers(1e6, size=150)))
+    assert not transcription.is_loop(fast)
+    reading = reading_by(12, lambda frames: fast if frames > 600 else "Half.")
+    assert reading == ("Half. Half.", True)
 
-    monkeypatch.setattr(transcription.Transcriber, "_read", read)
-    assert transcription.Transcriber(TEXT_ONLY.speech_model)(np.ones(RATE)) == expected
+
+def test_silence_needs_both_parts_of_whispers_rule():
+    cases = [(0.9, -1.5), (0.9, -0.5), (0.1, -1.5)]
+    assert [transcription.is_silence(*case) for case in cases] == [True, False, False]
 
 
 def test_a_language_is_detected_once_for_each_speaker_or_file(tmp_path, monkeypatch):
-    """The stand-in for Whisper names a language by how many seconds it has heard."""
+    """The stand-in for Whisper names a language by the files that it has heard."""
 
-    def detect(_, sound):
-        detected.append(str(len(sound) // RATE))
+    def detect(_, clips):
+        detected.append("".join(clip.path.stem for clip in clips))
         return detected[-1]
 
+    def read(_, passages):
+        return [transcription.Reading(passage.language) for passage in passages]
+
     detected = []
-    monkeypatch.setattr(transcription.Transcriber, "detect_language", detect)
-    monkeypatch.setattr(transcription.Transcriber, "__call__", lambda _, __, code: code or "own")
-    for number, name in enumerate("abcd"):
-        write_wav(tmp_path / f"{name}.wav", vowel(100 + number, seconds=3))
-    rows = [
-        ("a.wav", 0, 7),
-        ("b.wav", 1, 7),
-        ("c.wav", 1, None),
-        ("c.wav", 2, None),
-        ("d.wav", 0, 8),
-    ]
-    clips = pd.DataFrame(rows, columns=["path", "start", "speaker"])
-    for table in (clips, clips[::-1]):
-        texts = extract_features(table, TEXT_ONLY, root=tmp_path, workers=3)["text"]
-        assert texts.sort_index().tolist() == ["5", "5", "3", "3", "own"]
-    assert sorted(detected) == ["3", "5"]
+    monkeypatch.setattr(Transcripts, "language", detect)
+    monkeypatch.setattr(transcription.Transcriber, "__call__", read)
+    for name in "abcde":
+        write_wav(tmp_path / f"{name}.wav", speak(THANKS))
+    rows = [("a", 0, "Ana"), ("b", 0, "Ana"), ("c", 0.2, None), ("c", 0.5, None)]
+    rows += [("d", 0.2, "channel 1"), ("e", 0.2, "channel 1")]
+    clips = pd.DataFrame([(f"{n}.wav", *r) for n, *r in rows], columns=["path", "start", "speaker"])
+    texts = extract_features(clips[::-1], TEXT_ONLY, root=tmp_path, workers=3, resume=False)["text"]
+    assert texts.sort_index().tolist() == ["ab", "ab", "cc", "cc", "d", "e"]
+    assert sorted(detected) == ["ab", "cc", "d", "e"]
+
+
+def test_a_transcript_is_reused_however_its_language_was_found(tmp_path, monkeypatch):
+    paths = [write_wav(tmp_path / f"{n}.wav", speak(t) * 0.9) for n, t in enumerate([THANKS, DOOR])]
+    listed = extract_features(pd.DataFrame({"path": paths, "speaker": "Ana"}), TEXT_ONLY)
+    monkeypatch.delattr(transcription.Transcriber, "_read")
+    assert extract_features(paths[0], TEXT_ONLY)["text"][0] == listed["text"][0] != ""
 
 
 def test_a_short_word_is_read_in_its_speakers_language(tmp_path):
@@ -155,7 +187,7 @@ def test_a_short_word_is_read_in_its_speakers_language(tmp_path):
 
 
 def test_all_three_modalities_beside_tensorflow_in_a_new_process(tmp_path):
-    path = write_recording(tmp_path / "talk.mp4", [face()] * 62, speak(THANKS))
+    path = write_recording(tmp_path / "talk.mp4", [face()] * 62, placed(2.1, (0, speak(THANKS))))
     code = """
 import sys, tensorflow as tf
 from keras_zoo_core.media import ExtractorSettings, extract_features

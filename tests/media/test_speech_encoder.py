@@ -44,8 +44,11 @@ def test_the_encoder_agrees_with_transformers(exact):
 
 @pytest.mark.parametrize("samples", [1600, 29 * RATE + 9001, 30 * RATE])
 def test_thinned_padding_is_short_and_fits_any_length(samples):
-    frames = len(tiny("int8").for_decoder(vowel(seconds=30)[:samples]))
-    assert samples // 320 <= frames <= min(samples // 320 + 140, 1500)
+    encoder = tiny("int8")
+    frames = len(encoder.for_decoder(vowel(seconds=30)[:samples]))
+    assert frames == encoder.decoder_frames(samples)
+    # 25 near frames, a 13th of the 1,500 and the rounding to 128 may be added.
+    assert samples // 320 <= frames <= min(samples // 320 + 140 + 128, 1500)
 
 
 @pytest.mark.parametrize(

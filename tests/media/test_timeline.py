@@ -7,49 +7,101 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_zoo_core.media import ExtractorSettings, durations, extract_features, split_at_pauses
-from keras_zoo_core.media.timeline import find_utterances
-from tests.media.recordings import RATE, vowel, write_recording, write_wav
-from tests.media.test_speech import TEXT_ONLY, THANKS, speak
+from keras_zoo_core.media.speech import segmentation
+from tests.helpers import run_python
+from tests.media.recordings import (
+    RATE,
+    placed,
+    ringing,
+    speak,
+    tune,
+    write_recording,
+    write_tracks,
+    write_wav,
+)
+from tests.media.test_speech import DOOR, TEXT_ONLY, THANKS
 
 pytestmark = pytest.mark.media
 
-SPOKEN = [(1, 3), (4, 5), (5.2, 6), (9, 10)]  # The pause at 5 s is too short to end an utterance.
-UTTERANCES = [(0.75, 3.25), (3.75, 6.25), (8.75, 10.25)]
+MEASURES = ExtractorSettings(acoustic="builtin", visual=None, speech_model=None)
 
 
-def talk(noise=0.0, levels=(1, 1, 1, 1)):
-    sound = np.random.default_rng(0).normal(0, noise, 12 * RATE).astype(np.float32)
-    for (start, end), level in zip(SPOKEN, levels, strict=True):
-        sound[round(start * RATE) : round(end * RATE)] += level * vowel(seconds=end - start)
-    return sound
+def voices():
+    """One speaks at 1 s and at 9 s, across the seam of two windows, and the other at 5 s."""
+    one = placed(13, (1, speak(THANKS)), (8.5, speak(THANKS)))
+    return one, placed(13, (5, speak(DOOR, voice="Female2")))
 
 
-def times(table):
-    return table[["start", "end"]].to_numpy(float)
+def assert_holds_the_three_utterances(table):
+    """A row keeps a margin of 0.25 s, and the model may take as much of a pause for speech."""
+    lengths = np.array([len(speak(THANKS)), len(speak(DOOR, voice="Female2"))])[[0, 1, 0]] / RATE
+    starts = np.array([1, 5, 8.5])
+    margins = [starts - table["start"].astype(float), table["end"].astype(float) - starts - lengths]
+    assert np.min(margins) > 0 and np.max(margins) < 0.5
+
+
+@pytest.mark.parametrize(("level", "noise"), [(1, 0), (1, 0.01), (0.02, 0)])
+def test_utterances_end_at_pauses(tmp_path, level, noise):
+    sound = level * sum(voices()) + np.random.default_rng(0).normal(0, noise, 13 * RATE)
+    table = split_at_pauses(write_wav(tmp_path / "a.wav", sound))
+    assert_holds_the_three_utterances(table)
+    assert set(table["speaker"]) == {""}
+
+
+def test_music_and_ringing_are_no_utterances(tmp_path):
+    table = split_at_pauses(
+        write_wav(tmp_path / "a.wav", np.concatenate([ringing(6), tune(8), speak(THANKS)]))
+    )
+    assert table["start"].tolist() == [pytest.approx(13.75, abs=0.25)]
+
+
+def test_speakers_a_quarter_of_a_second_apart_get_rows_of_their_own(tmp_path):
+    turns = [speak(THANKS), speak(DOOR, voice="Female2")] * 2
+    ends = np.cumsum([len(turn) / RATE + 0.25 for turn in turns])
+    path = write_wav(tmp_path / "a.wav", np.hstack([np.pad(t, (0, RATE // 4)) for t in turns]))
+    np.testing.assert_allclose(split_at_pauses(path)["end"], ends - 0.125, atol=0.125)
+
+
+def test_a_change_of_speaker_needs_no_pause_but_a_brief_sound_is_none():
+    # Speaker 1, who is briefly overlapped; then 2 at once; then 1 after a pause.
+    classes = np.repeat([1, 4, 1, 2, 1, 2, 0, 1], [50, 20, 30, 40, 5, 40, 10, 30])
+    assert np.flatnonzero(segmentation.speaker_changes(classes)).tolist() == [100, 190]
 
 
 @pytest.mark.parametrize(
-    "sound",
+    ("layout", "expected"),
     [
-        talk(),
-        talk(noise=0.02),
-        talk(noise=0.0002, levels=(1, 1, 1, 0.02)),
-        talk() + 0.2 * np.sin(2 * np.pi * 50 * np.arange(12 * RATE) / RATE),
+        (lambda a, b: [np.array([a, b])], ["channel 1", "channel 2"]),
+        (lambda a, b: [np.array([a + b / 5, b + np.roll(a, 800) / 5])], ["channel 1", "channel 2"]),
+        (lambda a, b: [a, np.array([b, b])], ["track 1", "track 2"]),
+        (lambda a, b: [np.array([a + 0.7 * b, 0.7 * a + b])], ["", ""]),
+        (lambda a, b: [np.array([a + b, -a - b]), np.roll(a + b, 400), 0 * a], ["", ""]),
     ],
-    ids=["clean", "noisy", "loud and then quiet", "mains hum"],
+    ids=["a channel each", "crosstalk", "a track each", "stereo", "copies"],
 )
-def test_utterances_end_at_pauses(tmp_path, sound):
-    table = split_at_pauses(write_wav(tmp_path / "a.wav", sound))
-    np.testing.assert_allclose(times(table), UTTERANCES, atol=0.06)
+def test_channels_with_different_voices_are_speakers(tmp_path, layout, expected):
+    table = split_at_pauses(write_tracks(tmp_path / "a.mka", *layout(*voices())))
+    assert table["speaker"].tolist() == [*expected, expected[0]]
+    assert_holds_the_three_utterances(table)
 
 
-def test_rows_keep_their_columns_and_times_and_none_is_lost(tmp_path):
-    write_wav(tmp_path / "a.wav", talk())
+def test_each_speaker_gets_their_own_words_when_they_talk_at_once(tmp_path):
+    thanks, door = placed(4, (0, speak(THANKS))), placed(4, (1.2, speak(DOOR, voice="Male3")))
+    clips = pd.DataFrame({"path": [write_tracks(tmp_path / "a.mka", thanks, door)], "speaker": 7})
+    split_at_pauses(clips).to_csv(tmp_path / "timeline.csv", index=False)
+    table = extract_features(tmp_path / "timeline.csv", TEXT_ONLY)
+    assert table["speaker"].tolist() == ["7, track 1", "7, track 2"]
+    first, second = table["text"]
+    assert first == THANKS and "the door" in second and "help" not in second
+
+
+def test_rows_keep_their_columns_and_times_and_none_is_lost(tmp_path, caplog):
+    write_wav(tmp_path / "a.wav", sum(voices()))
     write_wav(tmp_path / "silent.wav", np.zeros(RATE))
     rows = [
-        ("a.wav", None, "0:07", "Two of them", "ana"),
+        ("a.wav", None, "0:07.5", "Two of them", "ana"),
         ("absent.wav", None, None, "Kept", "bo"),
-        ("a.wav", 8, None, "Only one", "cy"),
+        ("a.wav", 7.5, None, "Only one", "cy"),
         ("silent.wav", None, None, None, "di"),
         ("a.wav", "soon", None, None, "ed"),
     ]
@@ -57,42 +109,63 @@ def test_rows_keep_their_columns_and_times_and_none_is_lost(tmp_path):
     table = split_at_pauses(clips, tmp_path)
     assert table["speaker"].tolist() == ["ana", "ana", "bo", "cy", "di", "ed"]
     assert table["text"].fillna("").tolist() == ["", "", "Kept", "Only one", "", ""]
-    np.testing.assert_allclose(times(table.iloc[[0, 1, 3]]), UTTERANCES, atol=0.06)
-    settings = ExtractorSettings(acoustic="builtin", visual=None, speech_model=None)
-    problems = extract_features(table, settings, root=tmp_path)["problem"].str[:12].tolist()
+    assert "`text` given for several utterances" in caplog.text
+    assert_holds_the_three_utterances(table.iloc[[0, 1, 3]])
+    problems = extract_features(table, MEASURES, root=tmp_path)["problem"].str[:12].tolist()
     assert problems == ["", "", "file not fou", "", "the sound is", "start must b"]
-    np.testing.assert_allclose(durations(clips, tmp_path), [7, np.nan, 4, 1, np.nan])
+    np.testing.assert_allclose(durations(clips, tmp_path), [7.5, np.nan, 5.5, 1, np.nan])
+    assert split_at_pauses([]).columns.tolist()[:3] == ["path", "start", "end"]
 
 
-def test_each_utterance_gets_its_own_words(tmp_path):
-    sound = np.concatenate([speak(THANKS), np.zeros(RATE, np.float32), speak("Close the door.")])
-    utterances = split_at_pauses(write_recording(tmp_path / "a.mp4", sound=sound))
-    first, second = extract_features(utterances, TEXT_ONLY)["text"]
-    assert first.startswith(THANKS[:-1]) and "door" not in first and "the door" in second
+def test_a_recording_is_cut_once(tmp_path, monkeypatch):
+    path = write_wav(tmp_path / "a.wav", speak(DOOR))
+    table = split_at_pauses(path)
+    monkeypatch.delattr(segmentation, "_classes")
+    pd.testing.assert_frame_equal(split_at_pauses(path), table)
 
 
-@given(st.lists(st.tuples(st.sampled_from([0, 1e-8, 1e-5, 0.1]), st.integers(1, 2500)), max_size=8))
-def test_utterances_are_in_order_and_at_most_fifteen_seconds(stretches):
-    power = np.repeat([level for level, _ in stretches], np.array([n for _, n in stretches], int))
-    spans = np.reshape(find_utterances(power), (-1, 2))
-    assert (np.diff([0, *spans.ravel(), len(power)]) >= 0).all()
-    assert ((np.diff(spans) >= 15) & (np.diff(spans) <= 1500)).all()
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 1500)), min_size=1), st.booleans())
+def test_utterances_are_in_order_and_at_most_fifteen_seconds(stretches, at_breaks):
+    classes = np.repeat(*np.transpose(stretches))
+    speech, changes = classes > 0, segmentation.speaker_changes(classes)
+    spans = np.reshape(
+        segmentation.utterance_frames(speech, changes, 1.0 * speech, at_breaks), (-1, 2)
+    )
+    assert (np.diff([0, *spans.ravel(), len(classes)]) >= 0).all()
+    seconds = np.diff(spans) * segmentation.FRAME / RATE
+    assert ((seconds >= 0.15) & (seconds <= 15)).all()
 
 
-def test_a_long_recording_is_never_in_memory(tmp_path):
-    sound = np.tile(talk(noise=0.001), 50)
+def test_a_long_recording_is_never_in_memory(tmp_path, monkeypatch):
+    def loud_frames(window):
+        frames = window[360:][: (len(window) - 360) // 270 * 270].reshape(-1, 270)
+        return (np.abs(frames).max(axis=1) > 0.01).astype(int)
+
+    monkeypatch.setattr(segmentation, "_classes", loud_frames)
+    sound = np.tile(placed(12, (1, speak(DOOR))), 50)
     path = write_wav(tmp_path / "a.wav", sound)
     tracemalloc.start()
-    table = split_at_pauses(path)
+    table = split_at_pauses(path, resume=False)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert len(table) == 150 and peak < sound.nbytes / 10
+    assert peak < sound.nbytes / 10
+    np.testing.assert_allclose(table["start"], 0.75 + 12 * np.arange(50), atol=0.02)
 
 
 def test_a_file_whose_timestamps_start_again_stays_whole_and_says_why(tmp_path):
-    path = write_recording(tmp_path / "a.ts", sound=talk())
+    path = write_recording(tmp_path / "a.ts", sound=sum(voices()))
     assert len(split_at_pauses(path)) == 3
     path.write_bytes(path.read_bytes() * 2)
-    settings = ExtractorSettings(acoustic="builtin", visual=None, speech_model=None)
-    (problem,) = extract_features(split_at_pauses(path), settings)["problem"]
+    (problem,) = extract_features(split_at_pauses(path), MEASURES)["problem"]
     assert problem.startswith("the timestamps start again")
+
+
+def test_the_model_runner_is_told_to_report_nothing_before_it_loads():
+    code = """
+import os
+from keras_zoo_core.media.speech import segmentation
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+segmentation.import_extra = lambda _: print(os.environ.get("ORT_DISABLE_TELEMETRY")) or exit()
+segmentation._session()
+"""
+    assert run_python(code).strip() == "1"

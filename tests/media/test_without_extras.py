@@ -27,7 +27,7 @@ def no_remembered_download(monkeypatch):
 
 
 def test_import_needs_no_extra_and_no_tensorflow():
-    heavy = {"av", "ai_edge_litert", "ctranslate2", "opensmile", "tensorflow"}
+    heavy = {"av", "ai_edge_litert", "ctranslate2", "onnxruntime", "opensmile", "tensorflow"}
     loaded = run_python("import sys, keras_zoo_core.media; print(*sys.modules)").split()
     assert heavy.isdisjoint(loaded)
 

@@ -23,6 +23,11 @@ _BRIEF = ("mean", "std")
 class VisualFeatures:
     """Measure the speaker's face 30 times a second.
 
+    The unit is the distance between the outer eye corners. 28 landmarks are measured with those
+    corners level and centred, and expressions such as `mouth_opening` as distances in three
+    dimensions. `head_yaw` and `head_pitch` are degrees to the picture's right and upwards.
+    Statistics leave out pictures without a face, and sequences interpolate across them.
+
     Parameters
     ----------
     sequences : bool

@@ -30,6 +30,15 @@ _BRIEF = ("mean", "std", "motion")
 class AcousticFeatures:
     """Measure 16 kHz mono sound every 10 ms.
 
+    In all but pauses, which are unvoiced and 35 dB below the clip's loud frames: `energy` (dB of
+    full scale), `loudness` (sum of the cube roots of 26 mel bands), `centroid` (Hz), `alpha_ratio`
+    (1-5 kHz over 0.05-1 kHz), `hammarberg` (peak below 2 kHz over peak at 2-5 kHz), `flatness`
+    (geometric over arithmetic mean of the bands) and 12 MFCC. Only the first two depend on level.
+
+    In voiced frames, and 0 elsewhere: `pitch` (semitones above 27.5 Hz, for 60-600 Hz), `jitter`
+    and `shimmer` (change of length and level between cycles), `hnr` (harmonics over noise),
+    `h1_h2` (first harmonic over second) and `cpp` (cepstral peak prominence). Ratios are in dB.
+
     Parameters
     ----------
     sequences : bool

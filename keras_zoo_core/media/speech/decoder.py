@@ -1,30 +1,35 @@
 """Whisper's decoder, converted once for CTranslate2."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.media.extras import import_extra
-from keras_zoo_core.media.resume import cached_arrays
+from keras_zoo_core.media.resume import digest_of, load_arrays, store_arrays
 from keras_zoo_core.media.speech.checkpoint import WhisperCheckpoint
 
+if TYPE_CHECKING:
+    from ctranslate2.models import Whisper
+    from ctranslate2.specs import LayerSpec, WhisperSpec
 
-def load_decoder(checkpoint: WhisperCheckpoint, vocabulary: dict[str, int], **threads: int) -> Any:
+
+def load_decoder(
+    checkpoint: WhisperCheckpoint, vocabulary: dict[str, int], **threads: int
+) -> "Whisper":
     """Return a CTranslate2 Whisper with 8-bit weights, which reads the Keras encoder's output."""
     ctranslate2 = import_extra("ctranslate2")
-
-    def convert() -> dict[str, np.ndarray]:
+    key = digest_of([checkpoint.fingerprint, ctranslate2.__version__])
+    if not (converted := load_arrays("decoders", key)):
         with scratch_folder() as folder:
             _specification(checkpoint, vocabulary).save(str(folder))
-            return {file.name: np.fromfile(file, np.uint8) for file in folder.iterdir()}
-
-    key = [checkpoint.fingerprint, ctranslate2.__version__]
-    files = {name: data.tobytes() for name, data in cached_arrays("decoders", key, convert).items()}
+            converted = {file.name: np.fromfile(file, np.uint8) for file in folder.iterdir()}
+        store_arrays("decoders", key, converted)
+    files = {name: data.tobytes() for name, data in converted.items()}
     return ctranslate2.models.Whisper("whisper", files=files, **threads)
 
 
-def _specification(checkpoint: WhisperCheckpoint, vocabulary: dict[str, int]) -> Any:
+def _specification(checkpoint: WhisperCheckpoint, vocabulary: dict[str, int]) -> "WhisperSpec":
     config, generation = checkpoint.config, checkpoint.files.read_json("generation_config.json")
     # CTranslate2 insists on an encoder, which never runs: one block of it is enough.
     spec = import_extra("ctranslate2.specs").WhisperSpec(
@@ -51,7 +56,7 @@ class _Weights:
     def __init__(self, checkpoint: WhisperCheckpoint) -> None:
         self._checkpoint = checkpoint
 
-    def fill(self, spec: Any) -> None:
+    def fill(self, spec: "WhisperSpec") -> None:
         tensor = self._checkpoint.tensor
         for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
             stack.position_encodings.encodings = tensor(f"{side}.embed_positions.weight")
@@ -69,15 +74,15 @@ class _Weights:
         token_table = tensor("decoder.embed_tokens.weight")
         spec.decoder.embeddings.weight = spec.decoder.projection.weight = token_table
 
-    def _norm(self, spec: Any, name: str) -> None:
+    def _norm(self, spec: "LayerSpec", name: str) -> None:
         spec.gamma, spec.beta = self._checkpoint.layer(name)
 
-    def _linear(self, spec: Any, *names: str) -> None:
+    def _linear(self, spec: "LayerSpec", *names: str) -> None:
         """Fill one layer with the named layers, stacked."""
         parts = zip(*map(self._checkpoint.layer, names), strict=True)
         spec.weight, spec.bias = map(np.concatenate, parts)
 
-    def _attention(self, spec: Any, name: str, *fused_groups: str) -> None:
+    def _attention(self, spec: "LayerSpec", name: str, *fused_groups: str) -> None:
         self._norm(spec.layer_norm, f"{name}_layer_norm")
         for linear, group in zip(spec.linear, [*fused_groups, ["out"]], strict=True):
             self._linear(linear, *(f"{name}.{part}_proj" for part in group))

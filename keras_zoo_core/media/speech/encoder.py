@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,6 +17,7 @@ FRAME = 2 * HOP  # samples for each of the encoder's frames
 
 _EPSILON = 1e-5
 _NEAR_PADDING, _PADDING_STEP = 25, 13  # frames
+_LENGTH_STEP = 128  # frames; only outputs of one length can be decoded together
 _BLOCK_LAYERS = (  # in the order of the block's own weights
     *(f"self_attn.{part}_proj" for part in ("q", "k", "v", "out")),
     *("self_attn_layer_norm", "fc1", "fc2", "final_layer_norm"),
@@ -29,8 +29,8 @@ _Stage = tuple[layers.Layer, list[np.ndarray], list[tuple[int | None, ...]]]
 class WhisperStem(layers.Layer):
     """Two convolutions that turn 100 mel frames a second into 50 frames of `width` values."""
 
-    def __init__(self, bands: int, width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, bands: int, width: int, dtype: str) -> None:
+        super().__init__(dtype=dtype)
         convolution = partial(
             layers.Conv2D, width, (1, 3), kernel_initializer="zeros", activation="gelu"
         )
@@ -40,7 +40,7 @@ class WhisperStem(layers.Layer):
         self.second.build((None, 1, None, width))
         self.built = True
 
-    def call(self, mel: Any) -> Any:
+    def call(self, mel: tf.Tensor) -> tf.Tensor:
         """`mel` is (clips, 1, frames, bands): LiteRT's fast convolutions are two-dimensional."""
         ends = ((0, 0), (0, 0), (1, 1), (0, 0))
         return self.second(ops.pad(self.first(ops.pad(mel, ends)), ends))
@@ -81,12 +81,10 @@ class WhisperEncoder:
 
         The decoder was trained on sound padded to 30 s, and repeats itself without that padding.
         Padding frames differ only in position, so if `thinned`, only every 13th past the first half
-        second is computed, and it counts 13 times in the encoder's attention.
+        second is computed, and it counts 13 times in the encoder's attention. Some of these
+        frames are then repeated, to make up `decoder_frames`.
         """
-        total = len(self._positions)
-        near = min(len(sound) // FRAME + _NEAR_PADDING, total - 2)
-        far = np.arange(total - 1, near, -_PADDING_STEP if thinned else -1)[::-1]
-        positions = np.concatenate([np.arange(near + 1), far])
+        near, positions = self._kept_positions(len(sound), _PADDING_STEP if thinned else 1)
         with self._turn:
             stem = self._stem_states(np.pad(sound, (0, (near + 2) * FRAME - len(sound))))
             # The last frame differs, because the convolutions see the end of the window.
@@ -94,7 +92,20 @@ class WhisperEncoder:
             states = stem[sources] + self._positions[positions]
             *_, output = self._through_blocks(states, np.diff(positions, prepend=-1), None)
         scale, shift = self._output_norm
+        missing = max(self.decoder_frames(len(sound)) - len(output), 0)
+        output = np.vstack([output, np.resize(output[near + 1 :], (missing, output.shape[1]))])
         return normalized(output) * scale + shift
+
+    def decoder_frames(self, samples: int) -> int:
+        """Return the length of the thinned output for this much sound."""
+        _, positions = self._kept_positions(samples, _PADDING_STEP)
+        return min(len(positions) + -len(positions) % _LENGTH_STEP, len(self._positions))
+
+    def _kept_positions(self, samples: int, step: int) -> tuple[int, np.ndarray]:
+        """Return the last frame near the sound, and all the frames to compute."""
+        total = len(self._positions)
+        near = min(samples // FRAME + _NEAR_PADDING, total - 2)
+        return near, np.concatenate([np.arange(near + 1), np.arange(total - 1, near, -step)[::-1]])
 
     @cached_property
     def _positions(self) -> np.ndarray:
@@ -147,11 +158,11 @@ class WhisperEncoder:
         """Return a stage as a function of float32 arrays, which is built when first called."""
         dtype = "float32" if self.number_format == "int8" else self.number_format
 
-        def function() -> tuple[Callable[..., Any], list[tf.TensorSpec]]:
+        def function() -> tuple[Callable[..., tf.Tensor], list[tf.TensorSpec]]:
             layer, values, shapes = build(dtype)
             weights = [tf.constant(value, dtype) for value in values]
 
-            def apply(states: Any, *key_bias: Any) -> Any:
+            def apply(states: tf.Tensor, *key_bias: tf.Tensor) -> tf.Tensor:
                 extra = {"key_bias": tf.cast(key_bias[0], dtype)} if key_bias else {}
                 output, _ = layer.stateless_call(weights, [], tf.cast(states, dtype), **extra)
                 return tf.cast(output, "float32")
@@ -162,7 +173,7 @@ class WhisperEncoder:
             return Converted(f"Whisper {self._checkpoint.fingerprint} {name}", function)
 
         @cache
-        def traced() -> Any:
+        def traced() -> Callable[..., tf.Tensor]:
             apply, signature = function()
             return tf.function(apply, autograph=False).get_concrete_function(*signature)
 
