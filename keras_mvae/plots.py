@@ -154,13 +154,19 @@ def _percent(share: float) -> str:
     return "under 1%" if share < 0.005 else f"{share:.0%}"
 
 
-def matches_found(curve: Sequence[int] | np.ndarray, *, width: float = PAGE_WIDTH) -> Figure:
-    """Matches found against texts read, from `Review.curve`."""
+def matches_found(
+    curve: Sequence[int] | np.ndarray, unread: int = 0, *, width: float = PAGE_WIDTH
+) -> Figure:
+    """Matches found against texts read, from `Review.curve`, beside the texts still `unread`."""
     figure, (axis,) = new_figure(1, (width, _HEIGHT))
     axis.plot([0, *curve], color=BLUE)
-    axis.set(xlabel="Texts read", ylabel="Matches found", xlim=0, ylim=0)
+    total = len(curve) + unread
+    if unread:
+        add_legend(figure, {"not read": axis.axvspan(len(curve), total, color="0.93")})
+    axis.set(xlabel="Texts read", ylabel="Matches found", xlim=(0, total or 1), ylim=0)
+    axis.set_ylim(top=max(axis.get_ylim()[1], 1))
     for ticks in (axis.xaxis, axis.yaxis):
-        ticks.set_major_locator(MaxNLocator(5, integer=True))
+        ticks.set_major_locator(MaxNLocator(4, integer=True))
     return figure
 
 

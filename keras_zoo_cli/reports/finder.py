@@ -10,8 +10,8 @@ from keras_mvae import plots
 from keras_mvae.evaluation import Evaluation
 from keras_zoo_cli.mvae import wording
 from keras_zoo_cli.mvae.findings import Findings
-from keras_zoo_cli.mvae.search import Search
 from keras_zoo_cli.reports.page import Page
+from keras_zoo_cli.reports.record import add_record, add_result, what_was_given
 from keras_zoo_core.plots import evenly_spaced
 
 _LISTED = 10
@@ -31,56 +31,61 @@ _MEASURES = {
 
 
 def find_report(found: Findings) -> Page:
-    search, scores = found.search, found.scores
-    review = found.review if found.has_marks else None
-    is_unread = np.isnan(found.review.labels) & found.is_record
-    page = Page(f"Matches in {found.pile.name}", _origin(search))
-    page.verdict(found.headline, found.verdict)
-    figures = {
-        "Share that matches": wording.share_range(found.interval),
-        "Texts accepted": f"{(scores > 0).sum():,}",
-        "Texts searched": f"{len(scores):,}",
-    }
-    page.key_figures(figures | ({} if review is None else {"Texts read": f"{len(review.curve):,}"}))
-    _add_map(page, search, found)
-    if review is not None:
-        page.section("Your reading", "The line rises by one for each text that you marked yes.")
-        page.figure("Matches found against texts read", plots.matches_found, review.curve)
-    if not is_unread.any():
+    """A search for all matches leads with what was included, and any other with the model."""
+    screening, counts = found.screening, found.counts
+    origin = f"keras-mvae, given {what_was_given(screening)}"
+    unread = np.flatnonzero(np.isnan(found.review.labels) & found.is_record)
+    unread = unread[np.argsort(-found.scores[unread], kind="stable")]
+    if found.has_marks and (found.review.goal == "find_all" or not counts.unscreened):
+        page = Page(f"Screening of {found.pile.name}", origin)
+        add_result(page, screening)
+        add_record(page, screening)
+        if not screening.stopping().can_stop:
+            page.section("Likeliest of the unscreened", "These have the model's highest scores.")
+            page.table(_listing(found, unread[:_LISTED]))
         return page
-    which = "texts" if review is None else "unread texts"
+    page = Page(f"Matches in {found.pile.name}", origin)
+    page.verdict(found.headline, found.verdict)
+    numbers = {
+        "Texts accepted": (found.scores[found.is_record] > 0).sum(),
+        "Texts searched": counts.records,
+    }
+    others = {"Duplicates": counts.duplicates, "Blank": counts.blank, "Texts read": counts.screened}
+    numbers |= {name: count for name, count in others.items() if count}
+    share = {"Share that matches": wording.share_range(found.interval)}
+    page.key_figures(share | {name: f"{count:,}" for name, count in numbers.items()})
+    _add_map(page, found)
+    if len(unread):
+        _add_ranking(page, found, unread)
+    if found.has_marks:
+        add_record(page, screening)
+    return page
+
+
+def _add_ranking(page: Page, found: Findings, best_first: np.ndarray) -> None:
+    scores, which = found.scores[best_first], "unread texts" if found.has_marks else "texts"
     page.section(
         f"Scores of the {which}",
         "Texts that score above the threshold are accepted. A gap at the threshold means a clear "
         "split. Without one, the order is more reliable than the yes or no.",
     )
-    page.figure("Histogram of the scores", plots.score_distribution, scores[is_unread])
-    best_first = np.flatnonzero(is_unread)[np.argsort(-scores[is_unread], kind="stable")]
+    page.figure("Histogram of the scores", plots.score_distribution, scores)
     page.section("Top of the ranking", f"The {which} with the highest scores, and the reasons.")
-    page.table(_listing(search, found, best_first[:_LISTED]))
+    page.table(_listing(found, best_first[:_LISTED]))
     page.section(
         "Borderline",
         f"The {which} on either side of the threshold, which is 0. If you disagree with some of "
         "them, mark texts with keras-mvae review: the model learns from each mark.",
     )
-    accepted = int((scores[is_unread] > 0).sum())
+    accepted = int((scores > 0).sum())
     around = best_first[max(0, accepted - _LISTED // 2) : accepted + _LISTED // 2]
-    page.table(_listing(search, found, around))
-    return page
+    page.table(_listing(found, around))
 
 
-def _origin(search: Search) -> str:
-    given = {"example": search.examples, "counter-example": search.counter_examples}
-    counts = [wording.counted(len(v), noun) for noun, v in given.items() if v is not None]
-    parts = [f"{' and '.join(counts)} from {search.examples_name or 'marks'}"] if counts else []
-    for description in search.descriptions:
-        parts.append(f"the description “{wording.excerpt(description)}”")
-    return f"Found by keras-mvae, given {', and '.join(parts)}"
-
-
-def _add_map(page: Page, search: Search, found: Findings) -> None:
-    drawn = evenly_spaced(len(found.scores), plots.MOST_POINTS)
-    documents, examples = found.pile.documents.iloc[drawn], search.examples
+def _add_map(page: Page, found: Findings) -> None:
+    records = np.flatnonzero(found.is_record)
+    drawn = records[evenly_spaced(len(records), plots.MOST_POINTS)]
+    documents, examples = found.pile.documents.iloc[drawn], found.search.examples
     draw = partial(
         plots.latent_map,
         found.model.transform(documents),
@@ -88,7 +93,7 @@ def _add_map(page: Page, search: Search, found: Findings) -> None:
         None if examples is None else found.model.transform(examples),
         texts=documents["text"].tolist(),
     )
-    sample = "" if len(drawn) == len(found.scores) else f", from a sample of {len(drawn):,}"
+    sample = "" if len(drawn) == len(records) else f", from a sample of {len(drawn):,}"
     page.section(
         "What is in the pile",
         f"Each dot is a text{sample}. Similar texts form a group, which is named by the words "
@@ -97,13 +102,13 @@ def _add_map(page: Page, search: Search, found: Findings) -> None:
     page.figure("Map of the pile's groups of similar texts, with the matches in each", draw)
 
 
-def _listing(search: Search, found: Findings, rows: np.ndarray) -> pd.DataFrame:
-    chosen = found.pile.documents.iloc[rows]
+def _listing(found: Findings, rows: np.ndarray) -> pd.DataFrame:
+    search, chosen = found.search, found.pile.documents.iloc[rows]
     reasons = found.model.explain(chosen.reset_index(drop=True))
     columns = {
-        found.pile.table.unit.capitalize(): chosen.index,
-        "Score": found.scores[rows].astype(float),
         "Text": list(map(wording.excerpt, chosen["text"])),
+        "From": list(map(found.pile.place, rows)),
+        "Score": found.scores[rows].astype(float),
         "Words that counted": reasons["words"],
     }
     for part, names in found.model.columns_.items():

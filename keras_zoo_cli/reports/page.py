@@ -82,6 +82,8 @@ class Page:
         )
 
     def table(self, table: pd.DataFrame, folded_under: str = "") -> None:
+        if table.empty:
+            return
         kinds = [_kind(column) for _, column in table.items()]
         head = "".join(_element("th", *cell) for cell in zip(table.columns, kinds, strict=True))
         rows = ("".join(map(_cell, row, table.columns, kinds)) for row in table.itertuples(False))
@@ -123,7 +125,7 @@ def _kind(column: pd.Series) -> str:
     if column.dtype.kind in "iuf":
         return "number"
     lengths = (len(re.sub("<span.*?</span>", "", _content(value))) for value in column)
-    return "short" if max(lengths, default=0) <= _SHORT_CELL else ""
+    return "short" if max(lengths) <= _SHORT_CELL else ""
 
 
 def _cell(value: object, heading: str, kind: str) -> str:

@@ -123,9 +123,8 @@ def _add_worst_moments(
     worst = unpleasant.nsmallest(_MOST_MOMENTS, "sentiment")
     advice = "Click one to hear it." if len(worst) else "No utterance got an unpleasant label."
     page.section("Worst moments", advice, "h3")
-    if len(worst):
-        players = [_player(row, root) for _, row in worst.iterrows()]
-        page.table(_listing(worst, tags).assign(Listen=players))
+    players = [_player(row, root) for _, row in worst.iterrows()]
+    page.table(_listing(worst, tags).assign(Listen=players))
 
 
 def _player(row: pd.Series, root: Path) -> Markup | str:

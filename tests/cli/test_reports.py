@@ -4,7 +4,10 @@ import base64
 import os
 import re
 import shutil
+from html import unescape
+from importlib.metadata import version
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +15,11 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
+from keras_zoo_cli import examples
+from keras_zoo_cli.mvae.screening import Screening
+from keras_zoo_cli.mvae.search import read_search
 from keras_zoo_cli.reports.timeline import timeline_report
+from tests.cli.conftest import finder_options, give, pile_marks
 
 OWN_TAGS = """h1 h2 h3 p div dl dt dd picture source img table thead tbody tr th td span audio
     details summary blockquote"""
@@ -103,6 +110,112 @@ def test_find_report(reviews, rendered):
     assert reviews.found.rows[0]["text"] in page["text"]
     assert reviews.found.rows[matches]["text"].lstrip("'") in page["text"].split("Borderline")[1]
     assert len(page["figures"]) == 2
+    distinct = reviews.pile_table.text.nunique() - 1
+    assert f"Texts accepted\n{matches}\nTexts searched\n{distinct}\nBlank\n1" in page["text"]
+
+
+@pytest.fixture
+def exports(tmp_path, monkeypatch, short_training):
+    """63 rows: 2 duplicates, a blank, a known example, and 59 others of which 11 are bugs."""
+    monkeypatch.chdir(tmp_path)
+    reviews = examples.app_reviews()[1]
+    is_bug = reviews.kind == "bug report"
+    pile = pd.concat([reviews[is_bug][:12], reviews[~is_bug][:48]], ignore_index=True)
+    pile = pd.DataFrame({"title": pile.text, "authors": "Roe, <b>J.", "year": 2020})
+    pile = pile.assign(abstract=pile.title, doi=[f"10.5555/{row}" for row in pile.index])
+    pile[:40].to_csv("scopus.csv", index=False)
+    blank = pd.DataFrame({"year": [2021]})
+    pd.concat([pile[40:], pile.iloc[[1, 20]], blank]).to_csv("pubmed.csv", index=False)
+    pile[:1].to_csv("known.csv", index=False)
+    return pile
+
+
+SEARCH = "known.csv scopus.csv --pile pubmed.csv"
+
+
+def screen(words, rows=None):
+    """Answer truthfully for these rows, or for what is offered until the test says to stop."""
+    options = finder_options(*f"find {SEARCH} --preset fast --to-read a.csv {words}".split())
+    screening = Screening(read_search(options), options)
+    while not screening.stopping().can_stop:
+        offered = screening.next(6) if rows is None else rows
+        with screening.changing() as save:
+            for row in offered:
+                save(
+                    row, "yes" if row < 12 else "no", {2: "Has <i>data", 12: "A wish"}.get(row, "")
+                )
+        if rows is not None:
+            break
+    return screening
+
+
+def record(keras_mvae, words=""):
+    keras_mvae(*f"find {SEARCH} --preset fast --report r.html {words}".split())
+    return unescape(
+        re.search("<blockquote>(.*)</blockquote>", Path("r.html").read_text("utf-8"))[1]
+    )
+
+
+def test_a_finished_search_leads_with_its_result(exports, keras_mvae, rendered, tmp_path):
+    done = screen("--goal find_all --recall 0.7 --seed 7")
+    read = len(done.decisions)
+    methods = record(keras_mvae, "--recall 0.7")
+    text = rendered(tmp_path / "r.html")["text"]
+    included, flow = text.split("Included records")[1].split("PRISMA")
+    assert "Included: 12 of 60 records." in text and "Likeliest of" not in text and read < 59
+    assert [title in included for title in exports.title] == [True] * 12 + [False] * 48
+    assert "Has <i>data" in included and included.count("Given as an example") == 1
+    assert {step: int(n) for step, n in re.findall(r"(.+)\t(\d+)", flow)} == {
+        "From scopus.csv": 40,
+        "From pubmed.csv": 23,
+        "Identified": 63,
+        "Removed: duplicates": 2,
+        "Removed: blank or unreadable": 1,
+        "Left to screen": 60,
+        "Screened": read,
+        "Decided by being an example or a counter-example": 1,
+        "Unscreened": 59 - read,
+        "Excluded": read - 11,
+        "Included": 12,
+    }
+    ours = f"keras-multimodal-zoo {version('keras-multimodal-zoo')}"
+    for words in (
+        f"We screened with {ours} (preset fast, seed 7).",
+        f"The figures here come from {ours} (preset fast, seed 0).",
+        f"We decided on {read} records ({read} offered likeliest first), and 1 more",
+        f"at least 70% at 95% confidence (p = {done.stopping().p_value:.3f})",
+    ):
+        assert words in methods
+    assert "did not establish a recall of at least 99%" in record(keras_mvae, "--recall 0.99")
+
+
+def test_the_methods_say_what_two_screeners_did_and_no_more(
+    exports, keras_mvae, rendered, tmp_path
+):
+    screen("--reviewer ana", [2, 3, 4, 12, 13, 14])
+    give(pile_marks(f"review {SEARCH} --reviewer ben"), {2: "yes", 3: "no", 4: "no", 12: "no"})
+    give(pile_marks(f"review {SEARCH}"), {3: "yes", 30: "no"})
+    methods = record(keras_mvae)
+    for words in (
+        "unnamed screened 1, ana screened 6 and ben screened 4",
+        "agreed on 2 of the 4 that both screened (Cohen's kappa 0.20)",  # (0.5 - 0.375) / 0.625
+        "We settled 1 of 2 conflicts.",
+        "We decided on 6 records (6 with no offer on record)",
+        "included 3 and excluded 4, which left 53 unscreened, 1 of them skipped or in conflict",
+        "did not establish",
+    ):
+        assert words in methods
+    text = rendered(tmp_path / "r.html")["text"]
+    assert "Texts searched\n60\nDuplicates\n2\nBlank\n1" in text and "ana: Has <i>data" in text
+    alone = record(keras_mvae, "--reviewer ben --goal find_all")
+    assert "Only decisions by ben" in alone and "Has &lt;" not in Path("r.html").read_text("utf-8")
+
+
+def test_a_pile_that_was_read_whole_needs_no_test_or_estimate(exports, keras_mvae):
+    give(pile_marks(f"review {SEARCH}"), dict.fromkeys(range(60), "no"))
+    methods = record(keras_mvae)
+    assert "included 0 and excluded 60, which left 0 unscreened" in methods
+    assert not re.search("We screened with|stopping test|estimated", methods)
 
 
 def test_finder_evaluation_report(reviews, keras_mvae, rendered, tmp_path):
