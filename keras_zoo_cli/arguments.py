@@ -10,8 +10,6 @@ from typing import Any, TypeAlias
 READING_OPTIONS = ("format", "encoding", "delimiter", "quoting", "header_row", "sheet", "decimal")
 
 _LARGEST_SEED = 2**31 - 1
-_DEFAULTS = {"preset": "default", "folds": 5}
-_TRAINING_OPTIONS = ("preset", "encoder_prefix", "folds", "checkpoints")
 
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -193,23 +191,6 @@ def add_reading(
         group.add_argument(f"--{name}", **settings)
         for file in files:
             group.add_argument(f"--{file}-{name}", **settings).help = argparse.SUPPRESS
-
-
-def refuse_options(arguments: argparse.Namespace, names: Sequence[str], why: str) -> None:
-    """Ignoring an option would mislead. `why` goes on from the option's name."""
-    for name in names:
-        value = getattr(arguments, name, None)
-        if value is not False and value not in (None, [], _DEFAULTS.get(name)):
-            raise ValueError(f"--{name.replace('_', '-')} {why}")
-
-
-def refuse_training_options(arguments: argparse.Namespace, *names: str) -> None:
-    refuse_options(
-        arguments,
-        (*names, *_TRAINING_OPTIONS),
-        "applies to training, not to a saved model. Give it to `fit`, or leave the model out to "
-        "cross-validate.",
-    )
 
 
 def whole_number(least: int, most: float = float("inf")) -> Callable[[str], int]:

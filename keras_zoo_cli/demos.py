@@ -10,11 +10,12 @@ from pathlib import Path
 import pandas as pd
 
 from keras_zoo_cli import examples
+from keras_zoo_cli.arguments import parse
 from keras_zoo_cli.mvae import parser as mvae
-from keras_zoo_cli.options import AnyOptions, Options
+from keras_zoo_cli.options import Options
 from keras_zoo_cli.outputs import check_paths
-from keras_zoo_cli.running import untyped
 from keras_zoo_cli.sal import parser as sal
+from keras_zoo_cli.sal.options import SentimentOptions
 from keras_zoo_core.files import scratch_folder
 from keras_zoo_core.tables import write_table
 
@@ -43,8 +44,8 @@ def finder_demo(arguments: Options) -> None:
         print(f"  keras-mvae {shlex.join(step)}")
 
 
-def sentiment_demo(arguments: AnyOptions) -> None:
-    table = examples.utterances(with_text=vars(arguments)["with_text"])
+def sentiment_demo(arguments: SentimentOptions) -> None:
+    table = examples.utterances(with_text=arguments.with_text)
     is_new = table["speaker"].isin(table["speaker"].unique()[-4:])
     print(
         f"These {len(table)} utterances are made up. Each speaker is mostly positive or mostly "
@@ -70,7 +71,7 @@ def _sample(table: pd.DataFrame) -> str:
 
 @contextmanager
 def _demo(
-    arguments: AnyOptions, parser: ArgumentParser, module: str, files: Mapping[str, pd.DataFrame]
+    arguments: Options, parser: ArgumentParser, module: str, files: Mapping[str, pd.DataFrame]
 ) -> Iterator[tuple[Callable[..., None], list[str]]]:
     """Work in a folder that holds `files`. Yields a way to run commands, and the report option."""
     if arguments.folder:
@@ -82,10 +83,9 @@ def _demo(
 
     def run(*words: str) -> None:
         print(f"\n$ {parser.prog} {shlex.join(words)}", flush=True)
-        parsed = parser.parse_args(words)
-        del parsed.parse_intermixed
+        parsed = parse(parser, words)
         parsed.quiet, parsed.debug = arguments.quiet, arguments.debug
-        step = type(arguments).of(parsed) if isinstance(arguments, Options) else untyped(parsed)
+        step = type(arguments).of(parsed)
         getattr(importlib.import_module(f"keras_zoo_cli.{module}"), step.command)(step)
 
     with scratch_folder() as scratch, chdir(arguments.folder or scratch):

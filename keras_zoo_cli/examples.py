@@ -1,7 +1,6 @@
 """The demos' data. All of it is made up here: no review, speaker or measurement is real."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,7 +68,7 @@ def utterances(*, with_text: bool, speakers: int = 24, each: int = 20) -> pd.Dat
     who = np.repeat(np.arange(speakers), each)
     is_positive = rng.uniform(size=len(who)) < np.where(who % 2, 0.85, 0.15)
     mood = np.where(is_positive, 1.0, -1.0)
-    table: dict[str, Any] = {
+    table: dict[str, list[str] | np.ndarray] = {
         "speaker": [f"speaker {number + 1:02d}" for number in who],
         "label": np.where(is_positive, "positive", "negative"),
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from keras_zoo_cli.options import AnyOptions
+from keras_zoo_cli.options import Options
 from keras_zoo_core.tables import (
     DEGREE_LIMITS,
     NumberReader,
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def open_input(
-    paths: Path | Sequence[Path], options: AnyOptions, expected: Sequence[str] = ()
+    paths: Path | Sequence[Path], options: Options, expected: Sequence[str] = ()
 ) -> Table:
     """`expected` names columns, besides those in options, that help to find the header."""
     given, named = vars(options), list(expected)
@@ -43,7 +43,7 @@ def open_input(
     return table
 
 
-def text_columns(table: Table, options: AnyOptions, *, required: bool = True) -> list[str]:
+def text_columns(table: Table, options: Options, *, required: bool = True) -> list[str]:
     """The columns that, joined, are a row's text."""
     given = options.text_column or []
     if not table.has_header and not all(matching_columns(table.columns, [n]) for n in given):

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 _TRAINING_OPTIONS = ("preset", "encoder_prefix", "folds", "checkpoints")
 
@@ -77,6 +77,3 @@ class Options:
     def pass_over(self, name: str, why: str) -> None:
         """Say that a reading option means nothing for the file being read."""
         self.refuse([name], why)
-
-
-AnyOptions: TypeAlias = Options | Namespace

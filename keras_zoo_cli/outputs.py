@@ -7,20 +7,21 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 from keras_zoo_cli.inputs import ModelInput
-from keras_zoo_cli.options import AnyOptions
+from keras_zoo_cli.options import Options
 from keras_zoo_core.cluster import is_chief
 from keras_zoo_core.tables import check_table_suffix, column_key, write_table
 from keras_zoo_core.tables.source import STDIN
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 Results = Mapping[str, np.ndarray]
 Scorer = Callable[[pd.DataFrame], Results]
 
@@ -28,7 +29,7 @@ _DECIMALS = 6
 _SPOOL_MEMORY = 2**26  # bytes
 
 
-def check_paths(options: AnyOptions) -> None:
+def check_paths(options: Options) -> None:
     """Refuse now what would fail, or destroy an input, after the work is done."""
     if options.inputs.count(STDIN) > 1:
         raise ValueError("Only one input can be - (standard input). Save the other to a file.")
@@ -37,9 +38,9 @@ def check_paths(options: AnyOptions) -> None:
         raise FileNotFoundError(f"There is no file or folder at {absent[0]}. Check the path.")
     for path in filter(None, options.tables_written):
         check_table_suffix(path)
-    for path, suffixes in (options.report, (".html", ".htm")), (options.save_model, (".keras",)):
-        if path and path.suffix.lower() not in suffixes:
-            raise ValueError(f"The name {path} must end in {suffixes[0]}. Change it.")
+    for named, suffixes in (options.report, (".html", ".htm")), (options.save_model, (".keras",)):
+        if named and named.suffix.lower() not in suffixes:
+            raise ValueError(f"The name {named} must end in {suffixes[0]}. Change it.")
     outputs = set()
     for path in filter(None, [*options.tables_written, options.report, options.save_model]):
         if path.is_dir() or not os.access(path.resolve().parent / ".", os.W_OK | os.X_OK):
@@ -71,7 +72,7 @@ def with_results(
     rows: pd.DataFrame, results: Results, problems: np.ndarray, *, explain: bool
 ) -> pd.DataFrame:
     """`rows` with the results of those that had no problem and, if `explain`, the problems."""
-    added: dict[str, Any] = {}
+    added: dict[str, np.ndarray] = {}
     for name, values in results.items():
         is_float = values.dtype.kind == "f"
         added[name] = np.full(len(rows), np.nan if is_float else None)
@@ -97,18 +98,18 @@ def warn_of_unscored(count: int) -> None:
         log.warning("%s row(s) could not be scored; their problem column says why.", f"{count:,}")
 
 
-class _Spool:
+class _Spool(Generic[Item]):
     """Items kept in order: in memory at first, and then in a file that has no name."""
 
     def __init__(self) -> None:
         self._file, self._ends = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY), [0]  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
-    def append(self, item: Any) -> None:
+    def append(self, item: Item) -> None:
         pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
         self._ends.append(self._file.tell())
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Item]:
         for start in self._ends[:-1]:
             self._file.seek(start)
             yield pickle.load(self._file)
@@ -123,7 +124,8 @@ class Stream:
 
     def __init__(self, source: ModelInput) -> None:
         self.source, self.rows, self.unscored = source, 0, 0
-        self.chunks, self._inputs = _Spool(), _Spool()
+        self.chunks = _Spool[pd.DataFrame]()
+        self._inputs = _Spool[tuple[pd.DataFrame, np.ndarray]]()
         for chunk in source.table.chunks():
             source.numbers.observe(chunk)
             self.chunks.append(chunk)
@@ -140,7 +142,7 @@ class Stream:
         """The model's columns of all rows that have no problem, whatever the shard."""
         return (frame[problems == ""] for frame, problems in self._inputs if "" in problems)
 
-    def scored(self, score: Scorer, empty: Results, options: AnyOptions) -> Iterator[pd.DataFrame]:
+    def scored(self, score: Scorer, empty: Results, options: Options) -> Iterator[pd.DataFrame]:
         """The shard's rows with their results. `empty` is what `score` would give for no rows."""
         shard, shards = options.shard
         # The blocks depend on the table alone, so a model sees the same batches, and gives the

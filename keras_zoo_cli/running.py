@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from keras_zoo_cli.arguments import parse, refuse_options
-from keras_zoo_cli.options import AnyOptions, Options
+from keras_zoo_cli.arguments import parse
+from keras_zoo_cli.options import Options
 from keras_zoo_cli.wording import in_command_terms
 from keras_zoo_core.cluster import grow_gpu_memory_on_demand
 
@@ -24,31 +24,16 @@ FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
-def untyped(parsed: argparse.Namespace) -> argparse.Namespace:
-    """For a program that has no class of options yet."""
-    shared = Options(command=parsed.command)
-    values = vars(shared) | {
-        k: v for k, v in vars(parsed).items() if v is not None or k not in vars(shared)
-    }
-    return argparse.Namespace(
-        **values,
-        verbose=int(not parsed.quiet and sys.stderr.isatty()),
-        inputs=[*map(values.get, ("table", "model", "word_vectors"))],
-        tables_written=[values["output"]],
-        pass_over=lambda name, why: refuse_options(parsed, [name], why),
-    )
-
-
 def run(
     parser: argparse.ArgumentParser,
     argv: Sequence[str] | None,
     commands: str,
-    kind: type[Options] | None = None,
+    kind: type[Options] = Options,
 ) -> int:
     """Call the chosen function of the module `commands`, which is imported only now."""
     parsed = parse(parser, sys.argv[1:] if argv is None else argv)
     try:
-        options = kind.of(parsed) if kind else untyped(parsed)
+        options = kind.of(parsed)
     except ValueError as error:
         parser.exit(BAD_INPUT, f"{parser.prog}: error: {error}\n")
     try:
@@ -72,10 +57,6 @@ def run(
     return 0
 
 
-def verbosity(options: AnyOptions) -> int:
-    return options.verbose
-
-
 def _clear_up() -> None:
     from keras_zoo_core.files import remove_abandoned
 
@@ -83,7 +64,7 @@ def _clear_up() -> None:
 
 
 @contextmanager
-def tensorflow_session(options: AnyOptions) -> Iterator[None]:
+def tensorflow_session(options: Options) -> Iterator[None]:
     """Load TensorFlow, once the input is known to be good, and set up what training asked for."""
     grow_gpu_memory_on_demand()
     if "tensorflow" not in sys.modules and not options.debug:
@@ -127,7 +108,7 @@ def _held_back_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def _messages(options: AnyOptions) -> Iterator[None]:
+def _messages(options: Options) -> Iterator[None]:
     said: set[str] = set()
 
     def reword_if_new(record: logging.LogRecord) -> bool:  # Two inputs may be the same file.

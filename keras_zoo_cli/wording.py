@@ -2,7 +2,7 @@
 
 import re
 
-from keras_zoo_cli.options import AnyOptions
+from keras_zoo_cli.options import Options
 
 _DATA = {
     "interest": "the examples",
@@ -18,7 +18,7 @@ _COLUMNS = ("text", "path", "model")  # words in backticks that are not the opti
 _ARGUMENT = re.compile(r"""`(\w+)=?`|`?\b(preset|strategy)=['"](\w+)['"]`?""")
 
 
-def in_command_terms(message: str, options: AnyOptions) -> str:
+def in_command_terms(message: str, options: Options) -> str:
     def reworded(found: re.Match[str]) -> str:
         if found[2]:
             return f"--{found[2]} {found[3]}"

@@ -32,20 +32,25 @@ def take_in(marks: PileMarks) -> None:
     """Add the marks of --marked, all or none. Refuse outputs that hold marks of their own."""
     if marks.options.marked:
         with marks.adding() as added:
-            incoming = [one for path in marks.options.marked for one in _read(path, marks)]
+            incoming: list[Incoming] = []
+            for path in marks.options.marked:
+                if holds_marks(path):
+                    other = MarksFile(path)
+                    incoming += _from_marks_file(other, marks)
+                    added += [one for one in other.settings if one not in marks.file.settings]
+                else:
+                    incoming += _read_sheet(path, marks)
             added += _reconciled(incoming, marks)
-    for path in marks.options.tables_written:
-        if path and path.is_file():
+    for path in filter(None, marks.options.tables_written):
+        if path.is_file():
             _refuse_to_overwrite(path, marks)
 
 
-def _read(path: Path, marks: PileMarks) -> list[Incoming]:
-    if holds_marks(path):
-        return list(_from_marks_file(MarksFile(path), marks))
+def _read_sheet(path: Path, marks: PileMarks) -> Iterator[Incoming]:
     if not (rows := list(sheets.typed_rows(sheets.open_sheet(path), marks))):
         raise TableError(f"{path} has no marks. Put y or n in its 'mark' column, and save it.")
     log.info("%s has %s.", path, counted(len(rows), "mark"))
-    return list(_from_sheet(path, rows, marks))
+    return _from_sheet(path, rows, marks)
 
 
 def _refuse_to_overwrite(path: Path, marks: PileMarks) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Agreement:
     kappa: float | None  # Cohen's; None where both gave every record the same one answer
 
     @classmethod
-    def of(cls, first: str, second: str, is_yes: np.ndarray) -> "Agreement":
+    def of(cls, first: str, second: str, is_yes: np.ndarray) -> Self:
         agreed, (one, other) = int((is_yes[:, 0] == is_yes[:, 1]).sum()), is_yes.mean(axis=0)
         chance = float(one * other + (1 - one) * (1 - other))
         kappa = (agreed / len(is_yes) - chance) / (1 - chance) if chance < 1 else None
@@ -64,8 +65,8 @@ class PileMarks:
         self.is_in_part = self.in_part(*options.part)
         self._found: dict[str, int | None] = {}
         self._history_counted: tuple[list[Mark], int] = ([], -1)
-        if search.may_write_marks and (self.file.history or options.offers_texts):
-            with self.adding():
+        if search.may_write_marks and self.file.history:
+            with self.adding():  # Marks that name no question are now bound to this one.
                 pass
         self.refresh()
 
@@ -136,7 +137,9 @@ class PileMarks:
             if isinstance(record, str):
                 absent.append(mark)
                 continue
-            lessons[record] = mark
+            # A correction in the ranked table has no ticket, and leaves a text where it was read.
+            tickets = (line.ticket for line in lines if line.reviewer in votes and line.ticket)
+            lessons[record] = mark if mark.ticket else replace(mark, ticket=next(tickets, ""))
             if is_conflict:
                 conflicts.append(record)
             if not name and any(votes):

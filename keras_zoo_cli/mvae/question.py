@@ -54,12 +54,12 @@ class Question:
         is_reworded = not {*map(plain, earlier.descriptions)} <= {*map(plain, self.descriptions)}
         if not earlier.examples or (is_reworded and self.descriptions):
             return not is_reworded
-        edited = map(_triples, set(earlier.examples) - set(self.examples))
-        lost = sum(
+        edited, half = set(earlier.examples) - set(self.examples), len(earlier.examples) / 2
+        is_lost = (
             all(len(old & new) < _LIGHT_EDIT * len(old | new) for new in self._triples)
-            for old in edited
+            for old in map(_triples, edited)
         )
-        return lost < len(earlier.examples) / 2
+        return len(edited) < half or sum(is_lost) < half
 
     @cached_property
     def _triples(self) -> list[set[str]]:

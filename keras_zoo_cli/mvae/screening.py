@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import pairwise
 from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol
 
@@ -48,7 +49,7 @@ class Screening(PileMarks):
         merging.take_in(self)
         self._say_what_is_used()
         self._refuse_idle_options()
-        goal = options.goal or next((s.goal for s in self.file.settings[::-1]), "classify")
+        goal = options.goal or self._last_goal()
         # In a search for all matches, --recall says when to stop and leaves the threshold alone.
         target, aim = (options.recall, None) if goal == "find_all" else (None, options.recall)
         self.recall = _RECALL_TO_STOP if target is None else target
@@ -68,6 +69,7 @@ class Screening(PileMarks):
         )
         self._told = {}
         self.refresh()
+        self.review.wait(encoding=False)
         self.stopping()  # It refuses an impossible target.
         if options.offers_texts and search.may_write_marks:
             how = options.preset, options.encoder, options.seed, goal
@@ -79,6 +81,12 @@ class Screening(PileMarks):
     def runs(self) -> list[ScreeningSettings]:
         """The settings under which texts were offered, in the order of their first use."""
         return list(dict.fromkeys(self.file.settings))
+
+    def _last_goal(self) -> str:
+        """A ticket begins with the goal under which its text was offered."""
+        offered = (mark.ticket for mark in reversed(self.lessons.values()) if mark.ticket)
+        ticket = next(offered, self.file.settings[-1].goal if self.file.settings else "")
+        return "find_all" if ticket.startswith("find_all") else "classify"
 
     def _refuse_idle_options(self) -> None:
         options = self.options
@@ -100,13 +108,18 @@ class Screening(PileMarks):
                 *(f"{len(self.absent):,}", self.pile.name),
             )
         if self.votes:
-            log.warning(
-                "Without --reviewer, the marks of %s count together, with %s to settle.",
-                *(
-                    " and ".join(map(person, self.reviewers)),
-                    counted(len(self.conflicts), "conflict"),
-                ),
-            )
+            names = " and ".join(map(person, self.reviewers))
+            log.warning("Without --reviewer, the marks of %s count together.", names)
+        if self.conflicts:
+            log.warning("They leave %s to settle.", counted(len(self.conflicts), "conflict"))
+        for row in self.decisions:  # Rows that were read apart can turn out to be one record.
+            for one, other in pairwise(self.history(row)[-2:]):
+                is_apart = one.key != other.key and one.ticket != other.ticket
+                if is_apart and {one.mark, other.mark} == {YES, NO}:
+                    log.warning(
+                        "%s has two copies, marked %s and then %s. The later mark stands.",
+                        *(self.pile.place(row), one.mark, other.mark),
+                    )
 
     def _with_absent(self, table: pd.DataFrame | None, answer: str) -> pd.DataFrame | None:
         rows = [(m.text, m.doi, m.pmid) for m in self.absent if m.mark == answer]

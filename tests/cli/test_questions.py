@@ -65,9 +65,10 @@ def test_descriptions_that_begin_alike_are_two_questions():
 
 def test_a_sheet_knows_its_question_and_a_question_without_marks_binds_nothing():
     marks = pile_marks(f"{FIND} --to-read a.csv")
+    give(marks, {})  # which records the question, as --to-read does
     sheet_to_read(marks, [0, 1], ["", ""]).assign(mark="y").to_csv("a.csv")
     want(PRAISE)
-    pile_marks("review wanted.csv pile.csv")
+    give(pile_marks("review wanted.csv pile.csv"), {})
     with pytest.raises(ValueError, match=r"marks in a\.csv answer another question"):
         pile_marks(f"{FIND} --marked a.csv")
     want([*BUGS, "It freezes"])
@@ -87,7 +88,7 @@ def test_the_marks_and_sheets_of_0_2_0_go_on_and_then_keep_to_their_question(ker
     old = Path("late.marks.jsonl").read_text()
     sheets = pd.concat(map(pd.read_csv, ["sheets/taken_in.csv", "sheets/waiting.csv"]))
     words = "--marked sheets/taken_in.csv --marked sheets/waiting.csv -o ranked.csv --preset fast"
-    keras_mvae("find", "late.csv", "pile.csv", *words.split())
+    assert "Guarantee: " in keras_mvae("find", "late.csv", "pile.csv", *words.split()).err
     marked = pd.read_csv("ranked.csv").dropna(subset="your_mark")
     assert sorted(marked.text) == sorted(sheets.text) and set(marked.your_mark) == {"no"}
     history = pile_marks("find late.csv pile.csv").file.history
@@ -114,3 +115,12 @@ def test_the_guesses_in_a_ranked_table_of_0_2_0_never_become_marks():
         pile_marks("find late.csv pile.csv -o ranked.csv")
     history = pile_marks("find late.csv pile.csv --marked ranked.csv").file.history
     assert [mark.text for mark in history[4:]] == [table.text[typed]]
+
+
+def test_a_correction_in_the_ranked_table_keeps_its_place_in_the_reading_order():
+    table, first = pd.read_csv("ranked.csv"), pile_marks("find late.csv pile.csv").file.history[0]
+    table.loc[table.text == first.text, "your_mark"] = "yes"
+    table.to_csv("ranked.csv", index=False)
+    marks = pile_marks("find late.csv pile.csv --marked ranked.csv")
+    told = marks.lessons[marks.row_of(first)]
+    assert (told.mark, told.ticket) == ("yes", first.ticket)

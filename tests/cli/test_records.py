@@ -88,3 +88,14 @@ def test_a_text_that_two_records_have_is_not_guessed_at():
         pile_marks(f"find {FILES} --marked mine.csv")
     Path("mine.csv").write_text("mark,text,doi\ny,Erratum A table was wrong.,10.1000/4\n")
     assert list(pile_marks(f"find {FILES} --marked mine.csv").decisions) == [3]
+
+
+def test_copies_that_were_marked_apart_and_disagree_are_named(keras_mvae):
+    marks = pile_marks(f"find {FILES}")
+    with marks.adding() as added:
+        added += [
+            marks.new_mark(1, "yes", "page", "a", ""),
+            marks.new_mark(13, "no", "page", "b", ""),
+        ]
+    said = keras_mvae(*f"find {FILES} --preset fast --quiet".split()).err
+    assert "pubmed.nbib, record 1 has two copies, marked yes and then no" in said

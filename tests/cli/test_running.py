@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from benchmarks.speed import commands as benchmark
 from keras_zoo_cli.mvae import parser as mvae
 from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.sal import parser as sal
@@ -151,3 +152,15 @@ def test_mistakes_get_a_message_and_change_nothing(
     result = keras_mvae(*words.split(), code=2)
     assert message in result.err.splitlines()[-1] and not result.out
     assert [path.read_text() for path in tmp_path.iterdir()] == ["id,text\n1,hello\n"]
+
+
+def test_the_page_builds_on_the_commands_and_not_the_other_way(request):
+    for path in (request.config.rootpath / "keras_zoo_cli/mvae").glob("*.py"):
+        assert not re.search(
+            r"^ *(from|import) keras_zoo_cli\.mvae\.review", path.read_text(), re.M
+        )
+
+
+def test_the_benchmark_times_a_command(capsys):
+    benchmark.main(["--quick"])
+    assert re.search(r"find --preset fast` \| 100 \| \d", capsys.readouterr().out)
