@@ -98,7 +98,7 @@ def create_app(session: Session, downloads: Downloads, secret: str) -> flask.Fla
         if name not in downloads:
             flask.abort(404, "There is no such download.")
         session.screening.refresh()
-        session.review.wait()
+        session.review.wait(encoding=False)
         with preparing, scratch_folder() as folder:
             downloads[name](folder / name)
             content = io.BytesIO((folder / name).read_bytes())
