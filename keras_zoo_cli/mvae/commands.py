@@ -32,6 +32,8 @@ demo = demos.finder_demo
 def find(options: FinderOptions) -> None:
     if options.to_read is None:
         options.refuse(["count"], "needs --to-read.")
+    elif options.to_read.suffix.lower() == ".ris":
+        raise ValueError("--to-read writes a table to type marks into. Name an .xlsx or .csv file.")
     elif options.output is None:
         options.refuse(["only"], "needs -o beside --to-read.")
     search = read_search(options)

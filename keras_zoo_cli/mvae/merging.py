@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -54,9 +55,11 @@ def _read_sheet(path: Path, marks: PileMarks) -> Iterator[Incoming]:
 
 
 def _refuse_to_overwrite(path: Path, marks: PileMarks) -> None:
-    try:
-        table = sheets.open_sheet(path)
-    except TableError:
+    for encoding in None, "latin-1":  # An unclear encoding must not hide the marks.
+        with suppress(TableError):
+            table = sheets.open_sheet(path, encoding)
+            break
+    else:
         return  # It is no table, so it holds no marks.
     ours = sheets.own_columns(table.columns, marks, sheets.MARK, sheets.YOUR_MARK, sheets.ID)
     if set(ours) <= set(marks.pile.rows) or path.suffix.lower() == ".ris":

@@ -119,8 +119,8 @@ class TypedRow(NamedTuple):
     is_as_written: bool
 
 
-def open_sheet(path: Path) -> Table:
-    return open_table(path, ReadOptions(expected_columns=(MARK, YOUR_MARK, ID)))
+def open_sheet(path: Path, encoding: str | None = None) -> Table:
+    return open_table(path, ReadOptions(encoding=encoding, expected_columns=(MARK, YOUR_MARK, ID)))
 
 
 def own_columns(columns: Sequence[str], marks: PileMarks, *names: str) -> list[str]:

@@ -146,6 +146,7 @@ def test_each_question_has_its_own_marks(words, name):
         ("find bugs.csv pile.csv --reviewer ana", "has no marks of ana"),
         ("review bugs.csv pile.csv --reviewer Consensus", "give a person's name"),
         ("conflicts bugs.csv pile.csv", "No text has been marked by two"),
+        ("find bugs.csv pile.csv --to-read a.ris", "a table to type marks into"),
         ("find bugs.csv pile.csv --count 5", "--count needs --to-read"),
         ("find bugs.csv pile.csv --goal find_all", "--goal needs --to-read"),
         ("find bugs.csv pile.csv --marks typo.jsonl", "no file of marks at typo.jsonl"),

@@ -151,6 +151,14 @@ def test_a_sheet_with_unsaved_marks_is_not_written_over(loop, keras_mvae, option
     assert pd.read_excel("next.xlsx", engine="openpyxl").mark.tolist() == loop.sheet.mark.tolist()
 
 
+def test_a_sheet_in_an_unclear_encoding_is_not_written_over(loop):
+    loop.sheet.assign(text="Ça").to_csv("a.csv", encoding="cp1252", index=False)
+    with pytest.raises(ValueError, match="encoding"):
+        taken_in("--marked a.csv")
+    with pytest.raises(ValueError, match="12 marks saved nowhere else"):
+        taken_in("--to-read a.csv")
+
+
 @pytest.mark.parametrize("other", ["b.csv", "copy/a.csv"])
 @pytest.mark.parametrize("one_run", [True, False])
 def test_sheets_that_disagree_are_named_until_one_is_corrected(loop, other, one_run):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from keras_zoo_cli import examples
+from keras_zoo_cli.mvae.marks import ScreeningSettings
 from keras_zoo_cli.mvae.pile_marks import Agreement
 from keras_zoo_cli.mvae.screening import Screening
 from keras_zoo_cli.mvae.search import read_search
@@ -79,6 +80,9 @@ def test_two_machines_merge_and_a_sheet_settles_the_conflicts(keras_mvae):
     give(pile_marks(f"{REVIEW} --reviewer ana"), ANA)
     ben = pile_marks(f"{REVIEW} --reviewer ben --marks ben.jsonl")
     give(ben, BEN, note="Only a wish")
+    settings = ScreeningSettings("0.3.0", "fast", None, 7, "find_all")
+    with ben.adding() as added:
+        added.append(settings)
     words = "conflicts bugs.csv pile.csv --marked ben.jsonl -o conflicts.csv"
     printed = keras_mvae(*words.split()).out
     assert "ana and ben agree on 4 of the 5 records" in printed and "kappa is 0.55" in printed
@@ -89,7 +93,7 @@ def test_two_machines_merge_and_a_sheet_settles_the_conflicts(keras_mvae):
     assert Path("bugs.marks.jsonl").read_bytes() == lines
     give(ben, {0: "no", 2: None})
     merged = pile_marks(f"{REVIEW} --marked ben.jsonl --reviewer ben")
-    assert answers(merged) == answers(ben)
+    assert answers(merged) == answers(ben) and merged.file.settings == [settings]
 
     sheet = pd.read_csv("conflicts.csv")
     assert sheet[["mark_of_ana", "mark_of_ben"]].to_numpy().tolist() == [["yes", "no"]]
