@@ -1,18 +1,10 @@
 """The timings are no test's business, but both sides of a comparison must do the same work."""
 
-from importlib import import_module
-
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
 from benchmarks.speed import networks, stock_keras
-from benchmarks.speed.__main__ import AREAS
-
-
-@pytest.mark.parametrize("area", sorted(set(AREAS) - {"speech"}))  # that needs the media extra
-def test_each_area_can_be_started(area):
-    assert callable(import_module(f"benchmarks.speed.{area}").main)
 
 
 @pytest.fixture(scope="module")

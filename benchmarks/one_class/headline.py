@@ -1,11 +1,11 @@
 """The text suite: our presets beside PyOD, pulearn and logistic regression on the same encoder.
 
-    python -m benchmarks.one_class.headline [--part dev] [--no-peers]
+Time: about 6 minutes.
+Data: text_suite.
 
 PyOD and pulearn run in the interpreter that KERAS_ZOO_PEERS names, or else in this one.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import cached, print_table
+from benchmarks.common import cached, command_line, print_table
 from benchmarks.one_class import runs
 from benchmarks.one_class.runs import judged, run, sentence_vectors, summary
 from benchmarks.one_class.suite import Task, tasks
@@ -56,11 +56,9 @@ def measured(suite: list[Task], with_peers: bool) -> tuple[Results, Results]:
             ),
         }.items():
             with_pile[name].append(judged(task, scores))
-        latent = runs.from_codes(task, default.codes)
-        with_pile["Ours, from `transform` alone"].append(judged(task, latent, False))
         alone["Accept everything"].append(judged(task, np.ones(len(task.pile))))
-        for preset in "default", "fast":
-            alone[f"Ours, {preset}"].append(judged(task, run(task, False, preset=preset).scores))
+        alone["Ours, default"].append(judged(task, run(task, False).scores))
+        alone["Ours, fast"].append(judged(task, run(task, False, preset="fast").scores))
         alone["Five nearest examples"].append(judged(task, runs.nearest_examples(*vectors), False))
     for key, scores in (peer_scores(suite) if with_peers else {}).items():
         number, name = key.split("/")
@@ -69,12 +67,12 @@ def measured(suite: list[Task], with_peers: bool) -> tuple[Results, Results]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--part", choices=["dev", "report"], default="report")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
-    suite = tasks(arguments.part)
-    with_pile, alone = measured(suite, not arguments.no_peers)
+    suite = tasks(arguments.part, arguments.quick)
+    with_pile, alone = measured(suite, not (arguments.no_peers or arguments.quick))
     print_table("With a pile", summary(with_pile))
     print_table("Without a pile", summary(alone))
     each = pd.DataFrame(with_pile["Ours, default"], [task.name for task in suite])

@@ -1,12 +1,12 @@
 """Tables 1-3 of the MVAE paper, and what its density leak and test-set selection add.
 
-    python -m benchmarks.one_class.paper [--diagram nemenyi.png] [--only Fake.br] [--small]
+Time: about 20 minutes with --small --no-leak, and many hours without.
+Data: the paper's tasks.
 
 Our figures use one setting, fixed beforehand. Each published one is the best of a grid on the
 test set. The leaky density exists here and nowhere else.
 """
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, product
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score, silhouette_samples
 
-from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.common import cached, command_line, mean_sd, print_table
 from benchmarks.one_class import data
 from benchmarks.one_class.paper_methods import (
     EPOCHS,
@@ -33,6 +33,7 @@ from benchmarks.one_class.ranks import nemenyi_diagram
 from keras_mvae import SVDD, DensityFeatures
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.scoring.latent import LatentModel
+from keras_zoo_core.huggingface import GRANITE
 from tfds_builders import load_table
 
 # The loader, the size of the paper's interest class, and our subsample's interest and other rows.
@@ -167,7 +168,7 @@ def result_table(corpus: str, results: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument(
         "--only",
         nargs="+",
@@ -178,6 +179,16 @@ def main() -> None:
     parser.add_argument("--no-leak", action="store_true", help="leave out the leak's table")
     parser.add_argument("--small", action="store_true", help="the smallest size and three folds")
     arguments = parser.parse_args()
+    if arguments.quick:
+        fold = next(inverted_folds(data.sms(True).head(100), 20))
+        train = only(views_of(fold.interest, GRANITE), ("semantic", "density"))
+        grid = _grid_on_fold(
+            LatentModel(PAPER), train, views_of(fold.rest, GRANITE), fold.rest["label"]
+        )
+        print_table(
+            "One small fold, with the default encoder", pd.DataFrame(grid).groupby("leak").mean()
+        )
+        return
     sizes, count = (1, 3) if arguments.small else (None, 10)
     results = {
         name: compare(name, SIZES.get(name, (3, 5, 7, 10))[:sizes], count)

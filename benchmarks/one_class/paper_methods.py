@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from keras_mvae.documents.reading import choose_columns, read_documents
-from keras_mvae.modalities.featurizer import Featurizer
+from keras_mvae.modalities.featurizer import Featurizer, Reading
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.presets import PRESETS
@@ -26,12 +26,14 @@ Pair = tuple[np.ndarray, np.ndarray]
 Method = Callable[[Views, Views], Pair]
 
 
-def views_of(table: pd.DataFrame) -> Views:
+def views_of(table: pd.DataFrame, model: str | None = PAPER.encoder) -> Views:
     """The paper's modalities, the text itself, and Maalej's features where the table has them."""
     maalej = [name for name in table if name.startswith("maalej_")]
     columns = choose_columns(table, ["geolocation"], {"maalej": maalej} if maalej else None)
-    encoder, names = load_encoder(PAPER.encoder, precision="fast"), ["semantic", "density"]
-    featurizer = Featurizer.of([*names, "linguistic"], encoder, list(columns), opening_only=True)
+    encoder, names = load_encoder(model, precision="fast"), ["semantic", "density"]
+    featurizer = Featurizer.of(
+        [*names, "linguistic"], encoder, list(columns), reading=Reading(opening_only=True)
+    )
     views = featurizer.views(read_documents(table, "table", columns))
     return views | {"text": table["text"].to_numpy()}
 

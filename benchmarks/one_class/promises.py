@@ -1,16 +1,16 @@
-"""Whether the share's interval and `recall` hold, and what near-copies and descriptions do.
+"""Whether the share's interval and `recall` hold, and what near-copies do.
 
-python -m benchmarks.one_class.promises [--part dev]
+Time: about 6 minutes.
+Data: text_suite.
 """
 
-import argparse
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import mean_sd, print_table
-from benchmarks.one_class.runs import judged, run, summary
+from benchmarks.common import command_line, mean_sd, print_table
+from benchmarks.one_class.runs import run
 from benchmarks.one_class.suite import Task, tasks
 
 _DISGUISES = ("RT @news: {}", "{} Ref. {}", "{} Sent from my phone.")
@@ -42,19 +42,21 @@ def recall(task: Task, with_pile: bool, **settings: object) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--part", choices=["dev", "report"], default="report")
-    suite = tasks(parser.parse_args().part)
+    arguments = parser.parse_args()
+    suite = tasks(arguments.part, arguments.quick)
     piles = {"As they are": suite}
     piles |= {f"{s:.0%} matches": [task.with_share(s) for task in suite] for s in (0, 0.01, 0.9)}
     table = pd.DataFrame({name: intervals(resampled) for name, resampled in piles.items()}).T
     print_table("The share's 90% interval", table)
+    if arguments.quick:
+        return
 
     rows = {}
     for name, with_pile in ("With a pile", True), ("Without a pile", False):
-        usual = {} if with_pile else {"preset": "default"}
         plain, twins = (
-            np.array([recall(change(task), with_pile, **usual) for task in suite])
+            np.array([recall(change(task), with_pile) for task in suite])
             for change in (replace, with_twins)
         )
         asked = [recall(task, True, recall=0.9) for task in suite] if with_pile else plain
@@ -64,13 +66,6 @@ def main() -> None:
             "Lowest such ratio": (twins / plain).min(),
         }
     print_table("Recall", pd.DataFrame(rows).T)
-
-    starts = {
-        "One example": lambda task: run(task.with_examples(1)),
-        "The class's name": lambda task: run(task.with_examples(0), description=task.interest),
-    }
-    results = {name: [judged(t, fit(t).scores) for t in suite] for name, fit in starts.items()}
-    print_table("Starting with less", summary(results))
 
 
 if __name__ == "__main__":

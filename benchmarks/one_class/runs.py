@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
-from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks.common import cached, mean_sd
 from benchmarks.one_class.suite import Task
 from keras_mvae import OneClassTextClassifier
-from keras_mvae.scoring.ridge import examples_against_pile
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.encoders.pooling import unit_rows
 from keras_zoo_core.huggingface import GRANITE
@@ -21,36 +19,28 @@ from keras_zoo_core.words import clean
 
 @dataclass
 class Run:
-    """`scores` are of the task's pile, and `codes` of the pile, then the examples."""
+    """`scores` are of the task's pile."""
 
     scores: np.ndarray
-    codes: np.ndarray
     share: float | None
     interval: tuple[float, float] | None
     trust: str
 
 
-def fit(task: Task, with_pile: bool = True, description: str | None = None, **settings: Any) -> Run:
+def fit(task: Task, with_pile: bool = True, **settings: Any) -> Run:
     pile = task.pile if with_pile else None
     model = OneClassTextClassifier(**settings)
-    model.fit(task.examples, unlabeled=pile, description=description)
+    model.fit(task.examples, unlabeled=pile)
     scores = model.pile_scores_ if with_pile else model.decision_function(task.pile)
     assert scores is not None
-    codes = model.transform(task.pile + task.examples)
-    return Run(scores, codes, model.pile_share_, model.pile_share_interval_, model.trust_)
+    return Run(scores, model.pile_share_, model.pile_share_interval_, model.trust_)
 
 
 run = cached(fit)
 
 
-def from_codes(task: Task, codes: np.ndarray) -> np.ndarray:
-    """The pile's held-out scores from a ridge regression that sees nothing but `codes`."""
-    kernel, ones = 3 * rbf_kernel(unit_rows(codes), gamma=1.0), np.ones(len(task.examples))
-    return examples_against_pile(kernel, ones, ones).held_out[: len(task.pile)]
-
-
 def sentence_vectors(texts: list[str]) -> np.ndarray:
-    """As the default preset reads them."""
+    """From up to three passages of a long text."""
     encoder: Any = load_encoder(GRANITE, precision="fast")
     return unit_rows(encoder.encode_documents([clean(text) for text in texts])[0])
 

@@ -38,6 +38,9 @@ class Task:
         rows = (draw * count + np.arange(count)) % len(self.examples)
         return replace(self, examples=[self.examples[row] for row in rows])
 
+    def head(self, rows: int) -> Self:
+        return replace(self, pile=self.pile[:rows], truth=self.truth[:rows])
+
     def with_share(self, share: float) -> Self:
         """The largest part of the pile that has this share of matches."""
         matches, others = np.flatnonzero(self.truth), np.flatnonzero(~self.truth)
@@ -62,7 +65,9 @@ def task(name: str, interest: str) -> Task:
     return Task(name, interest, list(examples["text"]), list(pile["text"]), truth)
 
 
-def tasks(part: str) -> list[Task]:
-    """The tasks of "dev" or "report"."""
+def tasks(part: str, quick: bool = False) -> list[Task]:
+    """The tasks of "dev" or "report". With `quick`, a little of one development task."""
+    if quick:
+        return [task("clickbait", "clickbait").head(120)]
     listed = pd.read_csv(data_folder() / "text_suite" / "tasks.csv").query("part == @part")
     return [task(row.corpus, row.interest) for row in listed.itertuples()]

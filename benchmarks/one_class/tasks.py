@@ -1,9 +1,9 @@
 """The presets on the MVAE paper's tasks and on other libraries' benchmarks.
 
-python -m benchmarks.one_class.tasks [--dev] [--presets default fast] [--folds 3]
+Time: about 10 minutes.
+Data: the paper's tasks, sms_spam, nlp_adbench_bbc and 20newsgroups.
 """
 
-import argparse
 from itertools import islice
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, recall_score, roc_auc_score
 
-from benchmarks.common import cached, mean_sd, print_table
+from benchmarks.common import cached, command_line, mean_sd, print_table
 from benchmarks.one_class.protocols import TASKS
 from benchmarks.one_class.runs import nearest_examples, sentence_vectors
 from keras_mvae import OneClassTextClassifier
@@ -37,7 +37,8 @@ def run(task: str, preset: str, with_pile: bool, dev: bool, number: int) -> dict
     }
     if with_pile:
         true_share = fold.rest["label"].head(len(pile)).mean()
-        return row | {"Estimated share": model.pile_share_, "True share": true_share}
+        shares = {"Estimated share": model.pile_share_, "True share": true_share}
+        return row | shares | {"Verdict warns of narrow examples": "narrower" in model.verdict_}
     if preset == "default":
         vectors = (sentence_vectors(list(table["text"])) for table in (fold.interest, test))
         row["AUROC, kNN"] = roc_auc_score(labels, nearest_examples(*vectors))
@@ -45,12 +46,14 @@ def run(task: str, preset: str, with_pile: bool, dev: bool, number: int) -> dict
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--presets", nargs="+", default=["default"])
     parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=list(TASKS))
     parser.add_argument("--folds", type=int, default=3)
     arguments = parser.parse_args()
+    if arguments.quick:
+        vars(arguments).update(dev=True, presets=["fast"], tasks=["SMS"], folds=1)
     for preset in arguments.presets:
         for with_pile in False, True:
             table = {}

@@ -1,1 +1,1 @@
-"""The review loop, by simulation on the text suite."""
+"""The review loop, by simulation."""

@@ -1,4 +1,7 @@
-"""How often stopping errs when the model is of no use: python -m benchmarks.review.stopping
+"""How often stopping errs when the model is of no use.
+
+Time: about 2 minutes.
+Data: none.
 
 Texts come in random order, and the test is asked after every one.
 """
@@ -6,7 +9,7 @@ Texts come in random order, and the test is asked after every one.
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, print_table
 from keras_mvae.review.stopping import LEVEL, allowance_for_looks, fewest_missed, smallest_p_value
 
 _PILE, _RUNS = 2_000, 400
@@ -28,10 +31,15 @@ def early_stops(matches: int, recall: float, runs: int) -> tuple[float, float]:
     return tuple(np.mean(stops, 0))
 
 
-if __name__ == "__main__":
+def main() -> None:
+    runs = 3 if command_line(__doc__).parse_args().quick else _RUNS
     cases = [(0.95, 10), (0.95, 61), (0.95, 201), (0.8, 101), (0.5, 101)]
     table = pd.DataFrame(
-        [(*case, *early_stops(case[1], case[0], _RUNS)) for case in cases],
+        [(*case, *early_stops(case[1], case[0], runs)) for case in cases],
         columns=["Recall asked for", "Matches", "Published test", "With the allowance"],
     )
-    print_table(f"Early stops in {_RUNS:,} random orders of {_PILE:,} texts", table)
+    print_table(f"Early stops in {runs:,} random orders of {_PILE:,} texts", table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,51 +1,40 @@
-"""The finder's speed: a large pile beside the fastest peer, and a fit beside version 0.1.0.
+"""`keras-mvae find` beside the fastest runner of its encoder followed by logistic regression.
 
-    python -m benchmarks.speed.one_class [--quick] [--only find fit] [--runner ctranslate2]
+Time: about 2 minutes, and 3 more with `--piles huge`.
+Data: text_suite, screening and gdelt_standin.
 
-KERAS_ZOO_DATA names the folder of the corpora, KERAS_ZOO_RELEASED the source of 0.1.0, and
-KERAS_ZOO_PEERS an interpreter with the runners. Run `benchmarks.speed.encoding` first: it converts
-the encoder for each runner, and shows which is the fastest.
+Both sides start from a new process, with no vector cached. `benchmarks.speed.encoding` shows which
+runner is the fastest on a machine.
 """
 
-import argparse
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from benchmarks.one_class.data import sample
 from benchmarks.one_class.runs import logistic_regression
-from benchmarks.one_class.suite import corpus, task
+from benchmarks.one_class.suite import corpus
+from benchmarks.review.reviews import reviews
 from benchmarks.speed.encoding import PEERS, run_runner
-from keras_mvae import OneClassTextClassifier
+from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.encoders.pooling import unit_rows
 from keras_zoo_core.huggingface import GRANITE
 
 _ROOT = Path(__file__).parents[2]
 _FIND = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
-# The first fit of each kind fills the embedding cache, so that the second is all fitting.
-_FITS = """
-import json, sys, time
-from keras_mvae import OneClassTextClassifier
-seconds = []
-for preset, examples, pile in json.load(sys.stdin):
-    for _ in range(2):
-        start = time.process_time()
-        OneClassTextClassifier(preset).fit(examples, unlabeled=pile)
-    seconds.append(time.process_time() - start)
-print(json.dumps(seconds))
-"""
+_PASSAGE = 126  # tokens, without the two special ones
 
 
-def large_pile(rows: int) -> tuple[list[str], pd.DataFrame]:
+def short_texts(rows: int) -> tuple[list[str], pd.DataFrame]:
     """About 2% are banking77's questions about transfers, 11% its others, the rest headlines."""
     questions = corpus("banking77").assign(label=lambda t: t["label"].str.contains("transfer"))
     matches = sample(questions[questions["label"]], len(questions))
@@ -57,90 +46,86 @@ def large_pile(rows: int) -> tuple[list[str], pd.DataFrame]:
     return list(matches["text"][:40]), sample(pile, rows).reset_index(drop=True)
 
 
-def _cpu_seconds() -> float:
-    return sum(os.times()[:4])
+def abstracts(rows: int) -> tuple[list[str], pd.DataFrame]:
+    """Of the largest "report" review, with 20 of its other included records as the examples."""
+    review = reviews("report")[-1]
+    texts = review.records["title"] + " " + review.records["abstract"]
+    table = pd.DataFrame({"text": texts, "label": review.truth})
+    return list(table[rows:].query("label")["text"][:20]), table[:rows]
 
 
-def _ours(examples: list[str], pile: pd.DataFrame, folder: Path) -> pd.Series:
-    pd.DataFrame({"text": examples}).to_csv(folder / "examples.csv", index=False)
-    pile[["text"]].to_csv(folder / "pile.csv", index_label="number")
-    words = [
-        "find",
-        "examples.csv",
-        "pile.csv",
-        "-o",
-        "found.csv",
-        "--save-model",
-        "model.keras",
-        "-q",
-    ]
-    variables = os.environ | {"PYTHONPATH": str(_ROOT), "KERAS_ZOO_CACHE_MB": "0"}
-    subprocess.run([sys.executable, "-c", _FIND, *words], cwd=folder, env=variables, check=True)
-    return pd.read_csv(folder / "found.csv", index_col="number")["score"].sort_index()
+PILES = {
+    "abstracts": partial(abstracts, 2_500),
+    "short": partial(short_texts, 10_000),
+    "huge": partial(short_texts, 100_000),
+}
 
 
-def _peer(examples: list[str], pile: pd.DataFrame, runner: str) -> np.ndarray:
-    job = {"pile": (examples, examples + list(pile["text"]))}
+def _ours(examples: list[str], pile: list[str], preset: str) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pd.DataFrame({"text": examples}).to_csv(folder / "examples.csv", index=False)
+        pd.DataFrame({"text": pile}).to_csv(folder / "pile.csv", index_label="number")
+        words = ["find", "examples.csv", "pile.csv", "-o", "found.csv", "-q", "--preset", preset]
+        variables = os.environ | {"PYTHONPATH": str(_ROOT), "KERAS_ZOO_CACHE_MB": "0"}
+        subprocess.run([sys.executable, "-c", _FIND, *words], cwd=folder, env=variables, check=True)
+        return (
+            pd.read_csv(folder / "found.csv", index_col="number")["score"].sort_index().to_numpy()
+        )
+
+
+def _peer(examples: list[str], pile: list[str], runner: str) -> np.ndarray:
+    job = {"pile": (examples[:1], examples + pile)}
     vectors = unit_rows(run_runner(runner, {GRANITE: job})["pile vectors"])
     return logistic_regression(vectors[: len(examples)], vectors[len(examples) :])
 
 
-def find(rows: int, runner: str) -> None:
-    """Both sides are timed from the start of their process, with no vector cached."""
-    (examples, pile), table, scores = large_pile(rows), {}, {}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, work in {
-            "`keras-mvae find`": lambda: _ours(examples, pile, Path(folder)),
-            f"{PEERS[runner]}, then logistic regression": lambda: _peer(examples, pile, runner),
-        }.items():
-            start, cpu = time.perf_counter(), _cpu_seconds()
-            scores[name] = np.asarray(work())
-            table[name] = {
-                "Seconds": f"{time.perf_counter() - start:.0f}",
-                "CPU seconds": f"{_cpu_seconds() - cpu:.0f}",
-                "Average precision": average_precision_score(pile["label"], scores[name]),
-            }
-        model = OneClassTextClassifier.load(Path(folder, "model.keras"))
-    title = f"Finding {pile['label'].mean():.1%} of {len(pile):,} short texts"
-    print_table(title, pd.DataFrame(table).T)
-    is_accepted = model.decision_function(pile["text"][pile["label"]]) > 0
-    lost = is_accepted & (scores["`keras-mvae find`"][pile["label"]] <= 0)
-    print(f"\nScreening lost {lost.sum()} of the {is_accepted.sum()} matches that pass when read.")
+def _openings(texts: list[str]) -> list[str]:
+    """As much of each text as the finder encodes."""
+    pieces = load_encoder(GRANITE).pieces(texts)  # type: ignore[attr-defined]
+    lengths = (
+        len(text) * _PASSAGE // max(len(own), 1) for text, own in zip(texts, pieces, strict=True)
+    )
+    return [text[:length] for text, length in zip(texts, lengths, strict=True)]
 
 
-def fits() -> None:
-    short = task("stackoverflow_titles", "excel")
-    large = list(corpus("stackoverflow_titles").query("role != 'example'")["text"][:4000])
-    cases = {
-        "40 examples": ("default", short.examples, None),
-        "40 examples, pile of 1,200": ("default", short.examples, short.pile),
-        f"40 examples, pile of {len(large):,}": ("default", short.examples, large),
-        "40 examples, pile of 1,200, fast": ("fast", short.examples, short.pile),
-    }
-    seconds = {}
-    for name, source in ("Now", _ROOT), ("0.1.0", os.environ["KERAS_ZOO_RELEASED"]):
-        with tempfile.TemporaryDirectory() as folder:
-            own = {"KERAS_ZOO_CACHE": folder} if name == "0.1.0" else {}
-            printed = subprocess.check_output(
-                [sys.executable, "-c", _FITS],
-                input=json.dumps(list(cases.values())).encode(),
-                cwd=folder,
-                env=os.environ | own | {"PYTHONPATH": str(source)},
-            )
-        seconds[name] = [f"{value:.1f}" for value in json.loads(printed)]
-    print_table("CPU seconds of a fit, without encoding", pd.DataFrame(seconds, list(cases)))
+def compare(
+    examples: list[str], pile: pd.DataFrame, runners: list[str], preset: str
+) -> pd.DataFrame:
+    texts = list(pile["text"])
+    sides = {"`keras-mvae find`": partial(_ours, examples, texts, preset)}
+    for runner in runners:
+        _peer(examples, texts[:20], runner)  # converts the model, once for each machine
+        sides[f"{PEERS[runner]}, then logistic regression"] = partial(
+            _peer, examples, texts, runner
+        )
+        if np.mean(list(map(len, texts))) > 4 * _PASSAGE:
+            cut = _openings(examples), _openings(texts)
+            sides[f"{PEERS[runner]}, reading 128 tokens as we do"] = partial(_peer, *cut, runner)
+    table = {}
+    for name, work in sides.items():
+        start, cpu = time.perf_counter(), sum(os.times()[:4])
+        scores = work()
+        table[name] = {
+            "Seconds": f"{time.perf_counter() - start:.1f}",
+            "CPU seconds": f"{sum(os.times()[:4]) - cpu:.1f}",
+            "Average precision": average_precision_score(pile["label"], scores),
+        }
+    return pd.DataFrame(table).T
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--only", nargs="+", choices=["find", "fit"], default=["find", "fit"])
-    parser.add_argument("--runner", choices=list(PEERS), default="openvino")
+    parser = command_line(__doc__)
+    parser.add_argument("--piles", nargs="+", choices=list(PILES), default=list(PILES)[:2])
+    parser.add_argument("--runners", nargs="+", choices=list(PEERS), default=["openvino"])
     arguments = parser.parse_args()
-    if "find" in arguments.only:
-        find(3_000 if arguments.quick else 100_000, arguments.runner)
-    if "fit" in arguments.only:
-        fits()
+    if arguments.quick:
+        print_table("100 abstracts", compare(*abstracts(100), [], "fast"))
+        return
+    for name in arguments.piles:
+        examples, pile = PILES[name]()
+        title = f"{name}: {pile['label'].mean():.1%} of {len(pile):,} texts match ({cpu_name()})"
+        print_table(title, compare(examples, pile, arguments.runners, "default"))
 
 
 if __name__ == "__main__":

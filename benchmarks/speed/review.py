@@ -1,6 +1,9 @@
-"""How long a reader waits in a review: python -m benchmarks.speed.review [--quick]"""
+"""How long a reader waits in a review of 100,000 texts.
 
-import argparse
+Time: about 3 minutes.
+Data: text_suite.
+"""
+
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, print_table
 from benchmarks.one_class.suite import corpus
-from benchmarks.review.simulation import SharedStart, read
+from benchmarks.review.simulation import SharedStart, first_fit, read
 from keras_mvae import OneClassTextClassifier, Review
-from keras_mvae.review.learning import Learner
+from keras_mvae.scoring.search import PileSearch
 
 _INTEREST, _REPEATS = "excel", 10
 
@@ -41,9 +44,11 @@ def _progress(review: Review) -> Any:
     return review.share, review.share_interval, review.verdict, review.curve, review.stopping()
 
 
-def waits(learner: Learner, goal: str, truth: np.ndarray, marks: int) -> dict[str, Any]:
+def waits(
+    start: tuple[OneClassTextClassifier, PileSearch], goal: str, truth: np.ndarray, marks: int
+) -> dict[str, Any]:
     """The longest of several waits, after `marks` marks. The first two are during a refit."""
-    review = SharedStart(learner, goal, background=True)
+    review = SharedStart(start, goal, background=True)
     for _ in range(4):
         read(review, truth, marks // 4)
         review.wait()
@@ -54,26 +59,24 @@ def waits(learner: Learner, goal: str, truth: np.ndarray, marks: int) -> dict[st
 
     steps = []
     for _ in range(_REPEATS):
-        row, start = review.next()[0], time.perf_counter()
+        row, began = review.next()[0], time.perf_counter()
         step = {"Mark to next text": _seconds(answer, row)}
         step["Share, verdict and stopping test"] = _seconds(_progress, review)
         review.wait()
-        steps.append({**step, "Refit": time.perf_counter() - start})
+        steps.append({**step, "Refit": time.perf_counter() - began})
     return {"Goal": goal, "Marks": marks, **pd.DataFrame(steps).max()}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a pile of 5,000")
-    pile, truth = spliced_titles(5_000 if parser.parse_args().quick else 100_000)
+    quick = command_line(__doc__).parse_args().quick
+    pile, truth = spliced_titles(200 if quick else 100_000)
     examples = corpus("stackoverflow_titles").query("label == @_INTEREST")["text"].head(10).tolist()
-    start = time.perf_counter()
-    learner = Learner.start(OneClassTextClassifier(), pile, None, interest=examples)
-    title = (
-        f"Longest wait in seconds, {len(pile):,} texts (start: {time.perf_counter() - start:.0f} s)"
+    start = first_fit(examples, pile, preset="fast" if quick else "default")
+    cases = (
+        [("classify", 8)] if quick else [("classify", 100), ("find_all", 100), ("find_all", 4_000)]
     )
-    cases = ("classify", 100), ("find_all", 100), ("find_all", min(4_000, len(pile) // 5))
-    print_table(title, pd.DataFrame([waits(learner, goal, truth, marks) for goal, marks in cases]))
+    table = pd.DataFrame([waits(start, goal, truth, marks) for goal, marks in cases])
+    print_table(f"Longest wait in seconds, {len(pile):,} texts ({cpu_name()})", table)
 
 
 if __name__ == "__main__":
