@@ -20,7 +20,7 @@ CONSTANTS = {
     "pile/other": 0.5,
     # Without a pile: the weight of each measure.
     "variance/semantic": 6.0,
-    "variance/phrasing": 3.0,
+    "variance/phrasing": 1.5,
     "variance/linguistic": 0.3,
     "variance/other": 1.25,
     "known/other": 0.7,
@@ -29,26 +29,26 @@ CONSTANTS = {
     "origin/other": 0.5,
     # The learner's variances, in units of a text's: each kind of label's noise, and the intercept.
     "ridge/match": 0.3,
-    "ridge/other": 50.0,
+    "ridge/other": 100.0,
     "ridge/intercept": 1.5,
     # The calibration's prior: the curve's median slope and the spread of its logarithm, how far
     # larger shares are favoured, and the odds of each lower ceiling and of each higher floor.
     "calibration/slope": 2.5,
     "calibration/slope_spread": 1.1,
-    "calibration/share_power": 0.25,
-    "calibration/ceiling_odds": 0.2,
-    "calibration/floor_odds": 0.1,
+    "calibration/share_power": 0.125,
+    "calibration/ceiling_odds": 0.4,
+    "calibration/floor_odds": 0.05,
     # Examples count as this many at most. They are easier than the pile's matches by so many of
     # their standard deviations, and at these odds they say nothing about the share.
     "calibration/examples": 40.0,
-    "calibration/easier": 0.15,
+    "calibration/easier": 0.075,
     "calibration/atypical_odds": 0.03,
     # A mark counts as less than one, since marks share the model's errors. The real curve lies
     # about this far from the nearest one on the grid, in log-odds.
     "calibration/mark": 0.7,
     "calibration/error": 0.35,
     # Below this chance, a text is not accepted however poor the best F1 is.
-    "calibration/least_chance": 0.15,
+    "calibration/least_chance": 0.1,
 }
 
 

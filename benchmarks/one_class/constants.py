@@ -25,12 +25,12 @@ from benchmarks.review.reviews import judge_order
 from keras_mvae import OneClassTextClassifier
 from keras_mvae.constants import CONSTANTS, constant
 from keras_mvae.decision.calibration import Calibration, Evidence, Labelled
-from keras_mvae.decision.thresholds import pile_threshold
+from keras_mvae.decision.thresholds import expected_loss, pile_threshold
 from keras_mvae.documents.reading import read_documents
 from keras_mvae.scoring.familiarity import FamiliarityScorer
 
 LEAST_GAIN = 0.003
-_SEEDS, _BATCHES = 3, (2, 3, 20, 25, 50)
+_SEEDS, _BATCHES = 3, (5, 15, 20, 30, 30)
 
 
 class Step(NamedTuple):
@@ -50,15 +50,15 @@ class Step(NamedTuple):
         calibration, labels = self.calibration(), self.truth[self.marked]
         unread = np.delete(self.pile, self.marked)
         low, high = labels.sum() + calibration.count_interval(unread, np.ones(len(unread)))
-        chances = calibration.probabilities(self.pile)
-        accepted = self.pile > pile_threshold(self.pile, chances, None)
+        chances = calibration.probabilities(unread)
+        accepted = self.pile > pile_threshold(unread, chances, None, labels.sum())
         accepted[self.marked] = labels
         return {
             "F1": 2 * (accepted & self.truth).sum() / max(accepted.sum() + self.truth.sum(), 1),
             "accepted": accepted.mean(),
             "holds": low <= self.truth.sum() <= high,
             "width": np.log((high + 1) / (low + 1)),
-            "estimate": labels.sum() / (labels.sum() + np.delete(chances, self.marked).sum()),
+            "estimate": labels.sum() / (labels.sum() + chances.sum()),
             "recall": labels.sum() / max(self.truth.sum(), 1),
             "read": len(labels) / len(self.truth),
         }
@@ -78,11 +78,10 @@ def reading(
         )
         if not (count := next(batches, 0)):
             return
-        worth = step.pile
+        worth = step.pile[unread]
         if goal == "classify":
-            chances = step.calibration().probabilities(worth)
-            worth = np.minimum(chances, 1 - chances)
-        marked = np.append(marked, unread[np.argsort(-worth[unread])[:count]])
+            worth = expected_loss(step.calibration().probabilities(worth), truth[marked].sum())
+        marked = np.append(marked, unread[np.argsort(-worth)[:count]])
 
 
 def screening(learner: KernelLearner, seed: int) -> Iterator[Step]:
@@ -153,7 +152,9 @@ class Measures:
     @cached_property
     def _searches(self) -> list[list[Step]]:
         learners = (kernels.learner() for kernels in self._kernels[1])
-        return [list(screening(learner, seed))[1::2] for learner in learners for seed in range(2)]
+        return [
+            list(screening(learner, seed))[1::2] for learner in learners for seed in range(_SEEDS)
+        ]
 
     def calibration_figures(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The mean of each kind of step, and each search where its estimate reaches 95%."""
@@ -169,7 +170,7 @@ class Measures:
         means, stops = self.calibration_figures()
         f1 = means["F1"].filter(like="classify").mean() + means["F1"]["classify from 40, no marks"]
         intervals = (
-            -0.15 * (0.9 - means["holds"]).clip(lower=0).sum() - 0.02 * means["width"].mean()
+            -0.15 * (0.9 - means["holds"]).clip(lower=0).sum() - 0.03 * means["width"].mean()
         )
         stopping = 0.1 * stops["recall"].nsmallest(3).mean() - 0.3 * max(stops["read"].mean(), 0.56)
         return float(f1 - 0.4 * means["accepted"]["no match"] + intervals + stopping)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_mvae.decision.quirks import shared_quirks
+from keras_mvae.decision.thresholds import pile_threshold
 from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.search import SAMPLE, Estimate
 
@@ -61,9 +62,20 @@ class Results:
         self._is_text = ~self._data.pile.is_blank
 
     @cached_property
+    def threshold(self) -> float:
+        """For the unread records. The estimate's own is for new texts, none of which is marked."""
+        estimate, is_unread = self.estimate, self._is_unread
+        if not (self._has_marks and is_unread.any()):
+            return estimate.threshold
+        found = (self._of_records[self._records.is_open] > 0).sum()
+        scores, chances = estimate.held_out[is_unread], estimate.chances[is_unread]
+        return pile_threshold(scores, chances, estimate.training.recall, found)
+
+    @cached_property
     def _beyond(self) -> float:
-        """A move that takes a text further from the threshold than any other lies."""
-        return 2 * np.nanmax(np.abs(self.estimate.scores - self.estimate.threshold)) + 1
+        """A move that takes a text past all others, and past any threshold."""
+        scores = np.append(self.estimate.scores, [self.threshold, self.estimate.threshold])
+        return np.nanmax(scores) - np.nanmin(scores) + 1
 
     @cached_property
     def _moves(self) -> np.ndarray:
@@ -76,13 +88,12 @@ class Results:
                 moves[row] += scores[standing[row]] - scores[row]
         return moves * self._is_text
 
-    def _decisions(self, moves: np.ndarray) -> np.ndarray:
-        scores = self.estimate.scores + moves - self.estimate.threshold
-        return np.nan_to_num(scores, nan=BLANK_SCORE)
+    def _decisions(self, moves: np.ndarray, threshold: float) -> np.ndarray:
+        return np.nan_to_num(self.estimate.scores + moves - threshold, nan=BLANK_SCORE)
 
     @cached_property
     def scores(self) -> np.ndarray:
-        return self._decisions(self._moves)
+        return self._decisions(self._moves, self.threshold)
 
     @cached_property
     def scorer(self) -> PileScorer:
@@ -93,9 +104,10 @@ class Results:
 
     @property
     def scores_of_scorer(self) -> np.ndarray:
-        """As `scores`, but a scorer cannot tell apart equal texts that are separate records."""
+        """The rows' scores as new texts. Equal texts then score alike, whatever their DOIs."""
         keys, before = self._data.pile.keys, self.estimate.scorer
-        return self._decisions(self.scorer.corrections_for(keys) - before.corrections_for(keys))
+        moves = self.scorer.corrections_for(keys) - before.corrections_for(keys)
+        return self._decisions(moves, self.estimate.threshold)
 
     @cached_property
     def probabilities(self) -> np.ndarray:

@@ -18,14 +18,26 @@ def recall_threshold(held_out: np.ndarray, recall: float) -> float:
     return float(threshold) - 1e-6
 
 
-def pile_threshold(scores: np.ndarray, chances: np.ndarray, recall: float | None) -> float:
-    """The threshold with the best expected F1 on texts like these, or with that `recall`."""
+def pile_threshold(
+    scores: np.ndarray, chances: np.ndarray, recall: float | None, found: float = 0
+) -> float:
+    """The threshold with the best expected F1, or with that `recall`, beside `found` matches."""
     order = np.argsort(-scores)
-    right = np.append(0, np.cumsum(chances[order]))
+    right = found + np.append(0, np.cumsum(chances[order]))
     if recall is None:
-        count = np.argmax(right / (np.arange(len(right)) + right[-1]))
+        count = np.argmax(right / (found + np.arange(len(right)) + right[-1]))
         count = min(count, (chances >= CONSTANTS["calibration/least_chance"]).sum())
     else:
         count = np.searchsorted(right, recall * right[-1])
     edges = np.concatenate([[scores.max() + 1], scores[order], [scores.min() - 1]])
     return float(edges[count : count + 2].mean())
+
+
+def expected_loss(chances: np.ndarray, found: float) -> np.ndarray:
+    """How much F1 is expected to be lost on each of these unread texts, up to a factor.
+
+    F1 is highest if a text is accepted once its chance is half of that F1 (Lipton et al., 2014).
+    """
+    right = found + np.cumsum(np.sort(chances)[::-1])
+    cut = (right / (found + np.arange(1, len(right) + 1) + right[-1])).max()
+    return np.minimum(chances * (1 - cut), (1 - chances) * cut)

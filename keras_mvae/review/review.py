@@ -166,14 +166,15 @@ class Review:
             again = again[unread[again]]
             turn = int((~np.isnan(marks.of_records)).sum()) + len(again)
             unread[again] = False
-            chosen = self._strategy.choose(estimate, np.flatnonzero(unread), n, turn)
+            found = int((marks.of_records > 0).sum())
+            chosen = self._strategy.choose(estimate, np.flatnonzero(unread), n, turn, found)
             records = np.concatenate([again, chosen])[:n]
             marks.offer(records, self.goal, self._records.fingerprint(allowed))
         return self._records.rows[records]
 
     def reason(self, row: int) -> str:
         """Why a row is worth reading, in one sentence."""
-        return self._strategy.reason(self._refitter.latest(), self._records_of(row).item())
+        return self._strategy.reason(self._records_of(row).item())
 
     def mark(self, rows: ArrayLike, labels: ArrayLike) -> None:
         """Say of each row whether it is a match. Marking a row again corrects it."""
@@ -341,12 +342,15 @@ class Review:
 
     def explain(self, texts: Texts) -> pd.DataFrame:
         """As `OneClassTextClassifier.explain`, for the `scores` of texts that are unread."""
-        estimate = self._refitter.latest()
-        model = copy.copy(self._model)
-        return model._adopt(estimate.training, estimate.scorer, estimate.threshold).explain(texts)
+        results, model = self._results(), copy.copy(self._model)
+        estimate = results.estimate
+        return model._adopt(estimate.training, estimate.scorer, results.threshold).explain(texts)
 
     @property
     def classifier(self) -> OneClassTextClassifier:
-        """A classifier that has learned the marks, to save or to use on new texts."""
+        """A classifier that has learned the marks, to save or to use on new texts.
+
+        Those come without marks, so its threshold is the best one for a pile that is unread.
+        """
         self.wait()
         return copy.copy(self._model)._adopt_results(self._results())

@@ -9,7 +9,7 @@ from scipy.stats import binom, norm
 
 from keras_mvae.decision.calibration import Calibration, Evidence, Labelled
 from keras_mvae.decision.quirks import shared_quirks, without_words
-from keras_mvae.decision.thresholds import pile_threshold, recall_threshold
+from keras_mvae.decision.thresholds import expected_loss, pile_threshold, recall_threshold
 from tests.mvae.corpus import others, texts
 
 NO_EXAMPLES = np.zeros(0)
@@ -122,6 +122,9 @@ def test_thresholds_worked_by_hand():
     # Accepting 1, 2 or 3 gives an F1 of 1.8 / 2.8, 2.8 / 3.8 or 3.4 / 4.8.
     assert pile_threshold(scores, chances, recall=None) == 1.5
     assert pile_threshold(scores, chances, recall=0.9) == 0.5
+    assert pile_threshold(scores, chances, recall=0.9, found=20) > 3
+    # The best F1 is 2.8 / 3.8, so a text is accepted from a chance of 7 / 19.
+    assert expected_loss(chances, 0) * 19 == pytest.approx([0.3 * 12, 0.1 * 7, 0.5 * 7, 0.1 * 12])
     assert pile_threshold(scores, chances / 100, recall=None) > 3
 
 

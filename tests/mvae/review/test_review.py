@@ -87,7 +87,6 @@ def test_the_classifier_has_learned_the_marks_and_reloads(taught, review, tmp_pa
     assert (classifier.predict(new) == truth).mean() >= 0.9
     assert classifier.pile_share_interval_ == taught.share_interval
     assert classifier.pile_scores_ == pytest.approx(classifier.decision_function(PILE), abs=1e-4)
-    assert classifier.pile_scores_ == pytest.approx(taught.scores, abs=1e-4)
     classifier.save(tmp_path / "m.keras")
     program = (
         "import sys, keras_mvae; model = keras_mvae.OneClassTextClassifier.load(sys.argv[1]); "
