@@ -28,7 +28,7 @@ def bibtex_records(path: Path, text: str, first_line: int) -> Iterator[dict[str,
         lacks_a_comma = isinstance(entry, Entry) and any("\n" in f.key for f in entry.fields)
         if lacks_a_comma or isinstance(entry, ParsingFailedBlock):
             raise TableError(
-                f"{path}, line {first_line + (entry.start_line or 0)} begins a BibTeX entry that "
+                f"{path}, line {first_line + (block.start_line or 0)} begins a BibTeX entry that "
                 "cannot be read. Check its braces and commas, or export the records as RIS."
             )
         if isinstance(entry, Entry):
