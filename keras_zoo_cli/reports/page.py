@@ -22,7 +22,7 @@ from keras_zoo_core.files import atomic_output
 from keras_zoo_core.plots import PAGE_WIDTH, PHONE_WIDTH
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_SHORT_CELL, _COLUMNS_ON_A_PHONE = 22, 3
+_SHORT_CELL, _COLUMNS_ON_A_PHONE = 16, 3
 # The only script that the page's policy lets run.
 _PLAYER = """
 addEventListener("click", ({ target }) => {
@@ -124,8 +124,8 @@ def _element(tag: str, text: object, kind: str = "") -> str:
 def _kind(column: pd.Series) -> str:
     if column.dtype.kind in "iuf":
         return "number"
-    lengths = (len(re.sub("<span.*?</span>", "", _content(value))) for value in column)
-    return "short" if max(lengths) <= _SHORT_CELL else ""
+    lines = re.sub("<span.*?</span>", "", "\n".join(map(_content, column))).split("\n")
+    return "short" if max(map(len, lines)) <= _SHORT_CELL else "long"
 
 
 def _cell(value: object, heading: str, kind: str) -> str:

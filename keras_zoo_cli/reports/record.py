@@ -14,23 +14,23 @@ from keras_zoo_cli.mvae.wording import counted, excerpt, person, recall_estimate
 from keras_zoo_cli.reports.page import Page
 from keras_zoo_core.tables.cells import cell_text, plain_values
 
-_SHOWN_UNFOLDED = 20
+_SHOWN_UNFOLDED = 10
 _ORDERS = {
     "find_all": "offered likeliest first",
     "classify": "offered as uncertain or as spot checks",
-    "": "with no offer on record",
+    "": "without a recorded offer from the model",
 }
 
 
 def add_result(page: Page, screening: Screening) -> None:
     counts = screening.review.counts
     headline = f"Included: {counts.included:,} of {counted(counts.records, 'record')}."
-    standing = [f"The stopping test's guarantee: {screening.stopping().message}"]
+    standing = [f"Guarantee (stopping test): {screening.stopping().message}"]
     if not counts.unscreened:
         standing = ["Every record has been decided."]
     elif counts.included:
         estimate = recall_estimate(screening.review.recall_interval)
-        standing.append(f"The model's estimate: {estimate}")
+        standing.append(f"Estimate (model): {estimate}")
     page.verdict(headline, *standing)
     names = "included", "excluded", "unscreened", "duplicates"
     page.key_figures({name.capitalize(): f"{getattr(counts, name):,}" for name in names})
@@ -73,9 +73,9 @@ def _listed(parts: list[str]) -> str:
 
 
 def _add_included(page: Page, screening: Screening) -> None:
-    pile = screening.pile
-    rows = np.flatnonzero((screening.review.labels == 1) & (screening.review.duplicate_of < 0))
-    page.section("Included records", "In the order of the files." if len(rows) else "None so far.")
+    pile, review = screening.pile, screening.review
+    rows = np.flatnonzero((review.labels == 1) & (review.duplicate_of < 0)).tolist()
+    page.section("Included records", "In the order of the files." if rows else "None so far.")
     cells = {
         heading: list(map(cell_text, plain_values(pile.rows[column].iloc[rows])))
         for heading in ("Title", "Authors", "Year", "DOI")
@@ -106,8 +106,8 @@ def _note(screening: Screening, row: int) -> str:
 
 def _flow(screening: Screening) -> pd.DataFrame:
     counts = screening.review.counts
-    steps = {f"From {source}": n for source, n in Counter(screening.pile.sources).items()}
-    steps |= {
+    steps = {
+        **{f"From {source}": n for source, n in Counter(screening.pile.sources).items()},
         "Identified": counts.rows,
         "Removed: duplicates": counts.duplicates,
         "Removed: blank or unreadable": counts.blank or None,
@@ -144,7 +144,7 @@ def _tool(screening: Screening) -> list[str]:
     how = options.preset, options.encoder, options.seed, review.goal
     now = _settings(ScreeningSettings(version("keras-multimodal-zoo"), *how))
     runs = list(dict.fromkeys(map(_settings, screening.runs)))
-    sentences = [f"We screened with {_listed(runs)}."] if runs else []
+    sentences = [f"We used {_listed(runs)}."] if runs else []
     if older := sum(not m.question for m in screening.lessons.values() if m.mark != SKIP):
         sentences.append(f"The settings behind {counted(older, 'decision')} were not recorded.")
     if runs != [now]:
@@ -185,11 +185,14 @@ def _screeners(screening: Screening) -> list[str]:
 def _decisions(screening: Screening) -> list[str]:
     counts, history = screening.review.counts, screening.review.history
     goals = Counter(history.offered_for[history.label.notna()])
-    orders = _listed([f"{goals[goal]:,} {_ORDERS[goal]}" for goal in _ORDERS if goals[goal]])
-    known = f", and {counts.known:,} more came decided among the examples" if counts.known else ""
+    numbers = {goal: "all" if n == counts.screened else f"{n:,}" for goal, n in goals.items()}
+    orders = [f"{numbers[goal]} {order}" for goal, order in _ORDERS.items() if goal in goals]
+    known = f" Another {counts.known:,} took the label given among the examples." * bool(
+        counts.known
+    )
     skipped = f", {counts.skipped:,} of them skipped or in conflict" if counts.skipped else ""
     return [
-        f"We decided on {counted(counts.screened, 'record')}{orders and f' ({orders})'}{known}.",
+        f"We screened {counted(counts.screened, 'record')}{', ' * bool(orders)}{_listed(orders)}.{known}",
         f"In all, we included {counts.included:,} and excluded {counts.excluded:,}, which left "
         f"{counts.unscreened:,} unscreened{skipped}.",
     ]

@@ -62,15 +62,13 @@ def timeline_report(
 
 
 def _headline(speakers: pd.DataFrame) -> str:
-    worst, recordings = speakers.iloc[0], counted(speakers.path.nunique(), "recording")
+    worst = speakers.iloc[0]
     if np.isnan(worst.mean_sentiment):
-        return f"These are the labels of {recordings}."
+        return f"These are the labels of {counted(speakers.path.nunique(), 'recording')}."
+    mean = f"{worst.mean_sentiment:z.2f}"
     if (speakers.utterances > 0).sum() == 1:
-        return f"The mean sentiment in {worst.path} is {worst.mean_sentiment:z.2f}."
-    return (
-        f"In {recordings}, the lowest mean sentiment is {worst.mean_sentiment:z.2f}: that of "
-        f"{worst.speaker} in {worst.path}."
-    )
+        return f"The mean sentiment in {worst.path} is {mean}."
+    return f"The lowest mean sentiment, {mean}, is that of {worst.speaker} in {worst.path}."
 
 
 def _scale(labels: list[object]) -> str:

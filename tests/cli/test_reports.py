@@ -180,9 +180,9 @@ def test_a_finished_search_leads_with_its_result(exports, keras_mvae, rendered, 
     }
     ours = f"keras-multimodal-zoo {version('keras-multimodal-zoo')}"
     for words in (
-        f"We screened with {ours} (preset fast, seed 7).",
+        f"We used {ours} (preset fast, seed 7).",
         f"The figures here come from {ours} (preset fast, seed 0).",
-        f"We decided on {read} records ({read} offered likeliest first), and 1 more",
+        f"We screened {read} records, all offered likeliest first. Another 1 took",
         f"at least 70% at 95% confidence (p = {done.stopping().p_value:.3f})",
     ):
         assert words in methods
@@ -200,7 +200,7 @@ def test_the_methods_say_what_two_screeners_did_and_no_more(
         "unnamed screened 1, ana screened 6 and ben screened 4",
         "agreed on 2 of the 4 that both screened (Cohen's kappa 0.20)",  # (0.5 - 0.375) / 0.625
         "We settled 1 of 2 conflicts.",
-        "We decided on 6 records (6 with no offer on record)",
+        "We screened 6 records, all without a recorded offer",
         "included 3 and excluded 4, which left 53 unscreened, 1 of them skipped or in conflict",
         "did not establish",
     ):
@@ -215,7 +215,7 @@ def test_a_pile_that_was_read_whole_needs_no_test_or_estimate(exports, keras_mva
     give(pile_marks(f"review {SEARCH}"), dict.fromkeys(range(60), "no"))
     methods = record(keras_mvae)
     assert "included 0 and excluded 60, which left 0 unscreened" in methods
-    assert not re.search("We screened with|stopping test|estimated", methods)
+    assert not re.search("We used|stopping test|estimated", methods)
 
 
 def test_finder_evaluation_report(reviews, keras_mvae, rendered, tmp_path):
@@ -280,7 +280,7 @@ def test_a_worst_moment_plays_its_own_sound_when_clicked(call, browser, rendered
     )
     timeline_report("calls", *call, tmp_path).save(tmp_path / "r.html")
     text = rendered(tmp_path / "r.html")["text"]
-    assert "the lowest mean sentiment is -0.56: that of <b>caller in call.wav" in text
+    assert "The lowest mean sentiment, -0.56, is that of <b>caller in call.wav" in text
     assert "-1 means surely angry, and 1 means surely happy" in text
     worst, second = browser.find_elements("css selector", "audio")
     for player in (second, worst):
