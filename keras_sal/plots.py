@@ -114,7 +114,7 @@ def speaker_effects(source: Audit | SALModel, *, width: float = PAGE_WIDTH) -> F
     tables = {name: _spread_out(t.iloc[:, :_MOST_FEATURES]) for name, t in tables.items()}
     limit = max(np.quantile(table.abs(), 0.99) for table in tables.values()) or 1.0
     height = max(_height_for(table.index) for table in tables.values()) + 0.5
-    figure, axes = new_figure(len(tables), (width, height))
+    figure, axes = new_figure(len(tables), (width, height), narrowest=4)
     for axis, title, table in zip(axes, name_labels(tables), tables.values(), strict=True):
         image = axis.imshow(
             table, "PuOr_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit
@@ -154,10 +154,11 @@ def accuracy_by_speaker(source: Audit | Evaluation, *, width: float = PAGE_WIDTH
 
 def before_and_after(evaluation: Evaluation, *, width: float = PAGE_WIDTH) -> Figure:
     """The main scores of each model, with 95% intervals from resampling speakers."""
-    metrics = [name for name in _MAIN_MEASURES if name in evaluation.scores.index.unique("metric")]
+    defined = evaluation.scores.dropna(subset="value")
+    metrics = [name for name in _MAIN_MEASURES if name in defined.index.unique("metric")]
     figure, axes = new_figure(len(metrics), (width, 0.7 + 0.45 * len(evaluation.outputs)))
     for axis, metric in zip(axes, metrics, strict=True):
-        scores = evaluation.scores.xs(metric, level="metric").dropna(subset="value")
+        scores = defined.xs(metric, level="metric")
         rows, colours = range(len(scores)), [_COLOURS.get(model, BLUE) for model in scores.index]
         axis.hlines(rows, scores.low, scores.high, colours, linewidth=2)
         axis.scatter(scores.value, rows, color=colours)

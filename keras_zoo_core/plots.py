@@ -5,6 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,14 +18,16 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 PAGE_WIDTH, PHONE_WIDTH = 9.0, 3.8  # inches, of 96 pixels each in a browser
 BLUE, GREY, INK = "#1b66a8", "#bcc4ce", "#1c2430"
 LINE_HEIGHT = 0.21  # inches
-_NARROWEST_PANEL, _LETTER_WIDTH, _KEY_WIDTH = 2.8, 0.08, 0.6
+_LETTER_WIDTH, _KEY_WIDTH = 0.08, 0.6
 _LETTERS_IN_A_LINE = 18
 
 
-def new_figure(panels: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+def new_figure(
+    panels: int, size: tuple[float, float], narrowest: float = 2.8
+) -> tuple[Figure, list[Axes]]:
     """`size` is that of a row of panels. Those that do not fit in it go on further rows."""
     width, height = size
-    columns = min(max(int(width // _NARROWEST_PANEL), 1), panels)
+    columns = min(max(int(width // narrowest), 1), panels)
     rows = math.ceil(panels / columns)
     figure = Figure(figsize=(width, height * rows), layout=ConstrainedLayoutEngine(h_pad=0.08))
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(panels)]
@@ -53,7 +56,12 @@ def name_labels(names: Iterable[object]) -> list[str]:
     shared = re.sub(r"[^\W_]*\Z", "", os.path.commonprefix([text[:-1] for text in texts]))
     if shared and len(texts) > 1 and max(map(len, texts)) > _LETTERS_IN_A_LINE:
         texts = [f"…{text.removeprefix(shared)}" for text in texts]
-    return [textwrap.fill(text, _LETTERS_IN_A_LINE).replace("$", r"\$") for text in texts]
+    return [_wrapped(text).replace("$", r"\$") for text in texts]
+
+
+def _wrapped(text: str) -> str:
+    has_wide_letters = any(east_asian_width(letter) == "W" for letter in text)
+    return textwrap.fill(text, _LETTERS_IN_A_LINE // 2 if has_wide_letters else _LETTERS_IN_A_LINE)
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

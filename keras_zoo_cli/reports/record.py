@@ -187,12 +187,13 @@ def _decisions(screening: Screening) -> list[str]:
     goals = Counter(history.offered_for[history.label.notna()])
     numbers = {goal: "all" if n == counts.screened else f"{n:,}" for goal, n in goals.items()}
     orders = [f"{numbers[goal]} {order}" for goal, order in _ORDERS.items() if goal in goals]
+    screened = counted(counts.screened, "record")
     known = f" Another {counts.known:,} took the label given among the examples." * bool(
         counts.known
     )
     skipped = f", {counts.skipped:,} of them skipped or in conflict" if counts.skipped else ""
     return [
-        f"We screened {counted(counts.screened, 'record')}{', ' * bool(orders)}{_listed(orders)}.{known}",
+        f"We screened {screened}{', ' * bool(orders)}{_listed(orders)}.{known}",
         f"In all, we included {counts.included:,} and excluded {counts.excluded:,}, which left "
         f"{counts.unscreened:,} unscreened{skipped}.",
     ]

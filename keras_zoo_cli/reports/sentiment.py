@@ -79,7 +79,7 @@ def _add_scores(page: Page, heading: str, evaluation: Evaluation) -> None:
     page.figure("Each model's main scores", plots.before_and_after, evaluation)
     scores = evaluation.readable_scores.replace(r" \(", "\n(", regex=True)
     page.scores(scores, [one for one in MEASURES.values() if one.name in scores.index])
-    if evaluation.classes is not None:
+    if evaluation.classes is not None and evaluation.predictions.label.nunique() > 1:
         page.section(
             "Finding more against being right",
             "Giving a label more readily finds more of the utterances that have it, and lets more "

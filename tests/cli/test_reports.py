@@ -27,6 +27,7 @@ JARGON = r"Cram|h\(Z\)|brier|acc\d|\bnan\b|\bNone\b|modalit|latent|[a-z]_(zeros|
 # A figure is an image, so its labels are measured in a copy of the same size.
 MEASURE = """
 const box = (e) => ["left", "top", "right", "bottom"].map((s) => e.getBoundingClientRect()[s]);
+for (const folded of document.querySelectorAll("details")) folded.open = true;
 const page = {
   text: document.body.innerText,
   tags: [...new Set([...document.querySelectorAll("main *")].map((e) => e.localName))],
@@ -142,7 +143,9 @@ def screen(words, rows=None):
         with screening.changing() as save:
             for row in offered:
                 save(
-                    row, "yes" if row < 12 else "no", {2: "Has <i>data", 12: "A wish"}.get(row, "")
+                    row,
+                    "yes" if row < 12 else "no",
+                    "A wish" if row >= 12 else "Has <i>data" * int(row == 2),
                 )
         if rows is not None:
             break
@@ -177,6 +180,7 @@ def test_a_finished_search_leads_with_its_result(exports, keras_mvae, rendered, 
         "Unscreened": 59 - read,
         "Excluded": read - 11,
         "Included": 12,
+        "A wish": read - 11,
     }
     ours = f"keras-multimodal-zoo {version('keras-multimodal-zoo')}"
     for words in (
@@ -236,7 +240,7 @@ def test_audit_report(talk, keras_sal, rendered, tmp_path):
     page = rendered(tmp_path / "r.html")
     assert result.out.splitlines()[0] in " ".join(page["text"].split())
     assert "SAL stands for" in page["text"] and "train with SAL" not in page["text"]
-    assert {f"…{name}" for name in talk.table.speaker} <= set(page["labels"])
+    assert {f"…speaker 0{n}" for n in range(2, 9)} | {"…<i>$x^{$"} <= set(page["labels"])
     assert len(page["figures"]) == 6
 
 
