@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from keras_mvae.documents.training_set import Descriptions, Question, TrainingSe
 from keras_mvae.modalities.featurizer import EncoderSpec, Featurizer, Reading
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.protocol import Modality, Views
+from keras_mvae.modalities.reader import Reader, ReaderSpec
 from keras_mvae.networks.mvae import MVAE
 from keras_mvae.presets import OVERRIDES, FinderSettings, choose_settings
 from keras_mvae.scoring.explanations import explain
@@ -34,7 +36,7 @@ from keras_mvae.scoring.latent import Callbacks
 from keras_mvae.scoring.scorer import Scorer
 from keras_mvae.scoring.search import PileSearch
 from keras_mvae.scoring.training import Training
-from keras_zoo_core.encoders import load_encoder
+from keras_zoo_core.encoders import load_encoder, load_reader
 from keras_zoo_core.estimator import StrategyEstimator
 from keras_zoo_core.training import StrategyLike, from_chief, resolve_strategy
 
@@ -61,6 +63,9 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
     encoder : str, path or callable, optional
     encoder_prefix : str, optional
         See `spec` and `prefix` of `keras_zoo_core.encoders.load_encoder`.
+    reader : str, path or False, optional
+        The DeBERTa-v3 entailment model that reads texts beside a description. Only the default
+        preset has one of its own, and False does without it.
     modalities : sequence of str or Modality, optional
         From "semantic", "phrasing", "linguistic", "vocabulary", "characters", "density" and
         "geolocation", or your own.
@@ -88,7 +93,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         The estimated share of interest documents in the pile, and its 90% interval.
     pile_scores_ : array or None
         `decision_function` of the pile. In a pile of more than 1,700 texts, those that are far
-        from being accepted keep a score for which the encoder did not read them. It is not saved.
+        from being accepted keep a score for which the encoder did not read them. The same
+        holds for the reader in a pile of more than 800. It is not saved.
     offset_ : float
         The threshold on `score_samples`.
     columns_ : dict
@@ -114,6 +120,7 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         recall: float | None = None,
         encoder: EncoderSpec = None,
         encoder_prefix: str | None = None,
+        reader: ReaderSpec | Literal[False] | None = None,
         modalities: Sequence[str | Modality] | None = None,
         numeric_columns: NumericColumns = None,
         liwc: str | os.PathLike[str] | None = None,
@@ -135,6 +142,7 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         self.recall = recall
         self.encoder = encoder
         self.encoder_prefix = encoder_prefix
+        self.reader = reader
         self.modalities = modalities
         self.numeric_columns = numeric_columns
         self.liwc = liwc
@@ -189,6 +197,13 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         data = TrainingSet.read(question, pile, columns, seed)
         columns = {name: columns[name] for name in data.examples.columns}
         featurizer = self._featurizer(settings, list(columns), pile is not None)
+        reader = settings.reader if self.reader is None else self.reader
+        if not isinstance(reader, str | os.PathLike | None) and reader is not False:
+            raise TypeError(
+                f"`reader` must be a model's name, a folder or False. Received: {reader!r}."
+            )
+        if reader and (described := data.descriptions.texts + data.exclusions.texts):
+            featurizer = replace(featurizer, reader=Reader(load_reader(reader), described))
         how = self.recall, seed, strategy, self.callbacks, bool(self.verbose)
         return Training(data, columns, featurizer, settings, *how)
 
@@ -295,7 +310,7 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         return table.set_axis(texts.index) if isinstance(texts, pd.DataFrame | pd.Series) else table
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one `.keras` file. It names the encoder, and holds no training text."""
+        """Write one `.keras` file. It names its models, and holds no text but a description."""
         check_is_fitted(self)
         model_file.write(path, self)
 
@@ -305,6 +320,10 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
         path: str | os.PathLike[str],
         encoder: EncoderSpec = None,
         modalities: Sequence[Modality] = (),
+        reader: ReaderSpec | None = None,
     ) -> Self:
-        """Read a saved model. Pass again what was code: such an `encoder`, or your `modalities`."""
-        return model_file.read(path, cls, encoder, modalities)
+        """Read a saved model. Pass again what was code: such an `encoder`, or your `modalities`.
+
+        An `encoder` or a `reader` may also be the folder to which that model has been copied.
+        """
+        return model_file.read(path, cls, encoder, modalities, reader)

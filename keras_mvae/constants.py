@@ -49,6 +49,13 @@ CONSTANTS = {
     "calibration/error": 0.35,
     # Below this chance, a text is not accepted however poor the best F1 is.
     "calibration/least_chance": 0.1,
+    # The reader. Its score and state have these parts of the other features' variance. The carried
+    # score counts this many times the text's own, and a description lies so many deviations high.
+    "reader/score": 0.02,
+    "reader/state": 0.1,
+    "reader/carried": 3.0,
+    "reader/description": 3.0,
+    "reader/penalty": 3.0,
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from keras_mvae.decision.quirks import without_words
 from keras_mvae.modalities.featurizer import BUILT_IN, EncoderSpec, Featurizer
 from keras_mvae.modalities.protocol import Modality
+from keras_mvae.modalities.reader import Reader, ReaderSpec
 from keras_mvae.scoring.familiarity import FamiliarityScorer
 from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.sphere import SphereScorer
@@ -28,6 +29,8 @@ _FITTED = (
 def write(path: str | os.PathLike[str], model: Any) -> None:
     seed = model.random_state if isinstance(model.random_state, int) else None
     parameters = {"preset": model.preset, "recall": model.recall, "random_state": seed}
+    if model.reader is False:
+        parameters["reader"] = False
     for name, value in model.overrides().items():
         is_list = np.iterable(value) and not isinstance(value, str)
         parameters[name] = [getattr(item, "name", item) for item in value] if is_list else value
@@ -41,7 +44,11 @@ def write(path: str | os.PathLike[str], model: Any) -> None:
 
 
 def read(
-    path: str | os.PathLike[str], cls: Any, encoder: EncoderSpec, modalities: Sequence[Modality]
+    path: str | os.PathLike[str],
+    cls: Any,
+    encoder: EncoderSpec,
+    modalities: Sequence[Modality],
+    reader: ReaderSpec | None,
 ) -> Any:
     state, scorers, featurizer = load_state(path, _KIND), _SCORERS, Featurizer
     with reading_model(path):
@@ -61,6 +68,9 @@ def read(
         if encoder is not None and not features["encoder"]:
             warnings.warn("`encoder` has no effect, since this model uses none.", stacklevel=3)
     model.featurizer_ = featurizer.from_state(features, encoder, modalities)
+    if features.get("reader"):
+        model.featurizer_.reader = Reader.from_state(features["reader"], reader)
+        model.reader = model.featurizer_.reader.model.reference()["name"]
     # So that a clone fits the same kind of model.
     model.encoder = model.featurizer_.encoder
     model.numeric_columns = {n: c for n, c in model.columns_.items() if n != "geolocation"} or None

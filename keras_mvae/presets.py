@@ -11,7 +11,7 @@ from keras_mvae.estimators.svdd import SVDD
 from keras_mvae.modalities.featurizer import BUILT_IN
 from keras_mvae.modalities.protocol import Modality
 from keras_zoo_core.checks import require_choice
-from keras_zoo_core.huggingface import DISTILUSE, GRANITE
+from keras_zoo_core.huggingface import DEBERTA_ZERO_SHOT, DISTILUSE, GRANITE
 from keras_zoo_core.layers.fusion import OPERATORS
 
 OVERRIDES = (
@@ -25,6 +25,7 @@ class FinderSettings:
     """`OneClassTextClassifier` documents the fields that a user can set."""
 
     encoder: str | None = GRANITE
+    reader: str | None = DEBERTA_ZERO_SHOT
     modalities: tuple[str | Modality, ...] = tuple(name for name in BUILT_IN if name != "density")
     opening_only: bool = False
     scorer: str = "familiarity"  # without a pile
@@ -51,9 +52,10 @@ class FinderSettings:
 
 PRESETS = {
     "default": FinderSettings(),
-    "fast": FinderSettings(encoder=None),
+    "fast": FinderSettings(encoder=None, reader=None),
     "paper": FinderSettings(
         encoder=DISTILUSE,
+        reader=None,
         modalities=("semantic", "density", "geolocation"),
         opening_only=True,
         scorer="sphere",

@@ -1,20 +1,20 @@
-"""Encoding beside the released version and the fastest runners of the same models.
+"""Encoding beside the fastest runners of the same models.
 
-    python -m benchmarks.speed.encoding [--only runners workers accuracy] [--clock cpu] [--quick]
+Time: about 10 minutes.
+Data: text_suite in KERAS_ZOO_DATA.
 
-KERAS_ZOO_DATA names the folder that holds text_suite, KERAS_ZOO_RELEASED the source of 0.1.0, and
-KERAS_ZOO_PEERS an interpreter with sentence-transformers, ctranslate2, onnx, onnxruntime, openvino
-and nncf. Each runner has a process of its own, and is timed after a warm-up on other texts.
-Conversions are kept between runs; vectors are not.
+KERAS_ZOO_PEERS names an interpreter with sentence-transformers, ctranslate2, onnx, onnxruntime,
+openvino and nncf. Each runner has a process of its own, and is timed after a warm-up on other
+texts. Conversions are kept between runs; vectors are not.
 """
 
-import argparse
 import json
 import os
 import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.encoders.pooling import SentenceHead, unit_rows
 from keras_zoo_core.files import cache_folder
@@ -36,12 +36,16 @@ Job = dict[str, tuple[list[str], list[str]]]  # name: texts to warm up on, texts
 CORPORA = {"short": "sarcasm_headlines", "long": "screening_antipsychotics"}
 # How many short and long texts each model is timed on.
 MODELS = {GRANITE: {"short": 2000, "long": 50}, MPNET: {"short": 300, "long": 40}}
+# And those on which number formats are compared.
+_COMPARED = {GRANITE: 1500, MPNET: 600}
+_LABELLED = ("sarcasm_headlines", "takeaway_reviews_zh", "tweets_offensive")
 PEERS = {
     "ctranslate2": "CTranslate2 int8",
     "onnxruntime": "ONNX Runtime int8",
     "openvino": "OpenVINO int8",
     "sentence_transformers": "sentence-transformers bfloat16",
 }
+_OURS = ("ours", "float32", "worker", "our_reader")
 _SCRIPT = Path(__file__).with_name("encoding_runners.py")
 _EXPORTS = cache_folder() / "benchmarks" / "encoding"
 
@@ -66,16 +70,15 @@ def run_runner(runner: str, jobs: dict[str, Job], core: int | None = None, **var
         exports = _EXPORTS / model.replace("/", "--")
         exports.mkdir(parents=True, exist_ok=True)
         # The others do not know our pinned commits, so they get the commit's folder.
-        source = model if runner in ("ours", "worker") else find_model(model).folder
+        source = model if runner in _OURS else find_model(model).folder
         work.append([str(source), str(exports), job])
     python = (
-        os.environ.get("KERAS_ZOO_PEERS", sys.executable) if runner in PEERS else sys.executable
+        sys.executable if runner in _OURS else os.environ.get("KERAS_ZOO_PEERS", sys.executable)
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job.json").write_text(json.dumps(work))
         variables |= {"KERAS_ZOO_CACHE_MB": "0", "PYTHONPATH": str(_SCRIPT.parents[2])}
-        if runner == "released":
-            variables |= {"PYTHONPATH": os.environ["KERAS_ZOO_RELEASED"], "KERAS_ZOO_CACHE": folder}
+        variables["ORT_DISABLE_TELEMETRY"] = "1"
         command = [python, _SCRIPT, runner, "job.json", "out.npz"]
         pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
         done = subprocess.run(
@@ -104,7 +107,7 @@ def runners(scale: float, clock: str) -> None:
     for model in MODELS:
         _download(model)
     jobs = {model: _job(model, scale) for model in MODELS}
-    names = {"ours": "ours", "released": "0.1.0"} | PEERS
+    names = {"ours": "ours", "float32": "ours in float32"} | PEERS
     results = {name: run_runner(runner, jobs) for runner, name in names.items()}
     speeds, cosines = {}, {}
     for job in jobs.values():
@@ -112,11 +115,10 @@ def runners(scale: float, clock: str) -> None:
             speed = {name: len(texts) / one[f"{row} {clock}"] for name, one in results.items()}
             fastest = max(speed[name] for name in PEERS.values())
             speeds[row] = {name: f"{value:,.1f}" for name, value in speed.items()} | {
-                "ours / 0.1.0": f"{speed['ours'] / speed['0.1.0']:.2f}",
                 "ours / fastest peer": f"{speed['ours'] / fastest:.2f}",
             }
             vectors = {name: unit_rows(one[f"{row} vectors"]) for name, one in results.items()}
-            exact = vectors.pop("0.1.0")
+            exact = vectors.pop("ours in float32")
             cosines[row] = {k: f"{np.vecdot(v, exact).min():.4f}" for k, v in vectors.items()}
     for title, rows in ("Texts a second", speeds), ("Least cosine to float32", cosines):
         print_table(title, pd.DataFrame(rows).T.rename_axis("model, texts"))
@@ -167,11 +169,16 @@ def _half_precision(encoder: Any, texts: list[str]) -> np.ndarray:
     )
 
 
-def accuracy(scale: float, clock: str) -> None:
+def accuracy(
+    scale: float,
+    clock: str,
+    counts: Mapping[str, int] = _COMPARED,
+    corpora: Sequence[str] = _LABELLED,
+) -> None:
     """Logistic regression on each corpus's two classes, cross-validated."""
     rows = {}
-    for model, count in (GRANITE, 1500), (MPNET, 600):
-        for corpus in "sarcasm_headlines", "takeaway_reviews_zh", "tweets_offensive":
+    for model, count in counts.items():
+        for corpus in corpora:
             table = _corpus(corpus)[: max(50, int(count * scale))]
             texts, y = table.text.tolist(), (table.label == table.label.mode()[0]).to_numpy()
             encoder = load_encoder(model, precision="fast")
@@ -191,13 +198,16 @@ def accuracy(scale: float, clock: str) -> None:
 
 
 def main() -> None:
+    parts: dict[str, Callable[[float, str], None]]
     parts = {part.__name__: part for part in (runners, workers, accuracy)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=["runners", "workers"])
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of texts")
-    parser.add_argument("--quick", dest="scale", action="store_const", const=0.3)
     arguments = parser.parse_args()
+    if arguments.quick:
+        return accuracy(0, arguments.clock, {GRANITE: 0}, ["sarcasm_headlines"])
+    print(cpu_name())
     for name in arguments.only:
         parts[name](arguments.scale, arguments.clock)
 

@@ -27,8 +27,7 @@ def ours(model: str, exports: Path) -> Encode:
     return load_encoder(model, precision="fast").encode
 
 
-def released(model: str, exports: Path) -> Encode:
-    """Runs with the released version's source on the path."""
+def float32(model: str, exports: Path) -> Encode:
     from keras_zoo_core.encoders import load_encoder
 
     return load_encoder(model).encode
@@ -49,6 +48,32 @@ def sentence_transformers(model: str, exports: Path) -> Encode:
 
     loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": torch.bfloat16})
     return lambda texts: loaded.encode(texts, convert_to_tensor=True).float().numpy()
+
+
+def zero_shot(model: str, exports: Path, dtype: str = "float32") -> Encode:
+    """transformers' pipeline. The first text is the statement, and gets no score."""
+    from transformers import pipeline
+
+    classify = pipeline("zero-shot-classification", model, dtype=dtype, device="cpu")
+
+    def scores(texts: list[str]) -> np.ndarray:
+        statement, *texts = texts
+        order = np.argsort([len(text) for text in texts])
+        options = {"hypothesis_template": "{}", "multi_label": True, "batch_size": 16}
+        results = classify([texts[row] for row in order], [statement], **options)
+        return np.array([result["scores"][0] for result in results])[np.argsort(order)]
+
+    return scores
+
+
+def zero_shot_bfloat16(model: str, exports: Path) -> Encode:
+    return zero_shot(model, exports, "bfloat16")
+
+
+def our_reader(model: str, exports: Path) -> Encode:
+    from keras_zoo_core.encoders import load_reader
+
+    return lambda texts: load_reader(model).read(texts[1:], texts[0])[0]
 
 
 def _batches(texts: list[str], tokenizer: Any) -> Any:

@@ -16,6 +16,7 @@ from keras_mvae.modalities.embeddings import Density, Phrasing, Semantic
 from keras_mvae.modalities.liwc import LiwcDictionary
 from keras_mvae.modalities.ngrams import CharacterNgrams, Words
 from keras_mvae.modalities.protocol import KINDS, Matrix, Modality, Views
+from keras_mvae.modalities.reader import Reader
 from keras_mvae.modalities.style import Style
 from keras_zoo_core.checks import require_choice, require_finite
 from keras_zoo_core.encoders import TextEncoder, TransformerEncoder, restore_encoder
@@ -98,6 +99,11 @@ class Featurizer:
     modalities: list[Modality]
     encoder: TextEncoder | None = None
     reading: Reading = Reading()
+    reader: Reader | None = None
+
+    def __post_init__(self) -> None:
+        if self.reader and "reader" in self.kinds:
+            raise ValueError("You may not name a modality 'reader': that name is in use.")
 
     @classmethod
     def of(
@@ -136,12 +142,19 @@ class Featurizer:
         """The modalities that need no encoder, and so cost little."""
         return [m.name for m in self.modalities if not isinstance(m, Semantic | Phrasing | Density)]
 
+    def load_tokenizers(self) -> None:
+        """Each stops all other threads for about a second, so do it before one must answer."""
+        for model in self.encoder, self.reader and self.reader.model:
+            if isinstance(model, TransformerEncoder):
+                model.pieces([""])
+
     def only(self, names: Sequence[str]) -> "Featurizer":
         return Featurizer([m for m in self.modalities if m.name in names], self.encoder)
 
     def __call__(self, documents: Documents) -> Views:
         """The views of one batch of documents."""
-        return {modality.name: _checked(modality, documents) for modality in self.modalities}
+        views = {modality.name: _checked(modality, documents) for modality in self.modalities}
+        return views | ({"reader": self.reader.read(documents.texts)} if self.reader else {})
 
     def batches(self, documents: Documents, task: str = "") -> Iterator[tuple[Documents, Views]]:
         """With a `task`, show its progress if standard error is a terminal."""
@@ -164,6 +177,7 @@ class Featurizer:
             ],
             "columns": [m.name for m in self.modalities if isinstance(m, Columns)],
             "reading": asdict(self.reading),
+            "reader": self.reader and self.reader.get_state(),
         }
 
     @classmethod

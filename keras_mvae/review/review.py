@@ -97,6 +97,7 @@ class Review:
         training = model._training(question, self.pile)
         self._begin(model, PileSearch(training, at_once=background), goal, background)
         if background:
+            training.featurizer.load_tokenizers()
             self._encoding = in_background(lambda: self._encode(PileSearch(training)))
 
     def _begin(

@@ -1,5 +1,7 @@
 """Why each document got its score."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,8 @@ from keras_mvae.documents.reading import Documents
 from keras_mvae.modalities.featurizer import Featurizer
 from keras_mvae.scoring.scorer import Scorer
 from keras_mvae.scoring.words import weightiest_words
+
+_OF_WORDS = ("semantic", "vocabulary", "characters", "reader")
 
 
 def explain(
@@ -31,9 +35,9 @@ def explain(
     def weigh(words: list[str]) -> np.ndarray:
         """The score of one-word documents, less the parts that only a whole text can have."""
         alone, weights = documents.texts_alone(words), []
-        for _, views in featurizer.batches(alone):
+        for _, views in replace(featurizer, reader=None).batches(alone):
             parts = scorer.parts(views)
-            chosen = [parts[n] for n in ("semantic", "vocabulary", "characters") if n in parts]
+            chosen = [parts[n] for n in _OF_WORDS if n in parts]
             weights.append(np.sum(chosen or list(parts.values()), axis=0))
         return np.concatenate(weights)
 

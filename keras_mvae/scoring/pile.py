@@ -1,8 +1,8 @@
 """The score with a pile: linear in smooth features of the MVAE's latent, and in some modalities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -11,6 +11,7 @@ from keras_mvae.constants import constant
 from keras_mvae.estimators.sampling import at_most
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.tfidf import gram
+from keras_mvae.scoring.descriptions import Judgement
 from keras_mvae.scoring.scorer import Parts, Scorer
 from keras_zoo_core.encoders.pooling import unit_rows
 
@@ -88,6 +89,7 @@ class PileScorer(Scorer):
     intercept: float = 0.0
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, "<u8"))
     corrections: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    judgement: Judgement | None = None
 
     def corrections_for(self, keys: np.ndarray) -> np.ndarray:
         return corrections_for(keys, self.keys, self.corrections)
@@ -117,7 +119,10 @@ class PileScorer(Scorer):
         }
         if self.space:
             blocks["latent"] = self._likeness(self.latent.inputs(scaled)) @ self.space["whitening"]
-        return {name: blocks[name] * np.float32(scale) for name, scale in self.scales.items()}
+        features = {name: blocks[name] * np.float32(scale) for name, scale in self.scales.items()}
+        if self.judgement:
+            features["reader"] = self.judgement.block(features, views.get("reader"))
+        return features
 
     def _terms(self, features: Views) -> Parts:
         return {name: (rows @ self.weights[name]).astype(float) for name, rows in features.items()}
@@ -135,7 +140,7 @@ class PileScorer(Scorer):
             return terms
         inputs = self.latent.inputs(self.latent.scaling(views))
         weights = self.scales["latent"] * (self.space["whitening"] @ self.weights["latent"])
-        parts, together = {}, terms["latent"]
+        parts, together = {"reader": terms["reader"]} if self.judgement else {}, terms["latent"]
         for name, rows in inputs.items():
             without = self._likeness(inputs | {name: np.full_like(rows, np.nan)}) @ weights
             loss = terms["latent"] - without
@@ -144,3 +149,11 @@ class PileScorer(Scorer):
 
     def baseline(self, views: Views, keys: np.ndarray) -> np.ndarray:
         return self.intercept + self.corrections_for(keys)
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"judgement": self.judgement and asdict(self.judgement)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        stored = state.get("judgement")
+        return super().from_state(state | {"judgement": stored and Judgement(**stored)})

@@ -15,8 +15,10 @@ from keras_mvae.documents.training_set import MIN_DOCUMENTS
 from keras_mvae.modalities.featurizer import Featurizer, stack, stack_views
 from keras_mvae.modalities.ngrams import Words
 from keras_mvae.modalities.protocol import Views
+from keras_mvae.modalities.reader import Reader
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.networks.inputs import take_rows
+from keras_mvae.scoring.descriptions import Judgement, as_typical, described_share, description_rows
 from keras_mvae.scoring.learner import Learner, LinearFit
 from keras_mvae.scoring.pile import PileScorer, block_scales, latent_space
 from keras_mvae.scoring.scorer import content
@@ -29,6 +31,8 @@ SAMPLE, VOCABULARY_SAMPLE = 1_200, 6_000
 _MOST_KEPT = 50_000
 # Screening reads the pile in rounds, until one adds less than this share to the matches found.
 _ROUNDS, _LEAST_IN_A_ROUND, _NEGLIGIBLE = 25, 250, 0.005
+# The reader reads a random sample of the pile, and about so many of the most promising other texts.
+READER_SAMPLE, _LEAST_PROMISING, _PROMISING_SHARE = 400, 400, 0.04
 _OF_CONTENT = ("semantic", "density", "vocabulary", "characters")
 
 
@@ -61,6 +65,8 @@ class PileSearch:
 
     def __init__(self, training: Training, at_once: bool = False) -> None:
         self.training = replace(training, featurizer=Featurizer([Words()])) if at_once else training
+        self._reader = self.training.featurizer.reader
+        self._featurizer = replace(self.training.featurizer, reader=None)
         self._pile, data = training.data.pile, training.data
         drawn = data.shuffled[:SAMPLE]
         groups = near_copy_groups([self._pile.texts[row] for row in drawn])
@@ -78,12 +84,63 @@ class PileSearch:
         self._examples = self._given[: len(data.examples)]
         scaling = self._scorer.latent.scaling
         self._scorer.examples = content(scaling, scaling(take_rows(views, self._examples)))
-        self._learner = Learner(self._scorer.features(views), len(self._sample))
+        described = len(data.descriptions) + len(data.exclusions)
+        self._described = self._given[len(data.examples) :][:described]
+        features = as_typical(self._scorer.features(views), self._described, len(self._sample))
+        self._learner = Learner(features, len(self._sample))
         self._new_features: list[Views] = []
+        if self._reader:
+            with share_encoding(training.strategy):
+                self._read_sample(self._reader)
+
+    def _read_sample(self, reader: Reader) -> None:
+        """The reader reads part of the sample and what was given, and then what is promising."""
+        data, features, verbose = self.training.data, self._learner.features, self.training.verbose
+        sample = self._pile.take(self._sample)
+        parts = sample.texts, data.examples.texts, reader.descriptions, data.counter_examples.texts
+        limits = READER_SAMPLE, READER_SAMPLE // 2, 0, READER_SAMPLE // 2
+        is_read = np.concatenate(
+            [np.arange(len(p)) < n for p, n in zip(parts, limits, strict=True)]
+        )
+        view = reader.read([text for part in parts for text in part], is_read, verbose)
+        more = np.flatnonzero(self._learn_judgement(features, view) & ~is_read[: len(sample)])
+        if len(more):
+            view[more] = reader.read(sample.take(more).texts, verbose=verbose)
+            is_read[more] = True
+            self._learn_judgement(features, view)
+        self._described_share = described_share(view[: min(len(sample), READER_SAMPLE)], data)
+        self._is_read = dict(zip(sample.keys.tolist(), is_read.tolist(), strict=False))
+
+    def _learn_judgement(self, features: Views, view: np.ndarray) -> np.ndarray:
+        """Add the reader's block to the features. Returns which of the sample are promising."""
+        data, size = self.training.data, len(self._sample)
+        count, sampled = len(self._described), min(size, READER_SAMPLE)
+        self._scorer.judgement = judgement = Judgement.fit(features, view, count, sampled)
+        block = judgement.block(features, view)
+        block[self._described] = description_rows(block[:sampled], count)
+        self._learner = Learner(features | {"reader": block}, size)
+        fit = self._learn(MarkedRecords())
+        self._first_scorer = replace(self._scorer, weights=fit.weights, intercept=fit.intercept)
+        unread = features | {"reader": judgement.block(features, None)}
+        promise = self._first_scorer.linear_score(unread)[:size]
+        share = max(_LEAST_PROMISING / max(len(data.shuffled) - sampled, 1), _PROMISING_SHARE)
+        of_drawn = promise[self._original_of_drawn[READER_SAMPLE:]]
+        self._least_promise = np.quantile(of_drawn, 1 - share) if share < 1 else -np.inf
+        return promise >= self._least_promise
+
+    def _features(self, batch: Documents, views: Views) -> Views:
+        """The reader reads the promising texts. A repeat of a sampled text fares as that did."""
+        features = self._scorer.features(views)
+        if self._reader and (judgement := self._scorer.judgement):
+            is_promising = self._first_scorer.linear_score(features) >= self._least_promise
+            wanted = list(map(self._is_read.get, batch.keys.tolist(), is_promising))
+            view = self._reader.read(batch.texts, np.array(wanted, bool))
+            features["reader"] = judgement.block(features, view)
+        return features
 
     def _first_views(self) -> Views:
         """Of the sample, the examples, descriptions, exclusions and counter-examples, in turn."""
-        training, data = self.training, self.training.data
+        training, data = replace(self.training, featurizer=self._featurizer), self.training.data
         parts = [training.views(self._pile.take(self._sample), "the pile")]
         self._widths = {name: rows.shape[1] for name, rows in parts[0].items()}
         if len(data.examples):
@@ -138,9 +195,9 @@ class PileSearch:
         """Work out the features of `rows`. Return their scores, if there is a `scorer`."""
         training, scores, done = self.training, np.zeros(len(rows)), 0
         with share_encoding(training.strategy):
-            batches = training.featurizer.batches(self._pile.take(rows), training.task("Scoring"))
+            batches = self._featurizer.batches(self._pile.take(rows), training.task("Scoring"))
             for batch, views in batches:
-                features, part = self._scorer.features(views), slice(done, done + len(batch))
+                features, part = self._features(batch, views), slice(done, done + len(batch))
                 if scorer:
                     scores[part] = scorer.linear_score(features)
                 if keep:
@@ -211,6 +268,9 @@ class PileSearch:
         recall = self.training.recall
         if recall and len(examples) > 1 and not len(marks):  # The only sample of matches there is.
             return calibration, recall_threshold(examples, recall)
+        if self._reader and not (recall or len(self._examples) or len(marks)):
+            # The reader's yes or no is too rough for an interval, but better than a blind guess.
+            return calibration, float(np.quantile(pile, 1 - self._described_share))
         return calibration, pile_threshold(pile, calibration.probabilities(pile), recall)
 
     def fit(self, marked: MarkedRecords | None = None) -> Estimate:

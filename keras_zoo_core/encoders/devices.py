@@ -4,8 +4,9 @@ import os
 
 import joblib
 
-# Otherwise TensorFlow takes nearly all of a GPU's memory, whatever it needs.
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+from keras_zoo_core.cluster import grow_gpu_memory_on_demand
+
+grow_gpu_memory_on_demand()
 
 
 def number_format(precision: str) -> str:

@@ -50,21 +50,24 @@ class EntailmentReader(TransformerEncoder):
         """Return the log-odds that each text bears out `statement`, and the state behind them.
 
         A long text is read in up to `max_windows` passages of `window` tokens, from its first
-        token to its last, and the results are averaged.
+        token to its last, and the results are averaged. So are those for the parts of a statement
+        that is too long for the model.
         """
+        window = min(window, self.max_length * 4 // 5)
 
         def compute(texts: list[str]) -> np.ndarray:
             opening, closing = self.special_ids
             (stated,) = self.pieces([statement])
-            if window + len(stated) + 3 > self.max_length:
-                raise ValueError(
-                    f"`statement` must have at most {self.max_length - window - 3} tokens. "
-                    f"Received: {len(stated)}."
+            parts = split_windows(stated, self.max_length - window - 3, len(stated) + 1)
+            pairs = [
+                [[opening, *ids, closing, *part, closing] for ids in passages for part in parts]
+                for passages in (
+                    split_windows(ids, window, max_windows) for ids in self.pieces(texts)
                 )
-            passages = [split_windows(ids, window, max_windows) for ids in self.pieces(texts)]
-            pairs = [[opening, *ids, closing, *stated, closing] for one in passages for ids in one]
-            judged = self._network.run(pairs, [self.checkpoint.depth], self._judge, first_only=True)
-            return mean_of_each(np.stack(judged), passages)
+            ]
+            every = [pair for text in pairs for pair in text]
+            judged = self._network.run(every, [self.checkpoint.depth], self._judge, first_only=True)
+            return mean_of_each(np.stack(judged), pairs)
 
         variant = json.dumps(["reading", statement, max_windows, window])
         both = self._encode_once(texts, compute, variant, verbose)

@@ -46,6 +46,12 @@ def test_a_long_text_is_read_in_passages_to_its_end(folder):
     np.testing.assert_allclose(log_odds, [each.mean()], atol=1e-4)
 
 
+def test_a_long_statement_is_read_in_parts(folder):
+    log_odds, _ = load_reader(folder, precision="float32").read(["w9"], "w1 w2 w3 w4", window=19)
+    each = [reference_reading(folder, "w9", part)[0] for part in ("w1 w2", "w3 w4")]
+    np.testing.assert_allclose(log_odds, [np.mean(each)], atol=1e-4)
+
+
 def test_huge_weights_do_not_round_the_others_away(tmp_path):
     weights = load_file(write_reader(tmp_path, width=32) / "model.safetensors")
     kernel = weights["deberta.encoder.layer.0.output.dense.weight"]
@@ -60,12 +66,10 @@ def test_huge_weights_do_not_round_the_others_away(tmp_path):
     assert error(states, exact) < error(plainly_rounded, exact) / 4
 
 
-def test_what_cannot_be_read_is_refused(folder, tmp_path):
+def test_other_models_are_refused(tmp_path):
     for other in write_checkpoint(tmp_path / "bert"), write_reader(tmp_path, labels=["no", "yes"]):
         with pytest.raises(ValueError, match="DeBERTa-v3 model with the label 'entailment'"):
             load_reader(other)
-    with pytest.raises(ValueError, match="at most 2 tokens. Received: 3"):
-        load_reader(folder).read(["w1"], "w1 w2 w3", window=19)
 
 
 @pytest.mark.peers
@@ -88,6 +92,7 @@ def test_log_odds_match_transformers():
     )
     pairs = [theirs.tokenizer(text, statement, return_tensors="pt") for text in texts]
     logits = np.vstack([theirs.model(**pair).logits.detach() for pair in pairs])
-    for precision, tolerance in ("float32", 1e-3), ("fast", 0.5):
+    # The log-odds span about 15, and 8 bits move them by 0.25 (root mean square).
+    for precision, tolerance in ("float32", 1e-3), ("fast", 1.0):
         ours, _ = load_reader(precision=precision).read(texts, statement, window=400)
         np.testing.assert_allclose(ours, logits[:, 0] - logits[:, 1], atol=tolerance)
