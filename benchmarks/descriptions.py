@@ -6,6 +6,7 @@ Data: described, screening and text_suite in KERAS_ZOO_DATA.
 The parts `pipeline` and `speed` need transformers, in the interpreter that KERAS_ZOO_PEERS names.
 """
 
+import copy
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -22,12 +24,15 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from benchmarks.common import command_line, cpu_name, data_folder, print_table
 from benchmarks.speed.encoding import run_runner
 from keras_mvae import OneClassTextClassifier, Review
+from keras_mvae.constants import CONSTANTS
 from keras_mvae.documents.reading import read_documents
+from keras_mvae.documents.training_set import Question
 from keras_mvae.modalities.ngrams import word_counts
 from keras_mvae.modalities.reader import as_statement
 from keras_mvae.modalities.scaling import Affine
 from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.descriptions import regression
+from keras_mvae.scoring.search import PileSearch
 from keras_zoo_core.encoders import load_encoder, load_reader
 from keras_zoo_core.huggingface import DEBERTA_ZERO_SHOT, GRANITE
 from keras_zoo_core.words import Characters, clean
@@ -155,6 +160,37 @@ def carrying(chosen: dict[str, Task]) -> None:
     _print_means("AUROC on texts that were not read", {n: _carried(t) for n, t in chosen.items()})
 
 
+def _with_each_constant(task: Task, examples: list[str] | None) -> dict[str, float]:
+    model = OneClassTextClassifier()
+    training = model._training(Question(examples, description=task.description), task.pile)
+    plain = PileSearch(replace(training, featurizer=replace(training.featurizer, reader=None)))
+    trials = [("reader/score", 1), ("reader/state", 0), ("reader/carried", 0)]
+    trials += [(name, by) for name in CONSTANTS if name.startswith("reader/") for by in (1 / 3, 3)]  # type: ignore[misc]
+    figures = {}
+    for name, factor in trials:
+        search = copy.copy(plain)  # so that the MVAE is trained once
+        search._scorer, search._places = copy.copy(plain._scorer), plain._places.copy()
+        search._reader, search._new_features = training.featurizer.reader, []
+        with patch.dict(CONSTANTS, {name: factor * CONSTANTS[name]}):
+            search._read_sample(search._reader)  # type: ignore[arg-type]
+            scores = np.nan_to_num(search.fit().scores)
+        figures["as set" if factor == 1 else f"{name} x {factor:.1g}"] = roc_auc_score(
+            task.truth, scores
+        )
+    return figures
+
+
+def constants(_: dict[str, Task]) -> None:
+    """On the development tasks only: each of the reader's constants moved, or its part left out."""
+    table = {
+        title: pd.DataFrame(
+            _with_each_constant(t, t.examples if given else None) for _, t in tasks("dev")
+        ).mean()
+        for title, given in (("alone", False), ("ten examples", True))
+    }
+    print_table("Mean AUROC", pd.DataFrame(table))
+
+
 def _stack_overflow() -> pd.DataFrame:
     return pd.read_csv(data_folder() / "text_suite/stackoverflow_titles.csv.gz").sample(
         600, random_state=0
@@ -248,7 +284,10 @@ def large(_: dict[str, Task]) -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[dict[str, Task]], None]]
-    parts = {p.__name__: p for p in (quality, pipeline, carrying, several, criteria, large, speed)}
+    parts = {
+        p.__name__: p
+        for p in (quality, pipeline, constants, carrying, several, criteria, large, speed)
+    }
     parser = command_line(__doc__)
     parser.add_argument("--part", choices=["dev", "report"], default="dev")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

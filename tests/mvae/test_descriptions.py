@@ -120,7 +120,8 @@ def test_a_saved_model_names_its_reader_and_holds_the_description(tmp_path):
     moved = (tmp_path / "reader").rename(tmp_path / "moved")
     code = (
         "import sys; from keras_mvae import OneClassTextClassifier as Finder\n"
-        "print(Finder.load(sys.argv[1], reader=sys.argv[2]).decision_function(sys.argv[3:]).tolist())"
+        "model = Finder.load(sys.argv[1], reader=sys.argv[2])\n"
+        "print(model.decision_function(sys.argv[3:]).tolist())"
     )
     scores = json.loads(run_python(code, tmp_path / "model.keras", moved, *pile))
     np.testing.assert_allclose(scores, model.pile_scores_, atol=1e-4)
