@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from keras_zoo_core.media.clips import ClipError, PathLike, files_in, parse_seconds
 from keras_zoo_core.tables import decode_text
 
@@ -46,9 +48,13 @@ def read_turns(
     listings = [listing for place in places for listing in _listings(place)]
     # Files that are named one by one for a lone recording describe it, whatever their names.
     is_plain = len(recordings) == 1 and [each.file for each in listings] == places
-    own = defaultdict(list)
+    by_name, own = defaultdict(list), defaultdict(list)
+    for path in recordings:
+        by_name[path.stem.casefold()].append(path)
     for listing in listings:
-        named = [path for path in recordings if is_plain or path.stem.casefold() in listing.names]
+        named = [
+            path for name in (by_name if is_plain else listing.names) for path in by_name[name]
+        ]
         beside = [path for path in named if path.parent.samefile(listing.file.parent)]
         if len(beside or named) > 1:
             raise ValueError(
@@ -81,7 +87,8 @@ def _listings(place: Path) -> Iterator[_Listing]:
         if not any(by_id.values()) and not place.is_dir():
             raise ValueError(f"`turns` must be RTTM, WebVTT or SRT, but {file} holds no turn.")
         for name, turns in by_id.items():
-            yield _Listing(file, {name.casefold()} | (stems if len(by_id) == 1 else set()), turns)
+            if turns:
+                yield _Listing(file, {name.casefold(), *(stems if len(by_id) == 1 else ())}, turns)
 
 
 def _rttm(text: str) -> dict[str, list[Turn]]:
@@ -128,14 +135,12 @@ def _joined(recording: Path, listings: list[_Listing]) -> list[Turn]:
         raise ValueError(
             f"{files} all describe {recording}. Give `turns` one of each kind at most."
         )
-    (speakers,) = (each.turns for each in listings if each is not subtitles[0])
+    speakers = pd.DataFrame(next(each.turns for each in listings if each is not subtitles[0]))
 
     def main_speaker(cue: Turn) -> str:
-        seconds: dict[str, float] = defaultdict(float, {"": 0})
-        for turn in speakers:
-            seconds[turn.speaker] += max(min(turn.end, cue.end) - max(turn.start, cue.start), 0)
-        return max(seconds, key=seconds.__getitem__)
+        shared = speakers["end"].clip(upper=cue.end) - speakers["start"].clip(lower=cue.start)
+        seconds = shared[shared > 0].groupby(speakers["speaker"][shared > 0]).sum()
+        return str(seconds.idxmax()) if len(seconds) else ""
 
-    return sorted(
-        cue._replace(speaker=cue.speaker or main_speaker(cue)) for cue in subtitles[0].turns
-    )
+    cues = subtitles[0].turns
+    return sorted(cue._replace(speaker=cue.speaker or main_speaker(cue)) for cue in cues)

@@ -113,11 +113,12 @@ def test_a_changed_model_folder_gets_a_new_fingerprint(tmp_path):
 
 
 def reading_by(seconds, answer):
-    """`answer` stands in for Whisper's decoder: from the frames it hears to its text."""
+    """`answer` stands in for Whisper's decoder: from its frames and penalty to a text."""
     transcriber = transcription.Transcriber(TEXT_ONLY.speech_model)
 
-    def generate(heard, prompts, max_length, **_):
-        tokens = transcriber._tokenizer.encode(answer(heard.shape[1]), add_special_tokens=False).ids
+    def generate(heard, prompts, max_length, repetition_penalty, **_):
+        text = answer(heard.shape[1], repetition_penalty)
+        tokens = transcriber._tokenizer.encode(text, add_special_tokens=False).ids
         found = SimpleNamespace(sequences_ids=[tokens[: max_length // 2]], scores=[0])
         return [SimpleNamespace(**vars(found), no_speech_prob=0)] * len(prompts)
 
@@ -129,15 +130,15 @@ def reading_by(seconds, answer):
 
 def test_a_loop_is_read_again_and_never_returned():
     loop = "over and " * 15
-    assert reading_by(1, lambda _: "no, no, no") == ("no, no, no", True)
-    assert reading_by(1, lambda n: "Once" if n == 1500 else loop) == ("Once", True)
-    assert reading_by(1, lambda _: loop) == ("", False)
+    assert reading_by(1, lambda *_: "no, no, no") == ("no, no, no", True)
+    assert reading_by(1, lambda _, penalty: "Once" if penalty > 1 else loop) == ("Once", True)
+    assert reading_by(1, lambda *_: loop) == ("", False)
 
 
 def test_a_passage_that_reaches_the_token_limit_is_read_in_parts():
     fast = " ".join(map(str, np.random.default_rng(0).integers(1e6, size=150)))
     assert not transcription.is_loop(fast)
-    reading = reading_by(12, lambda frames: fast if frames > 600 else "Half.")
+    reading = reading_by(12, lambda frames, _: fast if frames > 600 else "Half.")
     assert reading == ("Half. Half.", True)
 
 

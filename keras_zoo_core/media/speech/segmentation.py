@@ -29,7 +29,7 @@ _CONTEXT, _STEP = 59, 471  # frames: a window's first and last second are left t
 
 # In seconds, but for the last. Chosen on the development part of `python -m benchmarks.turns`.
 _PAUSE, _MIN_SPEECH, _MIN_TURN, _MIN_OVERLAP = 0.5, 0.15, 0.25, 1.0
-_BREAK, _MIN_PHRASE, _BREAK_DECIBELS = 0.22, 1.0, 25
+_BREAK, _MIN_PHRASE, _BREAK_DECIBELS = 0.22, 1.3, 25
 
 _loading = threading.Lock()
 

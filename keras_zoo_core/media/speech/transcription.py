@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 _BATCH_FRAMES = 8192  # of the encoder's output; the decoder's memory grows with them
 _MOST_TOKENS = 224  # half of Whisper's positions
-_FRAMES_A_TOKEN = 3  # far below real speech; it stops a model that repeats itself
-_SHORT, _SHORTEST = 10 * SAMPLE_RATE, 2 * SAMPLE_RATE
+_FRAMES_A_TOKEN = 4  # Few languages need more tokens, and it stops a model that repeats itself
+_LOOP_PENALTY = 1.3  # on tokens that have been written before
+_SHORTEST = 2 * SAMPLE_RATE  # A passage must be this long to be read in parts.
 
 
 class Passage(NamedTuple):
@@ -37,6 +38,11 @@ class Passage(NamedTuple):
 class Reading(NamedTuple):
     text: str
     is_whole: bool = True
+
+
+class _Attempt(NamedTuple):
+    words: str
+    has_failed: bool  # by looping, or by running out of tokens
 
 
 class Transcriber:
@@ -65,26 +71,20 @@ class Transcriber:
         self._loaded: Whisper | None = None
 
     def __call__(self, passages: Sequence[Passage]) -> list[Reading]:
-        """Read passages of about one length together, which is three times as fast as in turn."""
-        by_length = defaultdict(list)
-        for number, passage in enumerate(passages):
-            by_length[self._encoder.decoder_frames(len(passage.sound))].append(number)
-        texts: dict[int, str | None] = {}
-        for frames, numbers in by_length.items():
-            size = _BATCH_FRAMES // frames
-            for batch in (numbers[first : first + size] for first in range(0, len(numbers), size)):
-                found = self._read([passages[number] for number in batch], thinned=True)
-                texts.update(zip(batch, found, strict=True))
+        """Where Whisper loops, it reads again with a penalty on repeating, and then in parts."""
+        attempts = self._in_batches(dict(enumerate(passages)), 1)
+        looping = {n: passages[n] for n, own in attempts.items() if is_loop(own.words)}
+        attempts |= self._in_batches(looping, _LOOP_PENALTY)
         return [
-            self._read_again(passage) if (text := texts[number]) is None else Reading(text)
-            for number, passage in enumerate(passages)
+            self._in_parts(passage) if attempts[n].has_failed else Reading(attempts[n].words)
+            for n, passage in enumerate(passages)
         ]
 
     def detect_language(self, sound: np.ndarray) -> str:
         """Return the code of the language in up to 30 s of speech."""
         if not self._decoder.is_multilingual:
             return "en"
-        likeliest, _ = self._decoder.detect_language(self._hear([sound], thinned=True))[0][0]
+        likeliest, _ = self._decoder.detect_language(self._hear([sound]))[0][0]
         return likeliest.strip("<|>")
 
     @property
@@ -95,11 +95,21 @@ class Transcriber:
                 self._loaded = load_decoder(self._checkpoint, vocabulary, **self._threads)
         return self._loaded
 
-    def _read_again(self, passage: Passage) -> Reading:
-        """A short passage gets all of its padding. If that fails too, it is read in parts."""
+    def _in_batches(self, passages: dict[int, Passage], penalty: float) -> dict[int, _Attempt]:
+        """Read passages of about one length together, which is three times as fast as in turn."""
+        by_length = defaultdict(list)
+        for number, passage in passages.items():
+            by_length[self._encoder.decoder_frames(len(passage.sound))].append(number)
+        attempts: dict[int, _Attempt] = {}
+        for frames, numbers in by_length.items():
+            size = _BATCH_FRAMES // frames
+            for batch in (numbers[first : first + size] for first in range(0, len(numbers), size)):
+                found = self._read([passages[number] for number in batch], frames, penalty)
+                attempts.update(zip(batch, found, strict=True))
+        return attempts
+
+    def _in_parts(self, passage: Passage) -> Reading:
         sound, language = passage
-        if len(sound) < _SHORT and (text := self._read([passage], thinned=False)[0]) is not None:
-            return Reading(text)
         if len(sound) < _SHORTEST:
             return Reading("", is_whole=False)
         step = SAMPLE_RATE // 10
@@ -107,31 +117,30 @@ class Transcriber:
         (_, cut), _ = cut_at_quietest(power, 0, len(power), len(power) - 1)
         return joined(self([Passage(part, language) for part in np.split(sound, [cut * step])]))
 
-    def _hear(self, sounds: Sequence[np.ndarray], thinned: bool) -> "StorageView":
-        states = np.stack([self._encoder.for_decoder(sound, thinned) for sound in sounds])
+    def _hear(self, sounds: Sequence[np.ndarray]) -> "StorageView":
+        states = np.stack([self._encoder.for_decoder(sound) for sound in sounds])
         return self._ctranslate2.StorageView.from_array(states)
 
-    def _read(self, passages: Sequence[Passage], thinned: bool) -> list[str | None]:
-        """Return each passage's words, or None where Whisper loops or runs out of tokens."""
-        frames = self._encoder.decoder_frames(len(passages[0].sound))
+    def _read(self, passages: Sequence[Passage], frames: int, penalty: float) -> list[_Attempt]:
         most_tokens = min(frames // _FRAMES_A_TOKEN, _MOST_TOKENS)
         results = self._decoder.generate(
-            self._hear([passage.sound for passage in passages], thinned),
+            self._hear([passage.sound for passage in passages]),
             [self._prompt(passage.language) for passage in passages],
             max_length=2 * most_tokens,  # CTranslate2 generates at most half of it.
+            repetition_penalty=penalty,
             return_scores=True,
             return_no_speech_prob=True,
         )
-        texts: list[str | None] = []
+        attempts = []
         for result in results:
             (tokens,), (score,) = result.sequences_ids, result.scores
             text = self._tokenizer.decode(tokens).strip()
             # The score is a mean over the tokens. Whisper's own mean counts the end token too.
             if is_silence(result.no_speech_prob, score * len(tokens) / (len(tokens) + 1)):
-                texts.append("")
+                attempts.append(_Attempt("", has_failed=False))
             else:
-                texts.append(None if len(tokens) >= most_tokens or is_loop(text) else text)
-        return texts
+                attempts.append(_Attempt(text, len(tokens) >= most_tokens or is_loop(text)))
+        return attempts
 
     def _prompt(self, language: str) -> list[str]:
         task = [f"<|{language}|>", "<|transcribe|>"] if self._decoder.is_multilingual else []
