@@ -131,7 +131,7 @@ def pipeline(chosen: dict[str, Task]) -> None:
         name: {title: f(task.truth, scores[f"{name} vectors"]) for title, f in measures.items()}
         for name, task in chosen.items()
     }
-    _print_means("transformers' zero-shot pipeline, in float32", rows)
+    _print_means("transformers' zero-shot pipeline, in bfloat16", rows)
 
 
 def _carried(task: Task) -> dict[str, float]:
@@ -270,7 +270,7 @@ def speed(_: dict[str, Task], timed: int = 1_000) -> None:
     task, start = large_task(), time.perf_counter()
     scores = _find(task)
     seconds = {"keras-mvae find --describe": time.perf_counter() - start}
-    for runner in "our_reader", "zero_shot_bfloat16":
+    for runner in "our_reader", "zero_shot":
         start, job = time.perf_counter(), {"pile": _peer_job(task, slice(timed))}
         reading = float(run_runner(runner, {DEBERTA_ZERO_SHOT: job})["pile wall"])
         seconds[runner] = time.perf_counter() - start + reading * (len(task.pile) / timed - 1)

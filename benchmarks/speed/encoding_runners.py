@@ -50,11 +50,11 @@ def sentence_transformers(model: str, exports: Path) -> Encode:
     return lambda texts: loaded.encode(texts, convert_to_tensor=True).float().numpy()
 
 
-def zero_shot(model: str, exports: Path, dtype: str = "float32") -> Encode:
+def zero_shot(model: str, exports: Path) -> Encode:
     """transformers' pipeline. The first text is the statement, and gets no score."""
     from transformers import pipeline
 
-    classify = pipeline("zero-shot-classification", model, dtype=dtype, device="cpu")
+    classify = pipeline("zero-shot-classification", model, dtype="bfloat16", device="cpu")
 
     def scores(texts: list[str]) -> np.ndarray:
         statement, *texts = texts
@@ -64,10 +64,6 @@ def zero_shot(model: str, exports: Path, dtype: str = "float32") -> Encode:
         return np.array([result["scores"][0] for result in results])[np.argsort(order)]
 
     return scores
-
-
-def zero_shot_bfloat16(model: str, exports: Path) -> Encode:
-    return zero_shot(model, exports, "bfloat16")
 
 
 def our_reader(model: str, exports: Path) -> Encode:

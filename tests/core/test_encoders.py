@@ -6,6 +6,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.speed import encoding
 from keras_zoo_core.encoders import load_encoder, restore_encoder
 from keras_zoo_core.encoders.batching import group_by_length, pack, split_windows
 from keras_zoo_core.encoders.pooling import unit_rows
@@ -147,6 +148,12 @@ def test_bad_input_is_named(tmp_path):
         load_encoder(word_encoder).encode("a")
     with pytest.raises(ValueError, match="at most 5,000,000 characters.*row 1"):
         load_encoder(word_encoder).encode(["a", "a" * 5_000_001])
+
+
+def test_the_benchmarks_quick_size_runs(real_data, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["encoding", "--quick"])
+    encoding.main()
+    assert "| AUROC, float32 | AUROC, int8 |" in capsys.readouterr().out
 
 
 @pytest.mark.peers
