@@ -172,7 +172,7 @@ def _with_each_constant(task: Task, examples: list[str] | None) -> dict[str, flo
         search._scorer, search._places = copy.copy(plain._scorer), plain._places.copy()
         search._reader, search._new_features = training.featurizer.reader, []
         with patch.dict(CONSTANTS, {name: factor * CONSTANTS[name]}):
-            search._read_sample(search._reader)  # type: ignore[arg-type]
+            search._consult(search._reader)  # type: ignore[arg-type]
             scores = np.nan_to_num(search.fit().scores)
         figures["as set" if factor == 1 else f"{name} x {factor:.1g}"] = roc_auc_score(
             task.truth, scores

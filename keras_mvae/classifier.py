@@ -202,8 +202,8 @@ class OneClassTextClassifier(OutlierMixin, StrategyEstimator):
             raise TypeError(
                 f"`reader` must be a model's name, a folder or False. Received: {reader!r}."
             )
-        if reader and (described := data.descriptions.texts + data.exclusions.texts):
-            featurizer = replace(featurizer, reader=Reader(load_reader(reader), described))
+        if reader and any(described := (data.descriptions.texts, data.exclusions.texts)):
+            featurizer = replace(featurizer, reader=Reader(load_reader(reader), *described))
         how = self.recall, seed, strategy, self.callbacks, bool(self.verbose)
         return Training(data, columns, featurizer, settings, *how)
 

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import linalg, sparse
 
 from keras_mvae.constants import CONSTANTS
-from keras_mvae.documents.training_set import TrainingSet
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.tfidf import gram
-from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.scorer import Parts
 from keras_zoo_core.encoders.pooling import unit_rows
 
@@ -65,9 +63,7 @@ class Judgement:
 
     @classmethod
     def fit(cls, features: Views, view: np.ndarray, descriptions: int, sampled: int) -> Self:
-        """Learn from the rows that were read. The first `sampled` of those stand for the pile."""
-        read = np.flatnonzero(~np.isnan(view[:, 0]))
-        features, view = take_rows(features, read), view[read]
+        """Learn from rows that were read, of which the first `sampled` stand for the pile."""
         weights, intercepts, variance = regression(features, view[:, :descriptions])
         states = view[:sampled, descriptions:]
         _, spreads, directions = linalg.svd(states - states.mean(0), full_matrices=False)
@@ -102,10 +98,3 @@ def description_rows(of_pile: np.ndarray, count: int) -> np.ndarray:
     So it is one more labelled row for the learner, which examples and marks can outweigh.
     """
     return CONSTANTS["reader/description"] * np.eye(count, of_pile.shape[1]) * of_pile.std(0)
-
-
-def described_share(view: np.ndarray, data: TrainingSet) -> float:
-    """The share of these texts that, says the reader, fit some description and no exclusion."""
-    ends = np.cumsum([len(data.descriptions), len(data.exclusions)])
-    wanted, unwanted = np.split(special.expit(view[:, : ends[1]]), ends[:1], axis=1)
-    return float(np.mean(wanted.max(1) * (1 - unwanted.max(1, initial=0))))

@@ -18,7 +18,7 @@ from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.reader import Reader
 from keras_mvae.modalities.scaling import Scaling
 from keras_mvae.networks.inputs import take_rows
-from keras_mvae.scoring.descriptions import Judgement, as_typical, described_share, description_rows
+from keras_mvae.scoring.descriptions import Judgement, as_typical, description_rows
 from keras_mvae.scoring.learner import Learner, LinearFit
 from keras_mvae.scoring.pile import PileScorer, block_scales, latent_space
 from keras_mvae.scoring.scorer import content
@@ -31,8 +31,9 @@ SAMPLE, VOCABULARY_SAMPLE = 1_200, 6_000
 _MOST_KEPT = 50_000
 # Screening reads the pile in rounds, until one adds less than this share to the matches found.
 _ROUNDS, _LEAST_IN_A_ROUND, _NEGLIGIBLE = 25, 250, 0.005
-# The reader reads a random sample of the pile, and about so many of the most promising other texts.
-READER_SAMPLE, _LEAST_PROMISING, _PROMISING_SHARE = 400, 400, 0.04
+# The reader reads a sample, some examples and counter-examples, and the most promising other texts.
+READER_SAMPLE, _MOST_GIVEN = 400, 200
+_PROMISING_SHARE, _PROMISING = 0.04, (400, 2_000)
 _OF_CONTENT = ("semantic", "density", "vocabulary", "characters")
 
 
@@ -91,52 +92,57 @@ class PileSearch:
         self._new_features: list[Views] = []
         if self._reader:
             with share_encoding(training.strategy):
-                self._read_sample(self._reader)
+                self._consult(self._reader)
 
-    def _read_sample(self, reader: Reader) -> None:
-        """The reader reads part of the sample and what was given, and then what is promising."""
-        data, features, verbose = self.training.data, self._learner.features, self.training.verbose
-        sample = self._pile.take(self._sample)
-        parts = sample.texts, data.examples.texts, reader.descriptions, data.counter_examples.texts
-        limits = READER_SAMPLE, READER_SAMPLE // 2, 0, READER_SAMPLE // 2
+    def _consult(self, reader: Reader) -> None:
+        """The reader reads what was given and part of the sample, and then what is promising."""
+        data, pile, verbose = self.training.data, self._pile, self.training.verbose
+        sample = self._sample[:READER_SAMPLE]
+        parts = (
+            pile.take(self._sample),
+            data.examples,
+            data.descriptions,
+            data.exclusions,
+            data.counter_examples,
+        )
+        limits = READER_SAMPLE, _MOST_GIVEN, 0, 0, _MOST_GIVEN
         is_read = np.concatenate(
             [np.arange(len(p)) < n for p, n in zip(parts, limits, strict=True)]
         )
-        view = reader.read([text for part in parts for text in part], is_read, verbose)
-        more = np.flatnonzero(self._learn_judgement(features, view) & ~is_read[: len(sample)])
-        if len(more):
-            view[more] = reader.read(sample.take(more).texts, verbose=verbose)
-            is_read[more] = True
-            self._learn_judgement(features, view)
-        self._described_share = described_share(view[: min(len(sample), READER_SAMPLE)], data)
-        self._is_read = dict(zip(sample.keys.tolist(), is_read.tolist(), strict=False))
+        view = reader.read([text for part in parts for text in part.texts], is_read, verbose)
+        self._described_share = float(reader.chances(view[: len(sample)]).mean())
+        self._learn_judgement(view, np.flatnonzero(is_read))
 
-    def _learn_judgement(self, features: Views, view: np.ndarray) -> np.ndarray:
-        """Add the reader's block to the features. Returns which of the sample are promising."""
-        data, size = self.training.data, len(self._sample)
-        count, sampled = len(self._described), min(size, READER_SAMPLE)
-        self._scorer.judgement = judgement = Judgement.fit(features, view, count, sampled)
+        best = self._most_promising(data.shuffled[~np.isin(data.shuffled, sample)])
+        with_repeats = np.flatnonzero(np.isin(pile.keys, pile.keys[np.append(sample, best)]))
+        rows = np.setdiff1d(with_repeats, sample)
+        self._read(rows[self._places[rows] < 0], None, keep=True)
+        view = np.pad(view, ((0, self._count - len(view)), (0, 0)), constant_values=np.nan)
+        view[self._places[rows]] = reader.read(pile.take(rows).texts, verbose=verbose)
+        self._learn_judgement(view, np.append(np.flatnonzero(is_read), self._places[best]))
+
+    def _most_promising(self, rows: np.ndarray) -> np.ndarray:
+        count = int(np.clip(_PROMISING_SHARE * len(rows), *_PROMISING))
+        if len(rows) <= count:
+            return rows
+        fit = self._learn(MarkedRecords())
+        scores = fit.scores[self._places]
+        if len(rest := self._unread):
+            scorer = replace(self._scorer, weights=fit.weights, intercept=fit.intercept)
+            least = np.quantile(scores[self._sample], 1 - count / len(rows))
+            scores[rest] = self._screened(rest, scorer, least)
+        return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+
+    def _learn_judgement(self, view: np.ndarray, read: np.ndarray) -> None:
+        """Give every row of the features the reader's block, as learned from those `read`."""
+        features = stack_views([self._learner.features, *self._new_features])
+        features.pop("reader", None)
+        count, sampled = len(self._described), min(len(self._sample), READER_SAMPLE)
+        judgement = Judgement.fit(take_rows(features, read), view[read], count, sampled)
         block = judgement.block(features, view)
         block[self._described] = description_rows(block[:sampled], count)
-        self._learner = Learner(features | {"reader": block}, size)
-        fit = self._learn(MarkedRecords())
-        self._first_scorer = replace(self._scorer, weights=fit.weights, intercept=fit.intercept)
-        unread = features | {"reader": judgement.block(features, None)}
-        promise = self._first_scorer.linear_score(unread)[:size]
-        share = max(_LEAST_PROMISING / max(len(data.shuffled) - sampled, 1), _PROMISING_SHARE)
-        of_drawn = promise[self._original_of_drawn[READER_SAMPLE:]]
-        self._least_promise = np.quantile(of_drawn, 1 - share) if share < 1 else -np.inf
-        return promise >= self._least_promise
-
-    def _features(self, batch: Documents, views: Views) -> Views:
-        """The reader reads the promising texts. A repeat of a sampled text fares as that did."""
-        features = self._scorer.features(views)
-        if self._reader and (judgement := self._scorer.judgement):
-            is_promising = self._first_scorer.linear_score(features) >= self._least_promise
-            wanted = list(map(self._is_read.get, batch.keys.tolist(), is_promising))
-            view = self._reader.read(batch.texts, np.array(wanted, bool))
-            features["reader"] = judgement.block(features, view)
-        return features
+        self._scorer.judgement, self._new_features = judgement, []
+        self._learner = Learner(features | {"reader": block}, len(self._sample))
 
     def _first_views(self) -> Views:
         """Of the sample, the examples, descriptions, exclusions and counter-examples, in turn."""
@@ -197,7 +203,7 @@ class PileSearch:
         with share_encoding(training.strategy):
             batches = self._featurizer.batches(self._pile.take(rows), training.task("Scoring"))
             for batch, views in batches:
-                features, part = self._features(batch, views), slice(done, done + len(batch))
+                features, part = self._scorer.features(views), slice(done, done + len(batch))
                 if scorer:
                     scores[part] = scorer.linear_score(features)
                 if keep:

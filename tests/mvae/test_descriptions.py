@@ -90,12 +90,12 @@ def test_several_descriptions_add_up_and_an_exclusion_counts_against(reader):
 
 
 def test_of_a_large_pile_it_reads_a_sample_and_the_promising_texts(reader, monkeypatch):
-    for name, value in ("SAMPLE", 300), ("READER_SAMPLE", 150), ("_LEAST_PROMISING", 150):
+    for name, value in ("SAMPLE", 300), ("READER_SAMPLE", 150), ("_PROMISING", (150, 150)):
         monkeypatch.setattr(search, name, value)
     pile = texts(0, 80, seed=1) + others(1400, seed=1)
     scores = finder().fit(unlabeled=pile + pile, description="Alpha.").pile_scores_
     is_read = np.isin(pile, list(reader.seen))
-    assert 200 < is_read.sum() < 400
+    assert is_read.sum() == 300
     assert is_read[:80].mean() > 3 * is_read[80:].mean()
     assert roc_auc_score(np.arange(1480) < 80, scores[:1480]) > 0.95
     np.testing.assert_allclose(scores[:1480], scores[1480:], atol=1e-4)
