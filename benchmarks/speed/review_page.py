@@ -6,14 +6,17 @@ Data: screening/Wallace_2010_proton_beam and GDELT. KERAS_ZOO_PEERS names a Pyth
 The command runs in a new process with an empty cache of embeddings, and is driven by the page's own
 requests. A mark's time holds the write to disk and the next text with its reasons. ASReview, also
 in a new process, imports the same file and ranks it with its default model. Both start from one
-included and one excluded record.
+included and one excluded record. A machine's very first run also converts the encoder, so a second
+run keeps that conversion and nothing else.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -25,7 +28,7 @@ from benchmarks.speed.inputs import headlines
 from keras_zoo_cli.examples import app_reviews
 from keras_zoo_core.files import scratch_folder
 
-_READING_SECONDS = 0.5
+_READING_SECONDS, _TARGET_SECONDS = 0.5, 0.2
 _COMMAND = "import sys; from keras_zoo_cli.mvae.parser import main; sys.exit(main())"
 _ASREVIEW = """
 import sys, asreview, numpy as np
@@ -67,10 +70,13 @@ def read(address: str, card: dict, included: np.ndarray, marks: int) -> pd.DataF
     return pd.DataFrame(waits, columns=["seconds", "encoded"])
 
 
-def measure(table: pd.DataFrame, preset: str, marks: int, *, peer: bool) -> dict[str, object]:
+def measure(
+    table: pd.DataFrame, preset: str, marks: int, cache: Path, *, peer: bool = False
+) -> dict[str, object]:
     """`table` holds the texts, and the truth in its column `included`."""
     included = table["included"].to_numpy(bool)
     start = [int(included.argmax()), int(included.argmin())]
+    kept = "the converted encoder" if (cache / "converted").exists() else "nothing"
     with scratch_folder() as folder:
         examples, pile = folder / "examples.csv", folder / "pile.csv"
         table.iloc[start].rename(columns={"included": "label"}).to_csv(examples, index=False)
@@ -82,7 +88,7 @@ def measure(table: pd.DataFrame, preset: str, marks: int, *, peer: bool) -> dict
             [sys.executable, "-c", _COMMAND, *words],
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"KERAS_ZOO_CACHE": str(folder / "cache")},
+            env=os.environ | {"KERAS_ZOO_CACHE": str(cache)},
         ) as server:
             try:
                 assert server.stdout and (address := server.stdout.readline().strip())
@@ -94,30 +100,40 @@ def measure(table: pd.DataFrame, preset: str, marks: int, *, peer: bool) -> dict
     return {
         "Preset": preset,
         "Texts": f"{len(table):,}",
+        "Cached": kept,
         "First text (s)": ours,
         "ASReview (s)": theirs,
         "Ratio": ours / theirs,
         "Marks while encoding": f"{(waits['encoded'] < 1).sum()} of {marks}",
         "Median mark (s)": waits["seconds"].median(),
         "Slowest mark (s)": waits["seconds"].max(),
+        f"Marks over {_TARGET_SECONDS} s": (waits["seconds"] > _TARGET_SECONDS).sum(),
     }
 
 
-def main() -> None:
-    if command_line(__doc__).parse_args().quick:
+def measurements(cache: Path, quick: bool) -> Iterator[dict[str, object]]:
+    if quick:
         reviews = app_reviews()[1][:100]
-        reviews = reviews[["text"]].assign(included=reviews["kind"] == "bug report")
-        rows = [measure(reviews, "fast", marks=2, peer=False)]
-    else:
-        abstracts = pd.read_csv(data_folder() / "screening" / "Wallace_2010_proton_beam.csv.gz")
-        short = pd.DataFrame({"text": headlines(100_000)})
-        word = short["text"].str.lower().str.findall(r"\w{6,}").explode().mode()[0]
-        short["included"] = short["text"].str.contains(word, case=False)
-        rows = [
-            measure(abstracts, "default", marks=40, peer=True),
-            measure(short, "fast", marks=30, peer=False),
-        ]
-    print_table(f"The review page, on {cpu_name()}", pd.DataFrame(rows))
+        reviews["included"] = reviews.pop("kind") == "bug report"
+        yield measure(reviews, "fast", 2, cache)
+        return
+    short = pd.DataFrame({"text": headlines(100_000)})
+    word = short["text"].str.lower().str.findall(r"\w{6,}").explode().mode()[0]
+    yield measure(
+        short.assign(included=short["text"].str.contains(word, case=False)), "fast", 30, cache
+    )
+    abstracts = pd.read_csv(data_folder() / "screening" / "Wallace_2010_proton_beam.csv.gz")
+    for _ in range(2):
+        for folder in set(cache.glob("*/")) - {cache / "converted"}:
+            shutil.rmtree(folder)
+        yield measure(abstracts, "default", 50, cache, peer=True)
+
+
+def main() -> None:
+    quick = command_line(__doc__).parse_args().quick
+    with scratch_folder() as folder:
+        table = pd.DataFrame(measurements(folder / "cache", quick))
+    print_table(f"The review page, on {cpu_name()}", table)
 
 
 if __name__ == "__main__":

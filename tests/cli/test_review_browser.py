@@ -327,7 +327,7 @@ def test_skipped_texts_stay_in_sight_and_a_pile_read_whole_has_no_range(reader, 
     assert "Every text has been read" in reader["advice"] and "Not yet" not in reader["advice"]
     assert reader["share-note"] == "counted in full" and reader["share"] == f"{14 / 71:.1%}"
     assert reader.each(".tally li") == ["14 included", "56 excluded", "0 unscreened"]
-    assert reader["left-out"] == "From 72 rows, less 1 duplicate and 1 blank."
+    assert reader["left-out"] == "From 72 rows, with 1 duplicate and 1 blank."
 
 
 def test_a_record_reads_as_it_was_published_and_so_does_the_whole_question(reader, begin):
@@ -405,11 +405,19 @@ def test_two_reviewers_work_unseen_and_the_page_settles_their_conflict(reader, b
     joint = begin("--goal", "find_all")
     assert reader["record"] == contested and reader.in_view("#conflict")
     assert reader.each("#votes li") == ["no anouk: too young", "yes bo"]
-    assert reader.each("#conflicts") == ["1 conflict to settle"]
+    assert "1 conflict" in reader["glance"] and "skipped" not in reader["glance"]
+    assert reader.each("#kappas li") == ["anouk and bo agree on 0 of 1. Cohen's kappa is 0.00."]
     reader.answer("y")
     assert not joint.conflicts and joint.review.counts.included == 1
     reader.press("u")
     assert len(joint.conflicts) == 1 and reader["conflict"]
+
+
+def test_the_end_of_a_shared_part_is_not_the_end_of_the_pile(reader, begin):
+    screening = begin("--part", "1/2", "--goal", "find_all", prepare=truthfully)
+    assert reader["reviewer"] == "part 1 of 2" and reader["end-title"] == "You have read your part"
+    assert reader["end-note"].startswith(f"{70 - len(screening.decisions)} records are left")
+    assert "In part 1 of 2" in reader.each("#advice div")[-1]
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -7,6 +7,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 
+from benchmarks.speed import review_page
 from keras_zoo_cli import examples
 from keras_zoo_cli.mvae.marks import MarksFile
 from keras_zoo_cli.mvae.review import command
@@ -144,3 +145,11 @@ def test_a_skipped_text_stands_in_the_way_of_stopping_until_it_is_answered(page)
     page.mark(page.card(skipped), "yes")
     assert page.progress()["advice"][-1]["answer"] == "Yes"
     assert all(mark.ticket for mark in page.file().history)
+
+
+def test_the_benchmark_drives_the_real_command(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["review_page", "--quick"])
+    review_page.main()
+    header, _, row = capsys.readouterr().out.strip().splitlines()[-3:]
+    cells = dict(zip(header.split(" | "), row.split(" | "), strict=True))
+    assert cells["Texts"] == "100" and 0 < float(cells["Median mark (s)"]) < float("inf")

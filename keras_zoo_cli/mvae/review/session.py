@@ -20,6 +20,7 @@ _MOST_COLUMNS = 30
 _MOST_NOTES = _MOST_EXAMPLES = 20
 _NEXT_MARKS = 20
 _HEADING_FIELDS = ("title", "authors", "year", "journal", "doi")
+_GUARANTEE = "The guarantee, from a statistical test"
 _ESTIMATE = "The model's estimate, which can be wrong"
 
 
@@ -173,15 +174,18 @@ class Session:
         stopping, target = self.screening.stopping(), f"{100 * self.screening.recall:g}%"
         estimate = Advice(
             _ESTIMATE,
-            wording.recall_estimate(self.review.recall_interval),
+            wording.recall_estimate(self.review.recall_interval)
+            if self.review.counts.included
+            else "You have found no match yet.",
             f"Its best guess is {target} or more."
             if stopping.estimate_reached
             else f"To reach {target}: about {stopping.more_by_estimate:,} more texts.",
             stopping.estimate_reached,
         )
         answer = "Yes" if stopping.can_stop else "Not yet"
-        kind = "The guarantee, from a statistical test"
-        return [estimate, Advice(kind, answer, stopping.message, stopping.can_stop)]
+        is_held_up = self.screening.conflicts and stopping.more_to_read is None
+        cost = "Settle the conflicts first." if is_held_up else stopping.message
+        return [estimate, Advice(_GUARANTEE, answer, cost, stopping.can_stop)]
 
     def _worth_of_more_marks(self) -> Advice:
         chances = self.review.probabilities
@@ -190,7 +194,7 @@ class Session:
         marks = wording.counted(min(_NEXT_MARKS, self.review.counts.unscreened), "more mark")
         return Advice(
             _ESTIMATE,
-            f"About {wording.counted(wrong, 'text')} would get the wrong answer.",
+            f"If you stop now, about {wording.counted(wrong, 'text')} will be classed wrongly.",
             f"{marks} would put about {corrected} right, and teach the model too.",
             reached=not corrected,
         )

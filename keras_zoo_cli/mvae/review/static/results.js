@@ -13,14 +13,19 @@ const DOWNLOADS = {
 };
 
 export function showResults(progress) {
-  const { counts, advice, encoded } = progress;
+  const { counts, advice, encoded, skipped, conflicts } = progress;
   const screened = `${number(counts.screened)} of ${number(counts.records)}`;
   const found = `${number(counts.included)} included`;
-  const encoding = `Encoding the texts: ${Math.floor(100 * encoded)}%`;
+  const encoding = `Encoding the texts: ${encoded ? `${Math.floor(100 * encoded)}%` : "starting"}`;
   document.title = `Review: ${screened} screened, ${found}`;
-  write("glance", `${screened} screened · ${found}${
-    counts.skipped ? ` · ${number(counts.skipped)} skipped` : ""
-  } · ${encoded < 1 ? encoding : advice.at(-1).reached ? "You can stop" : advice[0].answer}`);
+  const glance = [
+    `${screened} screened`,
+    found,
+    skipped.length && `${number(skipped.length)} skipped`,
+    conflicts.length && counted(conflicts.length, "conflict"),
+    encoded < 1 ? encoding : advice.at(-1).reached ? "You can stop" : advice[0].answer,
+  ];
+  write("glance", glance.filter(Boolean).join(" · "));
 
   $("encoding").hidden = encoded >= 1;
   $("encoded").value = encoded;
@@ -30,8 +35,8 @@ export function showResults(progress) {
   write("screened-note", `of ${counted(counts.records, "record")}`);
   for (const id of ["included", "excluded", "unscreened"]) write(id, `${number(counts[id])} ${id}`);
   write("left-out", leftOut(counts));
-  $("read-skipped").hidden = !progress.skipped.length;
-  write("read-skipped", `Read ${counted(progress.skipped.length, "skipped text")}`);
+  $("read-skipped").hidden = !skipped.length;
+  write("read-skipped", `Read ${counted(skipped.length, "skipped text")}`);
 
   fill("advice", advice.map(({ kind, answer, cost, reached }) =>
     element("div", { className: reached ? "reached" : "" },
@@ -56,9 +61,10 @@ function showAgreement({ agreements, conflicts }) {
 }
 
 function leftOut({ rows, duplicates, blank, known }) {
-  const parts = [counted(duplicates, "duplicate"), ...(blank ? [`${number(blank)} blank`] : [])];
+  const parts = [duplicates ? counted(duplicates, "duplicate") : "no duplicates"];
+  if (blank) parts.push(`${number(blank)} blank`);
   const decided = known ? ` Your examples decided ${counted(known, "record")}.` : "";
-  return `From ${counted(rows, "row")}, less ${parts.join(" and ")}.${decided}`;
+  return `From ${counted(rows, "row")}, with ${parts.join(" and ")}.${decided}`;
 }
 
 /** `foundAt` holds how many texts had been read when each match was found. */
@@ -86,7 +92,8 @@ async function download({ name, ariaDisabled }) {
   const disable = (state) => [...$("downloads").children].forEach((button) => (button.ariaDisabled = state));
   disable("true");
   write("download-problem", "");
-  write("download-status", `Preparing ${name}. You can go on marking.`);
+  const wait = $("encoding").hidden ? "" : ", which may have to wait for the encoding";
+  write("download-status", `Preparing ${name}${wait}. You can go on marking.`);
   try {
     const href = URL.createObjectURL(await (await call(`downloads/${name}`)).blob());
     element("a", { href, download: name }).click();

@@ -88,7 +88,7 @@ async function answer(mark) {
     return visit([row, ...detour.slice(1)]);
   }
   drafts.delete(row);
-  if (!isSame(given, was)) changes.push({ row, given, replaced });
+  if (!isSame(given, was)) changes.push({ row, given: stands, replaced });
   keepChanges();
   const verb = mark === "skip" ? "Skipped" : `Saved as ${mark}`;
   const start = line("bdi", title || text).textContent.slice(0, 70);
@@ -128,11 +128,14 @@ function refresh() {
 }
 
 function showEnd({ counts, skipped: { length: skipped } }) {
-  const [title, note] = skipped
-    ? [`Only ${counted(skipped, "skipped text is", "skipped texts are")} left`, "Until you decide one, it counts as unscreened."]
-    : counts.unscreened
-      ? ["You have read your part", `${counted(counts.unscreened, "record is", "records are")} left to the others.`]
-      : ["There is nothing left to read", "Your results are ready."];
+  let [title, note] = ["There is nothing left to read", "Your results are ready."];
+  if (skipped) {
+    title = `Only ${counted(skipped, "skipped text is", "skipped texts are")} left`;
+    note = "A skipped text counts as unscreened until you decide it.";
+  } else if (counts.unscreened) {
+    title = "You have read your part";
+    note = `${counted(counts.unscreened, "record is", "records are")} left to the others.`;
+  }
   write("end-title", title);
   write("end-note", note);
   write("end-action", skipped ? $("read-skipped").textContent : "Go to the downloads");
@@ -142,11 +145,14 @@ function showEnd({ counts, skipped: { length: skipped } }) {
   };
 }
 
+/** A wide window has no button for the text, which is always there. */
+function showCurrentView() {
+  for (const name of VIEWS) $(`show-${name}`).ariaCurrent = String($(`${name}-view`).checkVisibility());
+}
+
 function view(name) {
   main.dataset.view = name;
-  // A wide window has no view of the text alone, and shows the results beside it.
-  const current = name === "text" && !$("show-text").checkVisibility() ? "results" : name;
-  for (const other of VIEWS) $(`show-${other}`).ariaCurrent = String(other === current);
+  showCurrentView();
   if (name === "marks") showMarks();
   $({ text: "reader", marks: "search" }[name] ?? `${name}-view`).focus();
 }
@@ -212,6 +218,7 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("focus", refresh);
+addEventListener("resize", showCurrentView);
 
 function showSetup({ heading, question, reviewer, part: [part, parts], file, downloads }) {
   write("heading", heading);
