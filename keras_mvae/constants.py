@@ -37,7 +37,7 @@ CONSTANTS = {
     "calibration/slope_spread": 1.1,
     "calibration/share_power": 0.125,
     "calibration/ceiling_odds": 0.4,
-    "calibration/floor_odds": 0.05,
+    "calibration/floor_odds": 0.2,
     # Examples count as this many at most. They are easier than the pile's matches by so many of
     # their standard deviations, and at these odds they say nothing about the share.
     "calibration/examples": 40.0,
@@ -45,7 +45,7 @@ CONSTANTS = {
     "calibration/atypical_odds": 0.03,
     # A mark counts as less than one, since marks share the model's errors. The real curve lies
     # about this far from the nearest one on the grid, in log-odds.
-    "calibration/mark": 0.7,
+    "calibration/mark": 0.5,
     "calibration/error": 0.35,
     # Below this chance, a text is not accepted however poor the best F1 is.
     "calibration/least_chance": 0.1,

@@ -30,7 +30,7 @@ from keras_mvae.documents.reading import read_documents
 from keras_mvae.scoring.familiarity import FamiliarityScorer
 
 LEAST_GAIN = 0.003
-_SEEDS, _BATCHES = 3, (5, 15, 20, 30, 30)
+_SEEDS, _BATCHES = 4, (5, 15, 20, 30, 30)
 
 
 class Step(NamedTuple):
@@ -48,7 +48,7 @@ class Step(NamedTuple):
 
     def judged(self) -> dict[str, float]:
         calibration, labels = self.calibration(), self.truth[self.marked]
-        unread = np.delete(self.pile, self.marked)
+        unread, count = np.delete(self.pile, self.marked), self.truth.sum()
         low, high = labels.sum() + calibration.count_interval(unread, np.ones(len(unread)))
         chances = calibration.probabilities(unread)
         accepted = self.pile > pile_threshold(unread, chances, None, labels.sum())
@@ -58,6 +58,7 @@ class Step(NamedTuple):
             "accepted": accepted.mean(),
             "holds": low <= self.truth.sum() <= high,
             "width": np.log((high + 1) / (low + 1)),
+            "miss": np.log(max(low + 1, count + 1) / min(high + 1, count + 1)),
             "estimate": labels.sum() / (labels.sum() + chances.sum()),
             "recall": labels.sum() / max(self.truth.sum(), 1),
             "read": len(labels) / len(self.truth),
@@ -153,7 +154,7 @@ class Measures:
     def _searches(self) -> list[list[Step]]:
         learners = (kernels.learner() for kernels in self._kernels[1])
         return [
-            list(screening(learner, seed))[1::2] for learner in learners for seed in range(_SEEDS)
+            list(screening(learner, seed))[2::3] for learner in learners for seed in range(_SEEDS)
         ]
 
     def calibration_figures(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -163,16 +164,16 @@ class Measures:
         tables["whole reviews"] = pd.concat(searches)
         stops = [pd.concat([t[t["estimate"] >= 0.95], t.tail(1)]).iloc[0] for t in searches]
         means = pd.DataFrame({name: table.mean() for name, table in tables.items()}).T
-        return means[["F1", "accepted", "holds", "width"]], pd.DataFrame(stops)[["read", "recall"]]
+        return means[["F1", "accepted", "holds", "width", "miss"]], pd.DataFrame(stops)[["read", "recall"]]
 
     def decisions(self) -> float:
         """F1 and few false alarms, with narrow intervals that hold, and an estimate to stop by."""
         means, stops = self.calibration_figures()
         f1 = means["F1"].filter(like="classify").mean() + means["F1"]["classify from 40, no marks"]
-        intervals = (
-            -0.15 * (0.9 - means["holds"]).clip(lower=0).sum() - 0.03 * means["width"].mean()
-        )
-        stopping = 0.1 * stops["recall"].nsmallest(3).mean() - 0.3 * max(stops["read"].mean(), 0.56)
+        # Winkler's score for a 90% interval, of the logarithm of the count.
+        intervals = -0.03 * (means["width"] + 20 * means["miss"]).mean()
+        shortfall = (0.95 - stops["recall"]).clip(lower=0).mean()
+        stopping = -0.5 * shortfall - 0.15 * stops["read"].mean()
         return float(f1 - 0.4 * means["accepted"]["no match"] + intervals + stopping)
 
     def without_pile(self) -> float:
