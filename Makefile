@@ -4,13 +4,19 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 \
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo lint test test-media test-wheel test-peers test-packaging
+.PHONY: install demo docs lint test test-media test-wheel test-peers test-packaging
 
 install: .venv/.base
 
 demo: .venv/.base
 	$(BIN)/keras-mvae demo
 	$(BIN)/keras-sal demo
+
+# The pages link to the README and the examples, so the site is built from a copy of all three.
+docs: .venv/.docs
+	rm -rf build/manual && mkdir -p build/manual
+	cp -r README.md CHANGELOG.md CITATION.cff LICENSE docs examples build/manual
+	$(BIN)/mkdocs build --strict --quiet
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -43,6 +49,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable ".[media,opensmile,test-media]"
 	touch $@
 
-.venv/.test .venv/.bench: .venv/.%: setup.py | $(BIN)/python
+.venv/.test .venv/.bench .venv/.docs: .venv/.%: setup.py | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

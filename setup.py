@@ -4,12 +4,12 @@ from setuptools import find_packages, setup
 
 setup(
     name="keras-multimodal-zoo",
-    version="0.2.0",
+    version="0.3.0",
     description="One-class text detection and speaker-robust multimodal sentiment in Keras 3",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # TensorFlow has no wheels for 3.14
     packages=find_packages(include=["keras_*", "tfds_builders*"]),
     package_data={
         "": ["py.typed", "*.md", "*.bib", "*.txt", "*.tsv", "*.csv", "*.html", "*.keras"],
@@ -74,6 +74,7 @@ setup(
             "tensorboard>=2.22,<3",
             "uv>=0.14,<1",
         ],
+        "docs": ["mkdocs>=1.6,<2", "mkdocstrings[python]>=0.30,<2"],
         "test-media": ["praat-parselmouth>=0.4,<1"],
         "bench": [
             "asreview>=3.0,<4",

@@ -36,7 +36,7 @@ CONSTANTS = {
     "calibration/slope": 2.5,
     "calibration/slope_spread": 1.1,
     "calibration/share_power": 0.125,
-    "calibration/ceiling_odds": 0.4,
+    "calibration/ceiling_odds": 0.8,
     "calibration/floor_odds": 0.2,
     # Examples count as this many at most. They are easier than the pile's matches by so many of
     # their standard deviations, and at these odds they say nothing about the share.
@@ -48,7 +48,7 @@ CONSTANTS = {
     "calibration/mark": 0.5,
     "calibration/error": 0.35,
     # Below this chance, a text is not accepted however poor the best F1 is.
-    "calibration/least_chance": 0.1,
+    "calibration/least_chance": 0.05,
     # The reader. Its score and state have these parts of the other features' variance. The carried
     # score counts this many times the text's own, and a description lies so many deviations high.
     "reader/score": 0.02,

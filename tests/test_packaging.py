@@ -1,7 +1,7 @@
 """Installs the project as a stranger would, and uses it from another folder.
 
 The "wheel" tests are quick. For the "packaging" ones, an environment takes minutes and gigabytes
-to build, so two serve: pip on Python 3.11 and uv on Python 3.12. In each, the project is installed
+to build, so two serve: pip on Python 3.11 and uv on Python 3.13. In each, the project is installed
 from all three sources in turn.
 """
 
@@ -70,7 +70,7 @@ def interpreter(version):
     return found[0] or pytest.skip(f"needs Python {version}")
 
 
-@pytest.fixture(scope="module", params=[("pip", "3.11"), ("uv", "3.12")], ids="-".join)
+@pytest.fixture(scope="module", params=[("pip", "3.11"), ("uv", "3.13")], ids="-".join)
 def environment(request, tmp_path_factory):
     """Its scripts' folder, and the command that installs into it."""
     installer, version = request.param

@@ -164,7 +164,9 @@ class Measures:
         tables["whole reviews"] = pd.concat(searches)
         stops = [pd.concat([t[t["estimate"] >= 0.95], t.tail(1)]).iloc[0] for t in searches]
         means = pd.DataFrame({name: table.mean() for name, table in tables.items()}).T
-        return means[["F1", "accepted", "holds", "width", "miss"]], pd.DataFrame(stops)[["read", "recall"]]
+        return means[["F1", "accepted", "holds", "width", "miss"]], pd.DataFrame(stops)[
+            ["read", "recall"]
+        ]
 
     def decisions(self) -> float:
         """F1 and few false alarms, with narrow intervals that hold, and an estimate to stop by."""

@@ -83,8 +83,8 @@ class Kernels:
         return replace(self, blocks=blocks, truth=self.truth[~self.truth])
 
     def learner(self) -> "KernelLearner":
-        weighted = (np.float32(constant("pile", n)) * block for n, block in self.blocks.items())
-        return KernelLearner(sum(weighted, np.float32(0)), self.truth)
+        weighted = [np.float32(constant("pile", n)) * block for n, block in self.blocks.items()]
+        return KernelLearner(np.sum(weighted, axis=0), self.truth)
 
 
 class KernelLearner:

@@ -10,7 +10,7 @@ test set. The leaky density exists here and nowhere else.
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ from benchmarks.one_class.published import PUBLISHED
 from benchmarks.one_class.ranks import nemenyi_diagram
 from keras_mvae import SVDD, DensityFeatures
 from keras_mvae.modalities.protocol import Views
+from keras_mvae.modalities.scaling import Silhouettes
 from keras_mvae.scoring.latent import LatentModel
 from keras_zoo_core.huggingface import GRANITE
 from tfds_builders import load_table
@@ -108,7 +109,10 @@ def leaky_density(density: DensityFeatures, vectors: np.ndarray, labels: np.ndar
 
 def _grid_on_fold(latent: LatentModel, train: Views, test: Views, labels: Any) -> list[dict]:
     def honest_and_leaky() -> list[Views]:
-        honest, density = latent.scaling(test), latent.scaling.scalers["density"].density
+        honest, density = (
+            latent.scaling(test),
+            cast(Silhouettes, latent.scaling.scalers["density"]).density,
+        )
         return [honest, honest | {"density": leaky_density(density, test["semantic"], labels)}]
 
     rows = []

@@ -18,6 +18,7 @@ from keras_mvae.presets import PRESETS
 from keras_mvae.scoring.latent import LatentModel
 from keras_mvae.scoring.sphere import fit_as_in_paper
 from keras_zoo_core.encoders import load_encoder
+from keras_zoo_core.huggingface import DISTILUSE
 
 PAPER = PRESETS["paper"]
 EPOCHS = (5, 10, 50)
@@ -26,7 +27,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 Method = Callable[[Views, Views], Pair]
 
 
-def views_of(table: pd.DataFrame, model: str | None = PAPER.encoder) -> Views:
+def views_of(table: pd.DataFrame, model: str = DISTILUSE) -> Views:
     """The paper's modalities, the text itself, and Maalej's features where the table has them."""
     maalej = [name for name in table if name.startswith("maalej_")]
     columns = choose_columns(table, ["geolocation"], {"maalej": maalej} if maalej else None)

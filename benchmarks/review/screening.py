@@ -46,7 +46,7 @@ def knee(labels: np.ndarray, batch: int) -> int:
     """Cormack and Grossman's rule (2016): the curve's slope falls sharply enough at its knee."""
     found = np.append(0, np.cumsum(labels))
     for read in range(150, len(labels), batch):
-        place = max(np.argmax(found[:read] * read - np.arange(read) * found[read]), 1)
+        place = max(int(np.argmax(found[:read] * read - np.arange(read) * found[read])), 1)
         after = (1 + found[read] - found[place]) / (read - place)
         if found[place] / place / after >= 156 - min(found[read], 150):
             return read

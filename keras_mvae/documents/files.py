@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from keras_zoo_core.tables import (
 )
 
 FilePath = str | os.PathLike[str]
-TextsOrFiles = Texts | FilePath | Sequence[os.PathLike[str]]
+TextsOrFiles: TypeAlias = Texts | FilePath | Sequence[os.PathLike[str]]
 
 
 def _paths(data: TextsOrFiles | None) -> list[Path]:

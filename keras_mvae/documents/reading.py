@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from keras_zoo_core.words import Characters, clean, text_batches
 
 LOCATION_COLUMNS = ("latitude", "longitude")
 # Documents as users give them.
-Texts = Sequence[str] | np.ndarray | pd.Series | pd.DataFrame
+Texts: TypeAlias = Sequence[str] | np.ndarray | pd.Series | pd.DataFrame
 NumericColumns = Sequence[str] | Mapping[str, Sequence[str]] | None
 
 

@@ -1,6 +1,6 @@
 """What a modality is."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from keras_mvae.documents.reading import Documents
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 # One matrix for each modality, by name, with a row for each document.
 Views = dict[str, Matrix]
 KINDS = ("embedding", "measures", "counts")

@@ -74,6 +74,10 @@ class Review:
     [6, 7, 8, 9, 10, 11]
     """
 
+    # While the pile is encoded in the background: that work, and the model that it is for.
+    _encoding: Future[None] | None = None
+    _coming: PileSearch | None = None
+
     def __init__(
         self,
         interest: TextsOrFiles | None,
@@ -108,8 +112,6 @@ class Review:
         self._marks = Marks(self._records)
         self._strategy = QueryStrategy(goal, self._records.sizes, search.training.seed)
         self._lock = threading.RLock()
-        self._encoding: Future[None] | None = None
-        self._coming: PileSearch | None = None
         self._refitter = Refitter(self._learn, background)
 
     def _encode(self, search: PileSearch) -> None:
