@@ -36,12 +36,12 @@ CONSTANTS = {
     "calibration/slope": 2.5,
     "calibration/slope_spread": 1.1,
     "calibration/share_power": 0.125,
-    "calibration/ceiling_odds": 0.8,
+    "calibration/ceiling_odds": 0.3,
     "calibration/floor_odds": 0.2,
     # Examples count as this many at most. They are easier than the pile's matches by so many of
     # their standard deviations, and at these odds they say nothing about the share.
     "calibration/examples": 40.0,
-    "calibration/easier": 0.075,
+    "calibration/easier": 0.1,
     "calibration/atypical_odds": 0.03,
     # A mark counts as less than one, since marks share the model's errors. The real curve lies
     # about this far from the nearest one on the grid, in log-odds.

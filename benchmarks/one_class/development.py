@@ -34,12 +34,22 @@ def _other_classes(name: str, taken: set[str]) -> Iterator[Task]:
         yield Task(name, label, list(examples["text"]), list(rest["text"]), truth)
 
 
+def _narrow_intents(count: int = 12) -> Iterator[Task]:
+    """Of banking77, where each has look-alikes: 30 examples, and 40 matches among 1,200 others."""
+    table = corpus("banking77").sample(frac=1, random_state=0)
+    for label in table["label"].unique()[:count]:
+        own, others = (list(table["text"][(table["label"] == label) == kind]) for kind in (1, 0))
+        pile = own[30:70] + others[:1_200]
+        yield Task("banking77", label, own[:30], pile, np.arange(len(pile)) < 40)
+
+
 def text_tasks() -> list[Task]:
     """The suite's "dev" tasks, more classes of their corpora, and the paper's development rows."""
     found = tasks("dev")
     taken = {task.interest for task in found}
     for name in dict.fromkeys(task.corpus for task in found):
         found += _other_classes(name, taken)
+    found += _narrow_intents()
     for name, count in _PAPER_TASKS.items():
         for number, fold in enumerate(islice(TASKS[name](True), count)):
             pile, examples = fold.rest.head(800), list(fold.interest["text"][:40])

@@ -16,7 +16,7 @@ from keras_mvae.modalities.protocol import Views
 from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.scorer import Parts
 
-_FIRST_AND_LAST = 1_000
+_FIRST_AND_LAST, _AT_ONCE = 1_000, 32
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,15 @@ def ridge(
 
 
 def _products(left: Views, right: Views) -> np.ndarray:
-    parts = (left[name] @ right[name].T for name in left)
-    return np.sum([p.toarray() if sparse.issparse(p) else p for p in parts], axis=0, dtype=float)
+    """A sparse matrix multiplies a few dense columns several times as fast as sparse ones."""
+    counts = [next(iter(views.values())).shape[0] for views in (left, right)]
+    products = np.zeros(counts)
+    for start in range(0, counts[1], _AT_ONCE):
+        some = slice(start, start + _AT_ONCE)
+        for name, rows in take_rows(right, some).items():
+            columns = rows.T.toarray("C") if sparse.issparse(rows) else rows.T
+            products[:, some] += left[name] @ columns
+    return products
 
 
 def _times(features: Views, weights: Parts) -> np.ndarray:

@@ -124,9 +124,9 @@ def test_other_networks_find_the_topic_under_mixed_precision(settings, policy):
 
 def test_screening_spares_the_encoder_and_keeps_the_matches(monkeypatch):
     monkeypatch.setattr(search, "SAMPLE", 200)
-    pile, encoded = texts(0, 80, seed=1) + others(1500, seed=1), set()
+    pile, encoded = texts(0, 80, seed=1, topical=10) + others(1500, seed=1), set()
     model = fast(encoder=lambda rows: encoded.update(rows) or word_encoder(rows))
-    model.fit(texts(0, 30), unlabeled=pile)
+    model.fit(texts(0, 30, topical=10), unlabeled=pile)
     assert len(encoded) < len(pile) / 2
     assert (model.pile_scores_[:80] > 0).mean() > 0.8
     np.testing.assert_array_equal(model.pile_scores_ > 0, model.predict(pile) > 0)
