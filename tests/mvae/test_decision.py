@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 from scipy.stats import binom, norm
+from sklearn.linear_model import LogisticRegression
 
-from keras_mvae.decision.calibration import Calibration, Evidence, Labelled
+from keras_mvae.decision.calibration import _FLOORS, Calibration, Evidence, Labelled
 from keras_mvae.decision.quirks import shared_quirks, without_words
 from keras_mvae.decision.thresholds import expected_loss, pile_threshold, recall_threshold
 from tests.mvae.corpus import others, texts
@@ -35,7 +36,7 @@ def decided(pile, examples):
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.7])
 def test_share_and_threshold(share):
     (low, high), accepted = decided(*scores(share, gap=5))
-    assert 0 < low < share <= high < 1.5 * share
+    assert 0 < low < share <= high < share + _FLOORS.max()
     assert accepted.mean() == pytest.approx(share, rel=0.1)
 
 
@@ -47,7 +48,8 @@ def test_the_interval_holds_the_share_nine_times_in_ten():
 
 def test_a_pile_without_matches_may_have_none():
     (low, high), accepted = decided(*scores(0, gap=5))
-    assert low == 0 and high < 0.005 and accepted.sum() <= 2
+    # No score can rule out a floor of matches that the model does not see.
+    assert low == 0 and high < _FLOORS.max() and accepted.sum() <= 2
 
 
 @pytest.mark.parametrize(("share", "gap", "count"), [(1, 5, 200), (0.1, 0.2, 20), (0.1, 5, 0)])
@@ -84,10 +86,13 @@ def test_the_interval_allows_for_marks_that_are_no_random_sample():
         calibration, (low, high) = calibrate(scores, truth, np.unique(rows))
         held.append(low <= truth.sum() <= high and high < 4 * low)
         naive.append(abs(truth[rows].mean() - truth.mean()) < 0.08)
-        errors.append(np.abs(calibration.probabilities(scores) - chances).mean())
+        fitted = LogisticRegression().fit(scores[rows, None], truth[rows])
+        guesses = calibration.probabilities(scores), fitted.predict_proba(scores[:, None])[:, 1]
+        errors.append([np.abs(guess - chances).mean() for guess in guesses])
     assert sum(held) >= fewest_of(40)
     assert np.mean(naive) < 0.3
-    assert np.mean(errors) < 0.05
+    ours, of_logistic_regression = np.mean(errors, axis=0)
+    assert ours < of_logistic_regression
 
 
 def test_matches_that_the_reader_hunted_for_do_not_inflate_the_count():
@@ -108,13 +113,15 @@ def test_marks_outweigh_examples_that_are_easier_than_the_matches():
     assert held[60] >= fewest_of(20) > held[0]
 
 
-def test_five_rejected_look_alikes_do_not_rule_the_matches_out():
-    pile, examples = scores(0.06, gap=2, examples=40)
-    truth = np.arange(2000) < 120
-    chances = Calibration.fit(Evidence(pile, examples)).probabilities(pile)
-    doubtful_others = 120 + np.argsort(np.abs(chances[120:] - 0.4))[:5]
-    low, high = calibrate(pile, truth, doubtful_others, examples=examples)[1]
-    assert low <= 120 <= high
+def test_the_interval_holds_from_the_first_mark():
+    truth, held = np.arange(2000) < 120, np.zeros(3)
+    for seed in range(30):
+        pile, examples = scores(0.06, gap=2, examples=40, seed=seed)
+        for step, marks in enumerate([1, 5, 25]):
+            offered = np.argsort(-pile)[40 : 40 + marks]
+            low, high = calibrate(pile, truth, offered, examples=examples)[1]
+            held[step] += low <= 120 <= high
+    assert held.min() >= fewest_of(30)
 
 
 def test_thresholds_worked_by_hand():

@@ -323,8 +323,13 @@ def test_a_review_keeps_the_matches_left_after_the_top_was_read(real_data):
     accepted_at_first = review.matches
     read(review, truth, 40)
     left = truth & np.isnan(review.labels)
-    # The marks of other texts may not turn a match that was accepted into a rejected one.
-    assert (left & accepted_at_first).any() and review.matches[left & accepted_at_first].all()
+    moved = truth & ~left
+    restart = OneClassTextClassifier().fit(
+        pd.concat([examples, pile[moved]])[["text"]], unlabeled=pile[~moved][["text"]]
+    )
+    # Marks may lose no accepted match, and must beat moving the found ones to the examples.
+    assert review.matches[left & accepted_at_first].all()
+    assert review.matches[left].sum() > (restart.pile_scores_[left[~moved]] > 0).sum()
     assert review.share_interval[0] <= truth.mean() <= review.share_interval[1]
     read_until_stop(review, truth)
     assert (review.labels[left] == 1).all()
