@@ -36,12 +36,9 @@ def predict(options: SentimentOptions) -> None:
     table = _open(options)
     with tensorflow_session(options):
         model = loaded_model(options)
-        if options.adapt and model.adaptation_ is None:
-            raise ValueError(
-                "--adapt needs a model that has learned how to adapt, and this one has not. Train "
-                "one with `keras-sal fit`, and not with --preset paper."
-            )
-        if options.adapt and not model.adaptation_:
+        if model.adaptation_ is None:
+            options.refuse(["adapt"], "needs a model trained anew, without --preset paper.")
+        elif options.adapt and not model.adaptation_:
             log.warning("Adapting did not help on this model's speakers, so it changes nothing.")
         if table is None or options.wants_timeline or _lists_clips(table, model, options):
             _predict_recordings(table, model, options)
