@@ -132,7 +132,7 @@ def test_a_loop_is_read_again_and_never_returned():
     loop = "over and " * 15
     assert reading_by(1, lambda *_: "no, no, no") == ("no, no, no", True)
     assert reading_by(1, lambda _, penalty: "Once" if penalty > 1 else loop) == ("Once", True)
-    assert reading_by(1, lambda *_: loop) == ("", False)
+    assert reading_by(1, lambda *_: loop) == reading_by(1, lambda *_: ", , , ,") == ("", False)
 
 
 def test_a_passage_that_reaches_the_token_limit_is_read_in_parts():

@@ -153,8 +153,9 @@ def is_silence(no_speech_probability: float, mean_log_probability: float) -> boo
 
 
 def is_loop(text: str) -> bool:
-    """Whisper's own rule: real speech does not compress this well."""
-    return len(text.encode()) > 2.4 * len(zlib.compress(text.encode()))
+    """By Whisper's own rule, speech does not compress this well. It misses short runs of commas."""
+    is_wordless = bool(text) and not any(map(str.isalnum, text))
+    return is_wordless or len(text.encode()) > 2.4 * len(zlib.compress(text.encode()))
 
 
 def joined(readings: Sequence[Reading]) -> Reading:
