@@ -21,6 +21,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from keras_mvae import MVAE
+from keras_zoo_core.training import FusedAdam
 
 keras.utils.set_random_seed(0)
 digits = load_digits()
@@ -60,7 +61,7 @@ mvae = MVAE(
     modality_dropout=0.4,
     seed=0,
 )
-mvae.compile(keras.optimizers.Adam(0.003))
+mvae.compile(FusedAdam(0.003))
 history = mvae.fit({"image": images, "label": labels}, epochs=30, verbose=0)
 print(f"ELBO: {history.history['elbo'][-1]:.1f} nats a row")
 

@@ -71,7 +71,6 @@ that follows the cut is copied and trained again. The text branch is frozen and 
 """
 
 model = SALModel.from_model(plain, layer="sound", seed=0)
-model.compile(keras.optimizers.Adam(0.01), "binary_crossentropy", metrics=["accuracy"])
 model.fit(x, y, groups=speakers, epochs=30, verbose=0)
 print(f"New speakers, with SAL: {model.evaluate(x_new, y_new, verbose=0)[1]:.0%}")
 
@@ -90,7 +89,6 @@ Training for longer might have helped by itself. The same run without noise show
 """
 
 control = SALModel.from_model(plain, layer="sound", noise_scale=0, seed=0)
-control.compile(keras.optimizers.Adam(0.01), "binary_crossentropy", metrics=["accuracy"])
 control.fit(x, y, groups=speakers, epochs=30, verbose=0)
 print(f"New speakers, without noise: {control.evaluate(x_new, y_new, verbose=0)[1]:.0%}")
 

@@ -1,9 +1,9 @@
-"""The MVAE and SAL beside stock Keras, and the generative methods, on made-up data.
+"""The MVAE and SAL beside stock Keras, the generative methods and the fused Adam.
 
-python -m benchmarks.speed.networks [--quick]
+Time: about 3 minutes.
+Data: made up.
 """
 
-import argparse
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import print_table
+from benchmarks.common import command_line, cpu_name, print_table
 from benchmarks.speed import stock_keras
 from keras_mvae import MVAE, SVDD, DensityFeatures
 from keras_sal import SALModel, paper_cnn
+from keras_zoo_core.training import FusedAdam
 
 WIDTH, CLUSTERS = 512, (3, 5, 7, 9)
 NUS = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10)
@@ -90,7 +91,7 @@ def paper_protocol(kind: type, folds: int, rows: int, epochs: Sequence[int]) -> 
 
 def our_sal(x: np.ndarray, y: np.ndarray, speakers: np.ndarray, epochs: int) -> None:
     model = SALModel(*paper_cnn({"text": x.shape[1:]}), trained=True, adjust_for_label=False)
-    model.compile(keras.optimizers.Adam(1e-4), "mse")
+    model.compile(FusedAdam(1e-4), "mse")
     model.fit({"text": x}, y, groups=speakers, batch_size=50, epochs=epochs, verbose=0)
 
 
@@ -121,20 +122,41 @@ def generative(sizes: Sequence[int]) -> dict[str, dict[str, float]]:
     return dict(list(table.items())[1:])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
-    is_quick = parser.parse_args().quick
-    folds, rows, epochs = (2, 300, (1, 2)) if is_quick else (10, 6_800, (5, 10, 50))
+def small_fit(rows: int, repeats: int) -> dict[str, float]:
+    """A network like the finder's, from making it to the codes: 200 steps at 3,200 rows."""
+    widths, rng = {"a": 384, "b": 256, "c": 256, "d": 40}, np.random.default_rng(0)
+    x = {name: rng.normal(0, 0.2, (rows, width)) for name, width in widths.items()}
+
+    def fit(optimizer: type[keras.optimizers.Optimizer]) -> None:
+        model = MVAE(
+            widths, (), 96, "concatenate", projection_dim=0, modality_dropout=0.4, fill_steps=0
+        )
+        model.compile(optimizer(0.004), jit_compile=False)
+        model.fit(x, batch_size=128, epochs=8, verbose=0)
+        model.encode(x)
+
+    timed = Stopwatch()
+    for _ in range(repeats):
+        timed("`FusedAdam`", fit, FusedAdam)
+        timed("Keras's `Adam`", fit, keras.optimizers.Adam)
+    return {name: seconds / repeats for name, seconds in timed.seconds.items()}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    is_quick = command_line(__doc__).parse_args(argv).quick
+    print(cpu_name())
+    folds, rows, epochs = (1, 120, (1, 2)) if is_quick else (10, 6_800, (5, 10, 50))
     run = partial(paper_protocol, folds=folds, rows=rows, epochs=epochs)
     sides = {"Ours": run(Protocol), "Stock Keras and scikit-learn": run(stock_keras.Protocol)}
     title = f"{folds} folds of 108 examples, {len(epochs) * len(NUS)} settings, {rows:,} test rows"
     print_table(f"The MVAE paper's protocol, {title}: seconds", pd.DataFrame(sides))
-    rows, count = (50, 1) if is_quick else (600, 5)
+    rows, count = (26, 1) if is_quick else (600, 5)
     title = f"SAL's selection and addition on the paper's CNN, {rows} rows, {count} epochs each"
     print_table(title, pd.DataFrame({"Seconds": sal_phases(rows, count)}))
-    table = generative((20, 200) if is_quick else (1_800, 18_000))
+    table = generative((20,) if is_quick else (1_800, 18_000))
     print_table("A generative MVAE of 64 pixels and 10 classes: seconds", pd.DataFrame(table))
+    seconds = small_fit(8, 1) if is_quick else small_fit(3_200, 3)
+    print_table("A small fit, tracing included", pd.DataFrame({"Seconds": seconds}))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Protocol:
     def encode(self, x: dict[str, np.ndarray]) -> np.ndarray:
         return self.encoder.predict_on_batch(x)
 
-    def scores(self, train: np.ndarray, test: np.ndarray, nus: Sequence[float]) -> Any:
+    def scores(self, train: np.ndarray, test: np.ndarray, nus: Sequence[float]) -> list[np.ndarray]:
         return [OneClassSVM(nu=nu).fit(train).decision_function(test) for nu in nus]
 
 
@@ -55,7 +55,13 @@ def _convolutions(shape: tuple[int, ...]) -> keras.Model:
     return keras.Sequential([*stack, layers.Flatten()])
 
 
-def _add(inputs: list[Any], noisy: Any, x: list[np.ndarray], y: np.ndarray, epochs: int) -> None:
+def _add(
+    inputs: list[keras.KerasTensor],
+    noisy: keras.KerasTensor,
+    x: list[np.ndarray],
+    y: np.ndarray,
+    epochs: int,
+) -> None:
     model = keras.Model(inputs, layers.Dense(1, "sigmoid")(layers.Dense(200, "tanh")(noisy)))
     model.compile(keras.optimizers.Adam(1e-4), "mse")
     model.fit(x, y, batch_size=50, epochs=epochs, verbose=0)

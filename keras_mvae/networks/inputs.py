@@ -1,7 +1,7 @@
 """Dicts of modalities, in which NaN marks what is missing."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from keras_zoo_core.checks import require_finite, require_same_length
 from keras_zoo_core.noise import replica_seed
 from keras_zoo_core.tensors import Tensor
-from keras_zoo_core.training.arguments import take_rows
-
-__all__ = ["ModalityDropout", "check_modalities", "is_missing", "observed", "take_rows"]
+from keras_zoo_core.training.arguments import take_rows as take_rows
 
 
 def is_missing(values: np.ndarray) -> np.ndarray:
@@ -21,10 +19,22 @@ def is_missing(values: np.ndarray) -> np.ndarray:
     return np.isnan(values).all(axis=tuple(range(1, values.ndim)))
 
 
-def observed(values: Tensor) -> tuple[Tensor, Tensor]:
-    """The values with 0 for NaN, and whether each cell is known."""
-    is_known = ~tf.math.is_nan(values)
-    return tf.where(is_known, values, 0.0), is_known
+class Observed(NamedTuple):
+    """A modality's values with 0 for NaN, and whether each cell is known."""
+
+    values: Tensor
+    is_known: Tensor
+
+
+def observed(values: Tensor) -> Observed:
+    values = tf.cast(values, "float32")
+    is_known = tf.equal(values, values)  # false only for NaN
+    return Observed(kept_or_zero(is_known, values), is_known)
+
+
+def kept_or_zero(is_kept: Tensor, values: Tensor) -> Tensor:
+    """`is_kept` is for each cell or each row. This `where` is faster than one that broadcasts."""
+    return tf.compat.v1.where(is_kept, values, tf.zeros_like(values))
 
 
 class ModalityDropout(keras.layers.Layer):

@@ -15,7 +15,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import gen_batches
 
 from keras_mvae.networks.bottleneck import EXPERT_FUSIONS, Experts, VAEBottleneck
-from keras_mvae.networks.inputs import ModalityDropout, check_modalities, observed
+from keras_mvae.networks.inputs import (
+    ModalityDropout,
+    Observed,
+    check_modalities,
+    kept_or_zero,
+    observed,
+)
 from keras_mvae.networks.likelihoods import Categorical, Likelihood, new_likelihood
 from keras_mvae.networks.posteriors import Latent, Mixture, Normal
 from keras_zoo_core.checks import require_choice
@@ -302,7 +308,7 @@ class MVAE(LoopModel):
         """The posterior and a code, for use inside a loss of your own."""
         values, known = {}, {}
         for name in self.names:
-            values[name], known[name] = observed(tf.cast(inputs[name], "float32"))
+            values[name], known[name] = observed(inputs[name])
         present = tf.stack([tf.reduce_any(_flat(cells), 1) for cells in known.values()], axis=1)
         if self.dropout and training:
             present = self.dropout(present, training=True)
@@ -332,9 +338,7 @@ class MVAE(LoopModel):
     def _encode_present(self, values: Tensors, present: Tensor, training: bool | None) -> Latent:
         features, kept = [], tf.unstack(present, axis=1)
         for name, is_kept in zip(self.names, kept, strict=True):
-            # This form of `where` copies whole rows, several times faster than broadcasting.
-            part = tf.compat.v1.where(is_kept, values[name], tf.zeros_like(values[name]))
-            part = self.likelihoods[name].as_input(part)
+            part = self.likelihoods[name].as_input(kept_or_zero(is_kept, values[name]))
             if name in self.encoders:
                 part = self.encoders[name](part, training=training)
             features.append(_flat(part))
@@ -474,9 +478,9 @@ class MVAE(LoopModel):
         """Compiled metrics compare each modality with its reconstruction, where it has no gap."""
         if len(self.metrics) == len(self.trackers) + 1:
             return self.get_metrics_result()
-        targets, masked = self._targets(x, y), {}
-        for name, values in targets.items():
-            targets[name], is_known = observed(values)
+        targets, masked = {}, {}
+        for name, (values, is_known) in self._targets(x, y).items():
+            targets[name] = values
             masked[name] = with_mask(y_pred[name], tf.reduce_all(is_known, -1))
         return super().compute_metrics(x, targets, masked, sample_weight)
 
@@ -613,24 +617,22 @@ class MVAE(LoopModel):
 
     # The terms of the loss
 
-    def _targets(self, x: Tensors, y: Nest | None) -> Tensors:
+    def _targets(self, x: Tensors, y: Nest | None = None) -> dict[str, Observed]:
         given = y if isinstance(y, Mapping) else {}
-        return {name: tf.cast(given.get(name, x[name]), "float32") for name in self.names}
+        return {name: observed(given.get(name, x[name])) for name in self.names}
 
-    def _errors(self, targets: Tensors, expected: Tensors) -> Tensors:
+    def _errors(self, targets: dict[str, Observed], expected: Tensors) -> Tensors:
         errors = {}
-        for name, shape in self.shapes.items():
-            values, is_known = observed(targets[name])
+        for name, (values, is_known) in targets.items():
             error = _sum_known(self.likelihoods[name].error(values, expected[name]), is_known)
-            errors[name] = error if self.variational else error / math.prod(shape)
+            errors[name] = error if self.variational else error / math.prod(self.shapes[name])
         return errors
 
-    def _constants(self, targets: Tensors) -> Tensor:
+    def _constants(self, targets: dict[str, Observed]) -> Tensor:
         """What the errors lack to be the negative log-likelihood."""
-        parts = {name: observed(values) for name, values in targets.items()}
         return sum(
             _sum_known(self.likelihoods[name].constant(values), is_known)
-            for name, (values, is_known) in parts.items()
+            for name, (values, is_known) in targets.items()
         )
 
     @property
@@ -671,19 +673,20 @@ class MVAE(LoopModel):
 
     def _mean_and_errors(self, inputs: Tensors) -> tuple[Tensor, Tensors]:
         code = self.infer_latent(inputs).mean
-        return code, self._errors(inputs, self.decode(code))
+        return code, self._errors(self._targets(inputs), self.decode(code))
 
     def _log_likelihood(self, inputs: Tensors, seeds: Tensor) -> Tensor:
         posterior, prior = self.infer_latent(inputs).posterior, Normal(0.0, 0.0)
+        targets = self._targets(inputs)
 
         def log_weight(seed: Tensor) -> Tensor:
             code = posterior.sample(seed)
-            errors = sum(self._errors(inputs, self.decode(code)).values())
+            errors = sum(self._errors(targets, self.decode(code)).values())
             return prior.log_density(code) - posterior.log_density(code) - errors
 
         weights = tf.map_fn(log_weight, seeds, parallel_iterations=1, fn_output_signature="float32")
         samples = tf.cast(tf.shape(seeds)[0], "float32")
-        return tf.reduce_logsumexp(weights, 0) - tf.math.log(samples) - self._constants(inputs)
+        return tf.reduce_logsumexp(weights, 0) - tf.math.log(samples) - self._constants(targets)
 
     def _expected_values(self, arrays: Arrays, noise: np.ndarray) -> Arrays:
         weights, (means, log_variances) = self._run(self._mixture, arrays)
@@ -725,7 +728,7 @@ class MVAE(LoopModel):
         if isinstance(data, tf.data.Dataset):
             data = data.unbatch().batch(_ROWS_FOR_ACTIVITY)
         feed = Feed(data, _ROWS_FOR_ACTIVITY, 1, "x")
-        return self._checked(next(feed.sweep(seed=[0]))["x"])
+        return self._checked(next(feed.batches(seed=[0]))["x"])
 
     def _labels(self, batch: Batch) -> Nest | None:
         """`y`, or else the one categorical modality."""
@@ -749,12 +752,16 @@ def _flat(values: Tensor) -> Tensor:
 
 
 def _sum_known(terms: Tensor | float, is_known: Tensor) -> Tensor:
-    return tf.reduce_sum(_flat(terms * tf.cast(is_known, "float32")), 1)
+    """Each row's sum of the terms of its known cells."""
+    counted = _flat(tf.cast(is_known, "float32"))
+    if isinstance(terms, float):
+        return terms * tf.reduce_sum(counted, 1)
+    return tf.reduce_sum(_flat(terms) * counted, 1)
 
 
-def _row_loss(loss: Loss, targets: Tensor, expected: Tensor) -> Tensor:
+def _row_loss(loss: Loss, targets: Observed, expected: Tensor) -> Tensor:
     """A Keras loss, before its mean over the rows. A missing cell is taken to be as expected."""
-    function, (values, is_known) = keras.losses.get(loss), observed(targets)
+    function, (values, is_known) = keras.losses.get(loss), targets
     values = tf.where(is_known, values, tf.stop_gradient(expected))
     terms = (function.call if isinstance(function, keras.Loss) else function)(values, expected)
     return tf.reduce_mean(_flat(terms), 1) * tf.cast(tf.reduce_any(_flat(is_known), 1), "float32")

@@ -55,14 +55,13 @@ class Mixture(NamedTuple):
 
     def sample(self, seed: Tensor) -> Tensor:
         """A draw from one component, chosen by its weight."""
-        # Another key, so that the choice is independent of the noise.
-        chosen = tf.random.stateless_categorical(
-            tf.math.log(self.weights), 1, tf.bitwise.invert(seed)
-        )
-        is_chosen = tf.one_hot(chosen[:, 0], self.weights.shape[1])[..., None]
-        return Normal(*(tf.reduce_sum(is_chosen * part, 1) for part in self.components)).sample(
-            seed
-        )
+        # The inverted seed makes the choice independent of the noise.
+        uniform = tf.random.stateless_uniform(tf.shape(self.weights[:, :1]), ~seed)
+        ends = tf.cumsum(self.weights, 1)
+        chosen = tf.argmax(ends > uniform * ends[:, -1:], 1)
+        is_chosen = tf.one_hot(chosen, self.weights.shape[1])[..., None]
+        component = Normal(*(tf.reduce_sum(is_chosen * part, 1) for part in self.components))
+        return component.sample(seed)
 
     def log_density(self, code: Tensor) -> Tensor:
         densities = self.components.log_density(code[:, None])

@@ -144,7 +144,9 @@ def take_rows(arrays: Arrays, rows: np.ndarray | slice) -> Arrays:
     """These rows of each array in a nest."""
 
     def take(leaf: np.ndarray | Tensor) -> np.ndarray | Tensor:
-        return tf.gather(leaf, rows) if tf.is_tensor(leaf) else leaf[rows]
+        return (
+            tf.gather(leaf, rows) if isinstance(leaf, tf.Tensor | tf.RaggedTensor) else leaf[rows]
+        )
 
     return tf.nest.map_structure(take, arrays)
 

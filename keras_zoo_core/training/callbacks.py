@@ -16,6 +16,9 @@ _WRITERS = (keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.
 # These judge progress, so they start afresh whenever what is being trained changes.
 _JUDGES = (keras.callbacks.EarlyStopping, keras.callbacks.ReduceLROnPlateau)
 _REMEMBERED = ("best", "best_epoch", "best_weights", "wait", "stopped_epoch", "cooldown_counter")
+_BATCH_HOOKS = [
+    f"on_{phase}batch_{edge}" for phase in ("", "train_", "test_") for edge in ("begin", "end")
+]
 
 
 class Events(keras.callbacks.CallbackList):
@@ -26,6 +29,7 @@ class Events(keras.callbacks.CallbackList):
         callbacks: Sequence[Callback] | None,
         model: keras.Model,
         verbose: int | str,
+        training: bool,
         **params: int | None,
     ) -> None:
         self.given = keras.tree.flatten(getattr(callbacks, "callbacks", callbacks or []))
@@ -35,10 +39,11 @@ class Events(keras.callbacks.CallbackList):
                 "Train inside `with keras_zoo_core.training.resumable(folder):` instead."
             )
         self.history = keras.callbacks.History()
+        self.watches_batches = any(map(_watches_batches, self.given))
         listeners = [one for one in self.given if is_chief() or not isinstance(one, _WRITERS)]
         verbose = display_mode(verbose)
         super().__init__(
-            [*listeners, self.history],
+            [*listeners, self.history] if training else listeners,
             add_progbar=verbose != 0,
             model=model,
             verbose=verbose,
@@ -88,6 +93,15 @@ def display_mode(verbose: int | str) -> int:
         return 0
     is_watched = sys.stdout.isatty() or "ipykernel" in sys.modules
     return 1 if is_watched and verbose != 2 else 2
+
+
+def _watches_batches(callback: Callback) -> bool:
+    if isinstance(callback, keras.callbacks.ModelCheckpoint) and callback.save_freq == "epoch":
+        return False
+    return any(
+        getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
+        for hook in _BATCH_HOOKS
+    )
 
 
 def _remembered(callback: Callback) -> dict[str, Nest]:

@@ -142,7 +142,7 @@ def _digest_of_rows(feed: Feed) -> str:
     if feed.dataset is None:
         return _digest(feed.data)
     total = 0
-    for batch in islice(feed.sweep(), feed.limit if feed.may_not_end else None):
+    for batch in islice(feed.batches(), feed.limit if feed.may_not_end else None):
         leaves = [leaf.numpy() for leaf in tf.nest.flatten(batch)]
         total += sum(int(_digest(row), 16) for row in zip(*leaves, strict=True))
     return f"{total:x}"

@@ -1,7 +1,7 @@
 """Epochs, validation, callbacks and history around a step."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from itertools import islice
 
 import keras
@@ -9,13 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_zoo_core.tensors import Nest, Tensor
-from keras_zoo_core.training.arguments import Batch, Data, require_counts
+from keras_zoo_core.training.arguments import Data, require_counts
 from keras_zoo_core.training.callbacks import Events
 from keras_zoo_core.training.checkpoints import EpochCheckpoint, Progress
-from keras_zoo_core.training.feed import Feed
+from keras_zoo_core.training.feed import Feed, Sweep
 from keras_zoo_core.training.step import Logs, Step, StepContext
 from keras_zoo_core.training.strategies import from_chief
 
+# Enough to hide the cost of a call from Python, and few enough for Ctrl-C and the progress bar.
+_STEPS_PER_CALL = 32
 _REMEDY = "Check the inputs for NaN, infinite or huge values, or lower the learning rate."
 
 
@@ -76,7 +78,7 @@ class Loop:
             require_counts(1, validation_freq=validation_freq)
             validation_freq = range(0, epochs + 1, validation_freq)
         self._build(feed, training=True)
-        events = Events(callbacks, self.shown_model, verbose, epochs=epochs, steps=feed.steps)
+        events = Events(callbacks, self.shown_model, verbose, True, epochs=epochs, steps=feed.steps)
         settings = (initial_epoch, epochs, batch_size, feed.steps, shuffle, seed, depends_on)
         checkpoint = EpochCheckpoint(self.model, self.shown_model, [feed, validation], settings)
         first_seed = from_chief(np.random.randint(2**31), self.strategy) if seed is None else seed
@@ -88,7 +90,7 @@ class Loop:
         while progress.next_epoch < epochs and not events.model.stop_training:
             epoch = progress.next_epoch
             events.on_epoch_begin(epoch)
-            logs = self._pass(next(coming), feed.spec, True, events)
+            logs = self._pass(next(coming), feed, True, events)
             self._share_moving_statistics()
             if validation is not None and epoch + 1 in validation_freq:
                 logs |= {f"val_{name}": v for name, v in self._test(validation, events).items()}
@@ -113,13 +115,13 @@ class Loop:
     ) -> Logs:
         feed = Feed(data, batch_size, steps, "data")
         self._build(feed, training=False)
-        events = Events(callbacks, self.shown_model, verbose, epochs=1, steps=feed.steps)
+        events = Events(callbacks, self.shown_model, verbose, False, epochs=1, steps=feed.steps)
         return self._test(feed, events)
 
     def _build(self, feed: Feed, training: bool) -> None:
         with self.strategy.scope():
             if not self._is_built:
-                self.step.build(next(feed.sweep()))
+                self.step.build(next(feed.batches()))
                 self._is_built = True
             if training and not self._optimizer_start:
                 if not self.optimizer.built:
@@ -130,20 +132,22 @@ class Loop:
     def _test(self, feed: Feed, events: Events) -> Logs:
         events.model.stop_evaluating = False
         events.on_test_begin()
-        logs = self._pass(islice(feed.sweep(), feed.limit), feed.spec, False, events)
+        logs = self._pass(islice(feed.sweep(), feed.limit), feed, False, events)
         events.on_test_end(logs)
         return logs
 
-    def _pass(self, batches: Iterable[Batch], spec: Batch, training: bool, events: Events) -> Logs:
-        step, phase = self.step.function(spec, training), "train" if training else "test"
+    def _pass(self, sweep: Sweep, feed: Feed, training: bool, events: Events) -> Logs:
+        run, phase = self.step.function(feed.spec, training), "train" if training else "test"
+        per_call = self.model.steps_per_execution if events.watches_batches else _STEPS_PER_CALL
         self.model.reset_metrics()
-        for number, batch in enumerate(batches):
-            getattr(events, f"on_{phase}_batch_begin")(number)
-            logs = step(batch)
+        steps = 0
+        for group in feed.groups(sweep, per_call):
+            getattr(events, f"on_{phase}_batch_begin")(steps)
+            logs, steps = run(group), steps + len(group.edges) - 1
             if not math.isfinite(loss := logs.get("loss", 0.0)):
                 kind = "training" if training else "validation"
                 raise FloatingPointError(f"The {kind} loss became {loss}. {_REMEDY}")
-            getattr(events, f"on_{phase}_batch_end")(number, logs)
+            getattr(events, f"on_{phase}_batch_end")(steps - 1, logs)
             if events.model.stop_training if training else events.model.stop_evaluating:
                 break
         return self.step.final_logs(logs)

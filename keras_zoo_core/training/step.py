@@ -1,4 +1,4 @@
-"""A model's own step on one global batch, with the same result on any number of replicas."""
+"""A model's own steps on global batches, with the same result on any number of replicas."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras_zoo_core.noise import replica_seed_offset
 from keras_zoo_core.tensors import Tensor
 from keras_zoo_core.training.arguments import Batch
+from keras_zoo_core.training.feed import HOST, Group, any_length, as_tensor
 
 Logs: TypeAlias = dict[str, float]
 # Given a replica's rows and whether this is training, the context in which the model runs.
@@ -42,7 +43,7 @@ class Step:
 
     def build(self, batch: Batch) -> None:
         """Make the variables of layers and metrics, which cannot be done inside the trace."""
-        batch = tf.nest.map_structure(lambda leaf: _to_floatx(_to_tensor(leaf[:2])), batch)
+        batch = tf.nest.map_structure(lambda leaf: _to_floatx(as_tensor(leaf[:2])), batch)
         x, y, weights = batch["x"], batch.get("y"), batch.get("weight")
         with self.context(batch, False):
             outputs = self.model(x, training=False)
@@ -51,30 +52,43 @@ class Step:
                 self.model.compute_loss(x, y, outputs, weights)
                 self.model.compute_metrics(x, y, outputs, sample_weight=weights)
 
-    def function(self, spec: Batch, training: bool) -> Callable[[Batch], Logs]:
-        """A function that takes one step on a batch of this `spec`, and returns what it logs."""
+    def function(self, spec: Batch, training: bool) -> Callable[[Group], Logs]:
+        """A function that takes a step on each batch of a group, and returns what the last logs."""
 
-        def run(*leaves: Tensor) -> Tensor:
-            batch = tf.nest.pack_sequence_as(spec, list(map(_to_floatx, leaves)))
+        def run(leaves: list[Tensor], rows: Tensor, edges: Tensor) -> Tensor:
+            data = tf.nest.pack_sequence_as(spec, leaves)
             on_replica = partial(self._on_rows if self.replicas == 1 else self._on_share, training)
             if self.model.jit_compile:
                 on_replica = tf.function(on_replica, jit_compile=True, autograph=False)
+
+            def step(number: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+                with tf.device(HOST):
+                    chosen = rows[edges[number] : edges[number + 1]]
+                    batch = tf.nest.map_structure(partial(_gathered, chosen), data, spec)
+                logged = self.strategy.run(lambda: on_replica(batch))
+                return number + 1, self.strategy.reduce("SUM", logged, axis=None)
+
+            # How many values a step logs is known only once it is traced.
+            shapes = tf.TensorShape([]), tf.TensorShape([None])
+            start, last = (0, tf.zeros(0, tf.float64)), tf.size(edges) - 1
             with self.strategy.scope(), self._gradients_weighed_by_rows():
-                return self.strategy.reduce(
-                    "SUM", self.strategy.run(lambda: on_replica(batch)), axis=None
-                )
+                return tf.while_loop(lambda number, _: number < last, step, start, shapes, 1)[1]
 
         key = (training, repr(spec))
         if not self.model.run_eagerly and key not in self._traces:
+            leaves, numbers = (
+                map(any_length, tf.nest.flatten(spec)),
+                tf.TensorSpec([None], tf.int64),
+            )
             graph = tf.function(run, autograph=False)
-            self._traces[key] = graph.get_concrete_function(*tf.nest.flatten(spec))
+            self._traces[key] = graph.get_concrete_function(list(leaves), numbers, numbers)
         traced = self._traces.get(key, run)
 
-        def step(batch: Batch) -> Logs:
-            values = traced(*map(_to_tensor, tf.nest.flatten(batch))).numpy().tolist()
+        def take_steps(group: Group) -> Logs:
+            values = traced(*group).numpy().tolist()
             return dict(zip(self._logged[training], values, strict=True))
 
-        return step
+        return take_steps
 
     def final_logs(self, last: Logs) -> Logs:
         """As in Keras: the metrics' results, unless the step logs other things."""
@@ -153,8 +167,10 @@ def _replica_id() -> Tensor:
     return tf.distribute.get_replica_context().replica_id_in_sync_group
 
 
-def _to_tensor(leaf: np.ndarray | Tensor) -> Tensor:
-    return tf.constant(leaf) if isinstance(leaf, np.ndarray) else leaf
+def _gathered(rows: Tensor, leaf: Tensor, spec: tf.TypeSpec) -> Tensor:
+    """With the batch size that the dataset declares, if it does."""
+    part = _to_floatx(tf.gather(leaf, rows))
+    return part if spec.shape[0] is None else tf.ensure_shape(part, spec.shape)
 
 
 def _to_floatx(tensor: Tensor) -> Tensor:

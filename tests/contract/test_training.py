@@ -101,6 +101,8 @@ def test_evaluate_and_the_batch_methods_agree_with_fit(kind):
     history = fit(model, **data, shuffle=False).history
     assert_same_logs({name: values[0] for name, values in history.items()}, logs)
     assert_same(model, stock)
+    model.evaluate(**data, verbose=0)
+    assert model.history.history == history, "evaluating leaves the last fit's history"
 
 
 @each_kind

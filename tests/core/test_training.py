@@ -221,3 +221,14 @@ def test_the_fused_adam_equals_keras_own(options):
         np.testing.assert_allclose(mine, theirs, atol=1e-5)
     (trace,) = trainer.step._traces.values()
     assert ("ResourceApplyAdam" in str(trace.graph.as_graph_def())) != ("amsgrad" in options)
+
+
+def test_a_datasets_fixed_batch_size_reaches_the_loss():
+    scale, shapes = keras.Variable(1.0), []
+
+    def loss(rows, training):
+        shapes.append(rows.shape)
+        return scale * rows
+
+    train(loss, [scale], ROWS.batch(2, drop_remainder=True), optimizer="sgd")
+    assert shapes[-1] == [2]

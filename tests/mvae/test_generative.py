@@ -119,6 +119,14 @@ def test_a_mixture_follows_its_equations(fusion):
     np.testing.assert_allclose(model.impute(rows)["b"][:, 0], [0.2, -0.37, 0], atol=1e-6)
 
 
+def test_a_mixture_with_missing_cells_trains_under_xla():
+    """Which is what Keras chooses on a machine with one GPU."""
+    model = exact_model("mixture_of_experts")
+    model.compile("sgd", jit_compile=True)
+    rows = ROWS | {"a": np.array([[1.0, np.nan], [0.3, 2.0]])}
+    assert np.isfinite(model.fit(rows, epochs=1, verbose=0).history["loss"]).all()
+
+
 def test_mopoe_refuses_more_subsets_than_it_can_mix():
     with pytest.raises(ValueError, match="at most 8 modalities. Received: 9"):
         MVAE(dict.fromkeys("abcdefghi", 1), (), 1, "mixture_of_products_of_experts")

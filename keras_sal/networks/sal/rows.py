@@ -44,7 +44,9 @@ class Rows:
         return Feed(self.data, _ROWS_PER_BATCH, self.steps, "x")
 
     def batches(self) -> Iterator[Batch]:
-        return (tf.nest.map_structure(np.asarray, b) for b in islice(self.feed.sweep(), self.steps))
+        return (
+            tf.nest.map_structure(np.asarray, b) for b in islice(self.feed.batches(), self.steps)
+        )
 
     def subset(self, rows: np.ndarray) -> "Rows":
         return replace(self, data=take_rows(self.data, rows), count=len(rows))
