@@ -97,6 +97,7 @@ class Question:
     description_not: Descriptions = None
     y: ArrayLike | None = None
     sample_weight: ArrayLike | None = None
+    may_be_empty: bool = False  # A sorter can group a pile without being told anything.
 
 
 @dataclass
@@ -158,7 +159,7 @@ class TrainingSet:
         records = Records.of(pile, of_pile, np.where(is_example != is_wrong, is_example, np.nan))
         shuffled = check_random_state(seed).permutation(records.rows[records.is_open])
 
-        fewest = 0 if descriptions else 1 if has_pile else MIN_DOCUMENTS
+        fewest = 0 if descriptions or question.may_be_empty else 1 if has_pile else MIN_DOCUMENTS
         usual = Counter(_layout(pile.texts[row]) for row in shuffled[:MAX_EXAMPLES])
         rows = _originals(given, chosen, fewest, usual)
         remedy = "Add some, or a description." if has_pile else "Add more, or give a pile."
