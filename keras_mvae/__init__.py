@@ -10,6 +10,7 @@ from keras_mvae.networks.bottleneck import VAEBottleneck
 from keras_mvae.networks.likelihoods import Bernoulli, Categorical, Gaussian, Poisson
 from keras_mvae.networks.mvae import MVAE, PosteriorCollapseWarning
 from keras_mvae.review import Review
+from keras_mvae.sorter import TextSorter
 from keras_zoo_core.layers.fusion import MergeFusion
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Poisson",
     "Modality",
     "Review",
+    "TextSorter",
     "evaluate",
     "DensityFeatures",
     "MergeFusion",

@@ -1,8 +1,9 @@
-"""Sorting a pile into groups of similar texts, and naming and placing them for a map."""
+"""Sorting a pile into groups of similar texts, and naming, listing and placing them."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import CountVectorizer
@@ -13,7 +14,7 @@ _MOST_TOPICS, _COLUMNS = 12, 4
 _TEXTS_PER_TOPIC = 15
 _MOST_WEIGHT = 10
 _WORDS_IN_A_NAME, _WORDS_TRIED, _STEM = 3, 12, 4
-_CHARACTERS_READ = 2_000
+_CHARACTERS_READ, _TEXTS_READ, _TYPICAL_TEXTS = 2_000, 500, 3
 
 
 def find_topics(latent: np.ndarray, is_match: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +57,22 @@ def topic_names(texts: Sequence[str], topics: np.ndarray) -> list[list[str]]:
         _varied([vocabulary[word] for word in np.argsort(-own)[:_WORDS_TRIED] if own[word] > 0])
         for own in weights
     ]
+
+
+def topic_table(
+    texts: Sequence[str], topics: np.ndarray, sizes: np.ndarray, typicality: np.ndarray
+) -> pd.DataFrame:
+    """Each group's size, words and most typical texts. A text stands for `sizes` rows."""
+    rows = pd.DataFrame({"group": topics, "size": sizes, "text": pd.Series(texts, dtype=object)})
+    read = rows.groupby("group").head(_TEXTS_READ)
+    places = np.unique(read["group"], return_inverse=True)[1]
+    names = topic_names(read["text"].tolist(), places) if len(read) else []
+    groups = rows.iloc[np.argsort(-typicality, kind="stable")].groupby("group")
+    table = groups[["size"]].sum()
+    return table.assign(
+        words=[", ".join(words) for words in names],
+        typical=[own["text"].head(_TYPICAL_TEXTS).tolist() for _, own in groups],
+    )
 
 
 def _varied(words: list[str]) -> list[str]:
