@@ -5,6 +5,7 @@ from keras_zoo_core.saving.archive import (
     ModelFileError,
     format_version,
     load_state,
+    model_kind,
     reading_model,
     save_state,
 )
@@ -14,6 +15,7 @@ __all__ = [
     "ModelFileError",
     "format_version",
     "load_state",
+    "model_kind",
     "reading_model",
     "save_state",
 ]

@@ -27,6 +27,7 @@ _REGISTERED_NAME = "keras_zoo>SavedState"
 _ARRAY_KEY = "__array__"
 _LOADERS = {
     "OneClassTextClassifier": "keras_mvae.OneClassTextClassifier.load",
+    "TextSorter": "keras_mvae.TextSorter.load",
     "sentiment model": "keras_sal.load_model",
 }
 
@@ -74,6 +75,13 @@ def format_version(path: str | os.PathLike[str], kind: str) -> int:
     """The format in which a model file was written."""
     with _ModelArchive(path) as archive:
         return archive.require_kind(kind)
+
+
+def model_kind(path: str | os.PathLike[str], *kinds: str) -> str:
+    """Which of `kinds` a model file holds."""
+    with _ModelArchive(path) as archive:
+        archive.require_kind(*kinds)
+        return json.loads(archive.zip.read("config.json"))["config"]["kind"]
 
 
 @contextmanager
@@ -161,7 +169,7 @@ class _ModelArchive:
                 f"{self.path} is damaged ({error}). Copy it again, or train it anew."
             ) from error
 
-    def require_kind(self, kind: str) -> int:
+    def require_kind(self, *kinds: str) -> int:
         """Check the header, and return its format version."""
         self._require_bounded()
         config = json.loads(self.zip.read("config.json")) if self._has("config.json") else {}
@@ -176,9 +184,9 @@ class _ModelArchive:
                 f"{self.path} has the newer format version {header['format_version']}; this "
                 f"version reads up to {FORMAT_VERSION}. Upgrade keras-multimodal-zoo."
             )
-        if header["kind"] != kind:
+        if header["kind"] not in kinds:
             raise ModelFileError(
-                f"{self.path} holds a {header['kind']!r}, not a {kind!r}. Load it with the "
+                f"{self.path} holds a {header['kind']!r}, not a {kinds[0]!r}. Load it with the "
                 "class or command that wrote it."
             )
         return header["format_version"]
