@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_zoo_cli import demos
 from keras_zoo_cli.inputs import ModelInput, open_input, text_columns
-from keras_zoo_cli.mvae import merging
+from keras_zoo_cli.mvae import merging, sorting
 from keras_zoo_cli.mvae.documents import LOCATION, interest_labels, model_input
 from keras_zoo_cli.mvae.findings import Findings, decisions
 from keras_zoo_cli.mvae.options import FinderOptions
@@ -18,7 +18,7 @@ from keras_zoo_cli.mvae.sheets import sheet_to_read
 from keras_zoo_cli.mvae.wording import counted, excerpt, person
 from keras_zoo_cli.outputs import Stream, announce, check_paths, emit, show, warn_of_unscored
 from keras_zoo_cli.running import tensorflow_session
-from keras_zoo_core.saving import format_version
+from keras_zoo_core.saving import model_kind
 from keras_zoo_core.tables import Table
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-demo = demos.finder_demo
+demo, sort = demos.finder_demo, sorting.sort
 
 
 def find(options: FinderOptions) -> None:
@@ -121,6 +121,8 @@ def fit(options: FinderOptions) -> None:
 
 def predict(options: FinderOptions) -> None:
     table = _open_texts(options)
+    if _is_sorter(options):
+        return sorting.predict(table, options)
     with tensorflow_session(options):
         model = _loaded_model(options)
         chunks = Stream(_input_for(model, table, options)).scored(
@@ -134,6 +136,8 @@ def evaluate(options: FinderOptions) -> None:
         names = ["recall", "numeric_columns", "liwc", "no_location", "examples", "strategy"]
         options.refuse_training(*names, "seed")
     table = _open_texts(options)
+    if _is_sorter(options):
+        return sorting.evaluate(table, options)
     rows = table.read()
     labels = interest_labels(table, rows, options)
     with tensorflow_session(options):
@@ -166,11 +170,15 @@ def evaluate(options: FinderOptions) -> None:
             evaluation_report(result, table.path.name).write(options.report)
 
 
+def _is_sorter(options: FinderOptions) -> bool:
+    kinds = "OneClassTextClassifier", "TextSorter"
+    return options.model is not None and model_kind(options.model, *kinds) == "TextSorter"
+
+
 def _open_texts(options: FinderOptions) -> Table:
     """The table to score. A wrong model file or column is reported before TensorFlow loads."""
     check_paths(options)
-    if options.model:
-        format_version(options.model, "OneClassTextClassifier")
+    _is_sorter(options)
     assert options.table
     table = open_input(options.table, options)
     text_columns(table, options)

@@ -111,6 +111,7 @@ def _with_files_settled(values: dict[str, Any]) -> dict[str, Any]:
         )
     if first is None and not others:
         interest, first = None, interest
-    if not (first or others) or not (interest or values["describe"]):
+    needs_question = values["command"] != "sort"
+    if not (first or others) or (needs_question and not (interest or values["describe"])):
         raise ValueError("Give a file of examples and a pile, or --describe and a pile.")
     return values | {"interest": interest, "pile": [first, *others] if first else others}

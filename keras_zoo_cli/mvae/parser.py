@@ -26,6 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
         """keras-mvae demo
         keras-mvae find interest.csv pile.csv -o ranked.csv --report report.html
         keras-mvae review interest.csv pile.csv
+        keras-mvae sort examples.csv pile.csv -o sorted.csv
         keras-mvae fit interest.csv --pile pile.csv -o finder.keras
         keras-mvae predict finder.keras new.csv -o scored.csv
         keras-mvae evaluate finder.keras labelled.csv""",
@@ -34,6 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_find(commands)
     _add_review(commands)
     _add_conflicts(commands)
+    _add_sort(commands)
     _add_fit(commands)
     _add_predict(commands)
     _add_evaluate(commands)
@@ -112,6 +114,29 @@ def _add_conflicts(commands: shared.Commands) -> None:
     _add_search(conflicts)
 
 
+def _add_sort(commands: shared.Commands) -> None:
+    sort = shared.add_command(
+        commands,
+        "sort",
+        "put each text of a pile into one of several kinds, or into a group of the others",
+        """keras-mvae sort examples.csv pile.csv -o sorted.csv --report report.html
+        keras-mvae sort examples.csv pile.csv --marked sorted.csv -o better.csv
+        keras-mvae sort pile.csv --describe "late: a card that has not arrived" --describe fees
+        keras-mvae sort pile.csv -o grouped.csv""",
+    )
+    _add_both_files(sort, "a table of texts, with a column called kind or label")
+    sort.usage = "%(prog)s [examples] pile [options]"
+    what = "a kind, with or without examples; a name alone is its own description"
+    _add_repeated(sort, ["--describe"], str, '"NAME: TEXT"', what)
+    _add_repeated(sort, ["--marked"], Path, "FILE", "a sorted table whose kinds you have corrected")
+    sort.add_argument("--label-column", metavar="NAME", help="the column of the examples' kinds")
+    shared.add_table_output(sort, "the sorted pile, instead of to stdout,")
+    shared.add_report(sort)
+    sort.add_argument("--save-model", type=Path, metavar="MODEL.keras", help="keep the model too")
+    shared.add_reading(sort, ["text"], ["interest", "pile"])
+    shared.add_training(sort, _PRESETS)
+
+
 def _add_fit(commands: shared.Commands) -> None:
     fit = shared.add_command(
         commands,
@@ -135,7 +160,7 @@ def _add_predict(commands: shared.Commands) -> None:
         """keras-mvae predict finder.keras new.csv -o scored.csv
         keras-mvae predict finder.keras huge.parquet --shard 1/4 -o part1.parquet""",
     )
-    predict.add_argument("model", type=Path, help="a file written by fit")
+    predict.add_argument("model", type=Path, help="a file written by fit or --save-model")
     predict.add_argument("table", type=Path, help="the texts to score")
     shared.add_table_output(predict, "the scored rows, instead of to stdout,")
     shared.add_shard(predict)
@@ -184,12 +209,12 @@ def _add_demo(commands: shared.Commands) -> None:
     shared.add_report(demo)
 
 
-def _add_both_files(parser: argparse.ArgumentParser) -> None:
+def _add_both_files(parser: argparse.ArgumentParser, examples: str = _INTEREST) -> None:
     parser.usage = (
         "%(prog)s interest pile [options]\n       %(prog)s --describe TEXT pile [options]"
     )
     # With nargs="?" on either file, argparse would refuse options between the two.
-    parser.add_argument("interest", type=Path, help=_INTEREST).required = False
+    parser.add_argument("interest", type=Path, help=examples).required = False
     about = "the texts to search: a table, an export, or a folder of exports or text files"
     parser.add_argument("first_pile", type=Path, metavar="pile", help=about).required = False
     _add_pile(parser, "a further file or folder of the pile")

@@ -63,6 +63,10 @@ def share_range(interval: Interval) -> str:
     return " to ".join(dict.fromkeys(f"{end:.{decimals}%}" if end else "0%" for end in ends))
 
 
+def share_with_range(value: float, low: float, high: float) -> str:
+    return f"{share(value, (low, high))} ({share_range((low, high))})"
+
+
 def count_range(interval: Interval, total: int) -> str:
     low, high = (end * total for end in interval)
     step = (high - low) / 5

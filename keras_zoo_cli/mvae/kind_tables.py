@@ -1,0 +1,96 @@
+"""Reading texts with kinds: examples, and sorted tables in which someone has corrected rows.
+
+A sorted table has the model's guess twice, in `kind` and in `guess`. A row is the user's decision
+only where the two differ, so a guess never comes back as an example.
+"""
+
+import logging
+import re
+from dataclasses import replace
+
+import pandas as pd
+
+from keras_zoo_cli.inputs import open_input
+from keras_zoo_cli.mvae.documents import model_input
+from keras_zoo_cli.mvae.options import FinderOptions
+from keras_zoo_cli.mvae.pile import PileTable
+from keras_zoo_cli.mvae.wording import counted
+from keras_zoo_core.tables import Table, TableError, column_key, read_texts
+from keras_zoo_core.tables.columns import matching_columns, require_column
+
+log = logging.getLogger(__name__)
+
+_RESULTS = ("kind", "guess", "probability", "group", "group_words", "problem")
+
+
+def result_columns(table: Table) -> dict[str, str]:
+    """Those that `sort` added, if it wrote this table. It puts "model_" before a name in use."""
+    names = {re.sub("^(model_)*", "", column_key(name)): name for name in table.columns}
+    is_sorted = {"kind", "guess"} <= names.keys() or {"probability", "group_words"} <= names.keys()
+    if is_sorted and (lost := {"kind", "guess"} - names.keys()):
+        raise TableError(
+            f"{table.path} has lost its column {min(lost)!r}, so your corrections cannot be told "
+            "from the model's guesses. Put the column back."
+        )
+    return {role: names[role] for role in _RESULTS if is_sorted and role in names}
+
+
+def texts_with_kinds(table: Table, rows: pd.DataFrame, options: FinderOptions) -> pd.DataFrame:
+    """The `text` and `kind` of the rows that a person has decided."""
+    source, results = model_input(table, options, (), location=False), result_columns(table)
+    usual = results.get("kind") or next(iter(matching_columns(table.columns, ["kind"])), None)
+    column = require_column(table, "label", options.label_column or usual)
+    kinds = _cells(table, rows[column])
+    if column == results.get("kind"):
+        if options.command == "evaluate":
+            raise TableError(
+                f"{table.path}: column {column!r} holds the model's guesses. Name the right kinds "
+                "with --label-column."
+            )
+        guesses = _cells(table, rows[results["guess"]])
+        is_own = (kinds != "") & (kinds.str.casefold() != guesses.str.casefold())
+        log.info("%s: you have corrected %s.", table.path, counted(is_own.sum(), "row"))
+        return source.of_all(rows)[0].assign(kind=kinds)[is_own]
+    frame, keep = source.training_rows(rows, {"kind": kinds.where(kinds != "").tolist()})
+    return frame.assign(kind=kinds)[keep]
+
+
+def _cells(table: Table, column: pd.Series) -> pd.Series:
+    return _unescaped(pd.Series(read_texts(table, column), column.index, object))
+
+
+def _unescaped(texts: pd.Series) -> pd.Series:
+    """Without the apostrophe that keeps a cell of our CSV files from being run as a formula."""
+    return texts.str.replace(r"^'(?=\s*[-=+@])", "", regex=True)
+
+
+def read_examples_and_pile(options: FinderOptions) -> tuple[pd.DataFrame, PileTable]:
+    """Corrections count as examples, and a later one replaces an earlier kind of its text."""
+    examples = pd.DataFrame(columns=["text", "kind"], dtype=object)
+    if options.interest:
+        own = options.for_file("interest")
+        table = open_input(options.interest, own, ["kind"])
+        examples = texts_with_kinds(table, table.read(), own)
+    else:
+        names = [name for name in options.given if name.startswith("interest_")]
+        options.refuse([*names, "label_column"], "needs a file of examples.")
+    pile, corrected = PileTable.read(options, location=False), []
+    own = replace(options.for_file("pile"), label_column=None)
+    if results := result_columns(pile.table):
+        corrected.append(texts_with_kinds(pile.table, pile.rows, own))
+        pile = replace(pile, rows=pile.rows.drop(columns=list(results.values())))
+    for path in options.marked:  # We wrote it, so the pile's format is not its own.
+        table = open_input(path, FinderOptions(command="sort", text_column=pile.text_columns))
+        if not result_columns(table):
+            raise TableError(f"{path} was not written by `sort`. Give it as the examples.")
+        corrected.append(texts_with_kinds(table, table.read(), own))
+    for later in corrected:
+        is_replaced = _plain(examples["text"]).isin(_plain(later["text"]))
+        examples = pd.concat([examples[~is_replaced], later])
+    texts = examples["text"]
+    is_escaped = ~texts.isin(pile.documents["text"])
+    return examples.assign(text=texts.mask(is_escaped, _unescaped(texts))), pile
+
+
+def _plain(texts: pd.Series) -> pd.Series:
+    return _unescaped(texts).str.casefold().str.split().str.join(" ")
