@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_mvae.modalities.protocol import Views
 from keras_mvae.modalities.reader import Reader
+from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.descriptions import Judgement, description_rows
 from keras_mvae.scoring.learner import Learner
 from keras_mvae.scoring.mixture import Mixture
@@ -48,12 +49,13 @@ class KindScorer:
 class KindSearch(PileSearch):
     """Has the finder's sample, MVAE and learner, and asks the learner about each kind in turn."""
 
-    def _read_sample(self, reader: Reader) -> None:
+    def _consult(self, reader: Reader) -> None:
         """Each description costs a reading, so only a sample is read, and its judgement carried."""
         features, count = self._learner.features, len(self._described)
         texts = self._pile.take(self._sample[:READER_SAMPLE]).texts
         view = reader.read(texts, verbose=self.training.verbose)
-        self._scorer.judgement = Judgement.fit(features, view, count, len(texts))
+        read = take_rows(features, slice(len(texts)))
+        self._scorer.judgement = Judgement.fit(read, view, count, len(texts))
         block = self._scorer.judgement.block(features, None)
         block[self._described] = description_rows(block[: len(texts)], count)
         self._learner = Learner(features | {"reader": block}, len(self._sample))
