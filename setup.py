@@ -79,6 +79,8 @@ setup(
         "bench": [
             "asreview>=3.0,<4",
             "ctranslate2>=4.9,<5",
+            "faster-whisper>=1.2,<2",
+            "multivae>=1.0.3,<2",
             "nncf>=3.5,<4",
             "onnx>=1.24,<2",
             "onnxruntime>=1.32,<2",
@@ -87,6 +89,7 @@ setup(
             "pulearn>=0.2,<1",
             "pyod>=3.6,<4",
             "sentence-transformers>=6.3,<7",
+            "setfit>=1.2,<2",
             "transformers>=5.27,<6",
         ],
     },

@@ -6,14 +6,14 @@ from benchmarks.__main__ import FOLDER, benchmarks
 
 LISTED = benchmarks()
 # These are started by a benchmark, in a peer's interpreter.
-PEER_SCRIPTS = {"peers", "asreview_peer", "encoding_runners", "whisper_reference"}
+PEER_SCRIPTS = ("peers", "_peer", "encoding_runners", "whisper_reference")
 
 
 def test_every_script_is_listed_with_its_time_and_data():
     scripts = {
         ".".join(path.relative_to(FOLDER.parent).with_suffix("").parts)
         for path in FOLDER.rglob("[a-z]*.py")
-        if '__name__ == "__main__"' in path.read_text() and path.stem not in PEER_SCRIPTS
+        if '__name__ == "__main__"' in path.read_text() and not path.stem.endswith(PEER_SCRIPTS)
     }
     assert scripts == set(LISTED)
     assert all([line[:5] for line in lines[1:]] == ["Time:", "Data:"] for lines in LISTED.values())

@@ -131,7 +131,7 @@ def test_wrong_kind_newer_format_and_missing(saved):
         load_state(saved, "sentiment")
     newer = config_of(saved) | {"config": {"format_version": saving.FORMAT_VERSION + 1}}
     rewrite(saved, "config.json", json.dumps(newer))
-    with pytest.raises(ModelFileError, match="newer format version 3.*Upgrade"):
+    with pytest.raises(ModelFileError, match="newer format version 4.*Upgrade"):
         load_state(saved, "finder")
     with pytest.raises(FileNotFoundError, match="no model file at"):
         load_state(saved.with_name("absent.keras"), "finder")

@@ -78,7 +78,7 @@ def test_each_text_is_counted_as_if_alone(texts):
 
 def test_known_words_leave_a_training_text_out():
     training = words(["war one", "war two", "war two"])
-    scaler, _ = TfIdf.of(training, 0)
+    scaler = TfIdf.of(training, 0)
     # The prior is half a word, at the training rate of five shared words in six.
     expected = (np.array([1, 2, 2]) + 0.5 * 5 / 6) / 2.5
     np.testing.assert_allclose(overlap(scaler, training, True)["known"], expected)
@@ -87,9 +87,9 @@ def test_known_words_leave_a_training_text_out():
 
 def test_tf_idf_is_scikit_learns_but_for_unknown_words():
     counts = words(["war one war", "war two", "peace two two two"])
-    scaler, products = TfIdf.of(counts, 0)
+    scaler = TfIdf.of(counts, 0)
     expected = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
-    np.testing.assert_allclose(products, (expected @ expected.T).toarray(), atol=1e-6)
+    np.testing.assert_allclose(gram(scaler(counts)), (expected @ expected.T).toarray(), atol=1e-6)
     lengths = gram(scaler(words(["one", "one other"]))).diagonal()
     np.testing.assert_allclose(lengths, [1, 0.5], atol=1e-6)
 
