@@ -116,7 +116,11 @@ def methods(examples: pd.DataFrame, pile: pd.DataFrame) -> Iterator[tuple[str, F
     ]:
         yield name, judge_sorter(model.fit(*labelled, unlabeled=pile, descriptions=names), pile)
     is_named, is_kept = pile["kind"] != "other", np.random.default_rng(0).random(len(pile)) < 0.25
-    for name, rows in ("no other", pile[is_named]), ("rare kinds", pile[~is_named | is_kept]):
+    for name, rows in {
+        "no other": pile[is_named],
+        "rare kinds": pile[~is_named | is_kept],
+        "a footer in the pile": pile.assign(text=pile["text"] + " Sent from my phone."),
+    }.items():
         yield f"Examples, {name}", judge_sorter(TextSorter().fit(*given, unlabeled=rows), rows)
 
 

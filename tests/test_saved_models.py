@@ -27,4 +27,5 @@ def test_a_saved_model_keeps_its_scores_also_when_saved_again(path, tmp_path):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_each_format_has_a_model_of_each_preset(version):
-    assert {path.stem for path in MODELS if path.parent.name == f"format-{version}"} == set(RECIPES)
+    expected = set(RECIPES) - ({"sorter"} if version < 3 else set())
+    assert {path.stem for path in MODELS if path.parent.name == f"format-{version}"} == expected

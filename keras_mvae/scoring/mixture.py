@@ -14,18 +14,21 @@ from scipy import special
 from keras_mvae.topics import find_topics
 from keras_zoo_core.encoders.pooling import unit_rows
 
-_SHARPNESS, _PRIOR_WEIGHT, _EXAMPLE_WEIGHT, _ROUNDS = 10.0, 1.5, 3.0, 5
+_SHARPNESS, _PRIOR_WEIGHT, _EXAMPLE_WEIGHT, _ROUNDS = 10.0, 1.5, 3.0, 10
+# Larger components are favoured a little, so that a free one does not live on as a kind's double.
+_SIZE_POWER = 0.35
 _LEAST_SCORE = 1.5  # A text starts in a free component unless some kind scores it this high.
 # How far all kinds together are off against "other", in log-odds: the grid and the prior's spread.
 _SHIFTS, _SHIFT_SPREAD = np.linspace(-5, 5, 41), 1.5
 _ATYPICAL = 0.05  # the chance that an example says nothing of where its kind lies
+_USUAL_LEAD = 0.5  # of examples that are drawn from the pile itself
 _MOST_EXAMPLES_COUNTED = 100  # They share the model's errors.
 _OWN_ERROR = 1.0  # how far each kind is off by itself, in log-odds
 _DRAWS, _ROWS_DRAWN = 400, 2_000
 
 
-def _with_prior(cosines: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    logits = _SHARPNESS * cosines
+def _with_prior(cosines: np.ndarray, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    logits = _SHARPNESS * cosines + _SIZE_POWER * np.log1p(sizes)
     logits[:, : scores.shape[1]] += _PRIOR_WEIGHT * scores
     return logits
 
@@ -36,6 +39,21 @@ def _against_other(logits: np.ndarray, kinds: int) -> np.ndarray:
 
 def _chances(log_odds: np.ndarray) -> np.ndarray:
     return special.softmax(np.pad(log_odds, [(0, 0), (0, 1)]), axis=1)
+
+
+def _head_start(
+    pile: np.ndarray, members: np.ndarray, examples: np.ndarray, kinds: np.ndarray
+) -> float:
+    """The log-odds that all examples gain from a trait of their own, such as lacking a footer.
+
+    It shows in the kinds that they are not of, where they should score as the pile's members do.
+    """
+    is_wrong = kinds[:, None] != np.arange(pile.shape[1])
+    if not is_wrong.any():
+        return 0.0
+    elsewhere = members.sum(1, keepdims=True) - members + 1e-12
+    lead = examples[is_wrong].mean() - np.average(pile, weights=elsewhere)
+    return max(lead - _USUAL_LEAD, 0.0)
 
 
 def _belief_in_shifts(pile: np.ndarray, examples: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -57,6 +75,7 @@ class Mixture:
     """`places` are unit vectors, and `scores` have a column for each kind."""
 
     centres: np.ndarray  # of the kinds, and then of the free components
+    sizes: np.ndarray  # of the same components, in the sample
     belief: np.ndarray  # in each shift
 
     @classmethod
@@ -76,27 +95,31 @@ class Mixture:
         start[is_free] = count + topics
         allowed = components.clip(max=count) == kinds[:, None]
         members = np.vstack([components == start[:, None], allowed / allowed.sum(1)[:, None]])
+        allowed = np.pad(allowed, [(size, 0), (0, 0)], constant_values=True)
         for _ in range(_ROUNDS):
             members[size:] *= _EXAMPLE_WEIGHT
-            sums, own = members.T @ places, members[size:]
-            logits = _with_prior(places @ unit_rows(sums).T, scores)
-            logits[size:][~allowed] = -np.inf
-            members = special.softmax(logits, axis=1)
-        products = places[size:] @ sums.T
-        squares = (sums**2).sum(1) - 2 * own * products + own**2
-        held_out = _with_prior((products - own) / np.sqrt(squares.clip(1e-4)), scores[size:])
+            sums, sizes = members.T @ places, members.sum(0)
+            # Each text is left out of the centres, or it would stay wherever it started.
+            products = places @ sums.T
+            squares = (sums**2).sum(1) - 2 * members * products + members**2
+            cosines = (products - members) / np.sqrt(squares.clip(1e-4))
+            logits = _with_prior(cosines, scores, sizes)
+            members = special.softmax(np.where(allowed, logits, -np.inf), axis=1)
+        centres = unit_rows(sums).astype(np.float32)
+        pile = _against_other(_with_prior(places[:size] @ centres.T, scores[:size], sizes), count)
         # A kind's only example, held out, would leave nothing to learn from.
         counts = is_example & (np.bincount(kinds)[kinds] > 1)
-        pile, examples = (_against_other(rows, count) for rows in (logits[:size], held_out[counts]))
-        belief = _belief_in_shifts(pile, examples, kinds[counts])
-        return cls(unit_rows(sums).astype(np.float32), belief)
+        examples, kinds = _against_other(logits[size:][counts], count), kinds[counts]
+        examples -= _head_start(pile, members[:size, :count], examples, kinds)
+        return cls(centres, sizes, _belief_in_shifts(pile, examples, kinds))
 
     def assign(
         self, places: np.ndarray, scores: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's chance of each kind, its nearest free component, and its cosine to that."""
         cosines, count = places @ self.centres.T, scores.shape[1]
-        log_odds = _against_other(_with_prior(cosines, scores), count) + self.belief @ _SHIFTS
+        logits = _with_prior(cosines, scores, self.sizes)
+        log_odds = _against_other(logits, count) + self.belief @ _SHIFTS
         return _chances(log_odds), cosines[:, count:].argmax(1), cosines[:, count:].max(1)
 
     def count_intervals(self, chances: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from keras_mvae import OneClassTextClassifier
+from keras_mvae import OneClassTextClassifier, TextSorter
 from keras_sal import SentimentClassifier, SentimentRegressor, load_model
 from keras_sal.estimators.presets.accurate import fine_tuning
 from keras_zoo_core.saving import FORMAT_VERSION
@@ -55,6 +55,13 @@ def finder(preset, with_pile=False, **settings):
     return model.fit(examples, unlabeled=pile if with_pile else None), pile.iloc[12:18]
 
 
+def sorter():
+    examples = pd.concat([documents(0, 6, range(10)), documents(1, 6, range(10, 20))])
+    pile = pd.concat([documents(2 + n, 20, range(10 * n, 10 * n + 9)) for n in range(4)])
+    model = TextSorter("fast").fit(examples, np.repeat(["a", "b"], 6), unlabeled=pile)
+    return model, pile.iloc[::12][["text"]]
+
+
 def sentiment(model, columns="."):
     table, new = (utterances(seed, rows).filter(regex=columns) for seed, rows in ((0, 400), (1, 6)))
     # A tiny random transformer needs larger steps than a pretrained one.
@@ -68,6 +75,7 @@ RECIPES = {
     "finder-fast": lambda: finder("fast"),
     "finder-pile": lambda: finder("fast", True),
     "finder-paper": lambda: finder("paper", encoder=word_encoder, hidden_dims=[12], latent_dim=6),
+    "sorter": sorter,
     "sentiment-default": lambda: sentiment(SentimentClassifier(encoder=word_encoder)),
     "sentiment-intensity": lambda: sentiment(SentimentRegressor(encoder=CHECKPOINT)),
     "sentiment-paper": lambda: sentiment(SentimentClassifier("paper"), "acoustic|label|speaker"),
@@ -91,6 +99,8 @@ def load(path):
     """The checkpoint has moved since the model was saved, and a function is never stored."""
     checkpoint, name = FOLDER / CHECKPOINT, path.stem
     encoder = checkpoint if re.search("finder-default|intensity", name) else word_encoder
+    if name == "sorter":
+        return TextSorter.load(path)
     if name in ("finder-fast", "finder-pile"):
         return OneClassTextClassifier.load(path)
     if name.startswith("finder"):

@@ -1,6 +1,5 @@
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,6 @@ from tests.helpers import run_python
 from tests.mvae.corpus import TOPICS, texts
 from tests.mvae.test_descriptions import KnowingReader
 
-SAVED = Path(__file__).parent.parent / "models" / "sorter-format-3" / "sorter"
 TOPIC = np.repeat([0, 1, 2, 3], [50, 30, 40, 40])
 PILE = [text for topic in range(4) for text in texts(topic, (topic == TOPIC).sum(), 1, topical=8)]
 TRUTH = np.array(["a", "b", "other", "other"])[TOPIC]
@@ -40,6 +38,16 @@ def test_a_pile_is_sorted_and_its_shares_add_up(sorter):
     pd.testing.assert_frame_equal(sorter.assign(PILE), sorter.pile_.iloc[:160, :3], atol=1e-4)
 
 
+def test_a_footer_that_only_the_pile_has_does_not_empty_the_kinds(monkeypatch):
+    def accuracy():
+        pile = [f"{text} Sent from my phone." for text in PILE]
+        return np.mean(TextSorter("fast").fit(EXAMPLES, KINDS, unlabeled=pile).pile_kinds_ == TRUTH)
+
+    assert accuracy() > 0.9
+    monkeypatch.setattr(mixture, "_head_start", lambda *_: 0.0)
+    assert accuracy() < 0.7
+
+
 def test_the_groups_are_the_topics_that_nobody_named(sorter):
     groups, of_rows = sorter.groups_, sorter.pile_.group
     assert groups["size"].is_monotonic_decreasing
@@ -54,7 +62,8 @@ def test_the_groups_are_the_topics_that_nobody_named(sorter):
 def test_without_kinds_there_are_only_groups_also_beyond_the_sample(monkeypatch):
     monkeypatch.setattr(search, "SAMPLE", 100)
     model = TextSorter("fast").fit(unlabeled=pd.Series(PILE, range(5, 165)))
-    assert model.shares_.to_numpy().tolist() == [[1, 1, 1]] and model.pile_.index[0] == 5
+    np.testing.assert_allclose(model.shares_, [[1, 1, 1]])
+    assert model.pile_.index[0] == 5
     assert pd.crosstab(model.pile_.group, TOPIC).max(axis=1).sum() > 0.9 * 160
 
 
@@ -92,18 +101,6 @@ def test_a_file_holds_no_text_and_gives_the_same_in_a_new_process(sorter, tmp_pa
         OneClassTextClassifier.load(path)
 
 
-def test_a_file_of_format_3_keeps_its_results():
-    """It was fitted with the fast preset and `KnowingReader`, on made-up texts."""
-    expected = json.loads(SAVED.with_suffix(".json").read_text())
-    model = TextSorter.load(SAVED.with_suffix(".keras"))
-    np.testing.assert_allclose(
-        model.predict_proba(expected["rows"]), expected["outputs"], atol=1e-3
-    )
-    table = model.assign(expected["rows"])
-    assert table.group.fillna(0).tolist() == expected["groups"]
-    assert set(table.kind) == {"a", "b", "other"}
-
-
 @pytest.mark.parametrize(
     ("examples", "labels", "descriptions", "message"),
     [
@@ -136,7 +133,7 @@ def test_examples_undo_a_bias_and_intervals_hold_the_estimate(seed):
     belief = mixture._belief_in_shifts(log_odds, log_odds[is_kind][:100], np.zeros(100, int))
     assert belief @ mixture._SHIFTS > 0.5
     chances, sizes = random.dirichlet(np.ones(4), 3_000), random.integers(1, 4, 3_000)
-    low, high = mixture.Mixture(np.eye(4), belief).count_intervals(chances, sizes)
+    low, high = mixture.Mixture(np.eye(4), np.ones(4), belief).count_intervals(chances, sizes)
     assert ((low > 0) & (low < sizes @ chances) & (sizes @ chances < high)).all()
 
 
