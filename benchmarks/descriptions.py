@@ -131,7 +131,7 @@ def pipeline(chosen: dict[str, Task]) -> None:
         name: {title: f(task.truth, scores[f"{name} vectors"]) for title, f in measures.items()}
         for name, task in chosen.items()
     }
-    _print_means("transformers' zero-shot pipeline, in bfloat16", rows)
+    _print_means("transformers' zero-shot pipeline", rows)
 
 
 def _carried(task: Task) -> dict[str, float]:

@@ -24,9 +24,7 @@ CONSTANTS = {
     "variance/linguistic": 0.3,
     "variance/other": 1.25,
     "known/other": 0.7,
-    "typical/other": 0.4,
-    # The part of the mean for meaningless text that is taken off each embedding, without a pile.
-    "origin/other": 0.5,
+    "typical/other": 0.2,
     # The learner's variances, in units of a text's: each kind of label's noise, and the intercept.
     "ridge/match": 0.3,
     "ridge/other": 100.0,

@@ -1,6 +1,6 @@
 """Searches for the values in `keras_mvae/constants.py`, on development data alone.
 
-Time: about 10 minutes, and hours with the groups "input" and "origin", which fit for every trial.
+Time: about 10 minutes, and hours with the group "input", which fits for every trial.
 Data: text_suite, screening and the paper's tasks.
 
 Starting from the present values, each constant is halved and doubled. A change is kept if it adds
@@ -185,16 +185,15 @@ class Measures:
 
         return float(np.mean([ranking(task.truth, scores(task)) for task in self.texts]))
 
-    def refitted(self, with_pile: bool) -> float:
-        return float(np.mean([ranking(t.truth, fit(t, with_pile).scores) for t in self.texts]))
+    def refitted(self) -> float:
+        return float(np.mean([ranking(task.truth, fit(task).scores) for task in self.texts]))
 
 
 MEASURES: dict[str, Callable[[Measures], float]] = {
     **dict.fromkeys(["pile", "ridge"], Measures.order),
     "calibration": Measures.decisions,
     **dict.fromkeys(["variance", "known", "typical"], Measures.without_pile),
-    "input": lambda measures: measures.refitted(True),
-    "origin": lambda measures: measures.refitted(False),
+    "input": Measures.refitted,
 }
 
 
@@ -223,7 +222,7 @@ def search(names: list[str], measures: Measures) -> pd.DataFrame:
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--groups", nargs="+", choices=list(MEASURES), default=list(MEASURES)[:-2])
+    parser.add_argument("--groups", nargs="+", choices=list(MEASURES), default=list(MEASURES)[:-1])
     arguments = parser.parse_args()
     names = [name for name in CONSTANTS if name.split("/")[0] in arguments.groups]
     if arguments.quick:

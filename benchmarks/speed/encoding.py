@@ -43,7 +43,7 @@ PEERS = {
     "ctranslate2": "CTranslate2 int8",
     "onnxruntime": "ONNX Runtime int8",
     "openvino": "OpenVINO int8",
-    "sentence_transformers": "sentence-transformers bfloat16",
+    "sentence_transformers": "sentence-transformers",
 }
 _OURS = ("ours", "float32", "worker", "our_reader")
 _SCRIPT = Path(__file__).with_name("encoding_runners.py")

@@ -42,11 +42,17 @@ def worker(model: str, exports: Path) -> Encode:
     return share_encoding(strategy)(ours(model, exports))
 
 
-def sentence_transformers(model: str, exports: Path) -> Encode:
+def _fastest_floats() -> str:
+    """Without the processor's help, bfloat16 is far slower than float32."""
     import torch
+
+    return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
+
+
+def sentence_transformers(model: str, exports: Path) -> Encode:
     from sentence_transformers import SentenceTransformer
 
-    loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": torch.bfloat16})
+    loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": _fastest_floats()})
     return lambda texts: loaded.encode(texts, convert_to_tensor=True).float().numpy()
 
 
@@ -54,7 +60,7 @@ def zero_shot(model: str, exports: Path) -> Encode:
     """transformers' pipeline. The first text is the statement, and gets no score."""
     from transformers import pipeline
 
-    classify = pipeline("zero-shot-classification", model, dtype="bfloat16", device="cpu")
+    classify = pipeline("zero-shot-classification", model, dtype=_fastest_floats(), device="cpu")
 
     def scores(texts: list[str]) -> np.ndarray:
         statement, *texts = texts

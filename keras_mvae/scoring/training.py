@@ -66,9 +66,7 @@ class Training:
     def _familiarity(self) -> tuple[Scorer, np.ndarray]:
         views, others = self.views(self.data.examples, "the examples"), self.data.counter_examples
         wrong = self.views(others, "counter-examples") if len(others) else None
-        centres = {
-            n: constant("origin", n) * v for n, v in origins(self.featurizer.encoder).items()
-        }
         kinds, n_clusters = self.featurizer.kinds, self.settings.n_clusters
+        centres = origins(self.featurizer.encoder)
         scaling = Scaling.standard(views, kinds, n_clusters, self.seed, centres)
         return FamiliarityScorer.fit(self.latent(), scaling, views, wrong, self.callbacks)
