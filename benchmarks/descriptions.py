@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from unittest.mock import patch
 
 import numpy as np
@@ -32,8 +33,9 @@ from keras_mvae.modalities.reader import as_statement
 from keras_mvae.modalities.scaling import Affine
 from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.descriptions import regression
+from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.search import PileSearch
-from keras_zoo_core.encoders import load_encoder, load_reader
+from keras_zoo_core.encoders import TransformerEncoder, load_encoder, load_reader
 from keras_zoo_core.huggingface import DEBERTA_ZERO_SHOT, GRANITE
 from keras_zoo_core.words import Characters, clean
 
@@ -69,6 +71,7 @@ def bm25(task: Task, saturation: float = 1.2, by_length: float = 0.75) -> np.nda
 
 def cosine(task: Task) -> np.ndarray:
     encoder = load_encoder(GRANITE, precision="fast")
+    assert isinstance(encoder, TransformerEncoder)
     vectors = encoder.encode_documents([task.description, *task.pile], max_windows=1)[0]
     return vectors[1:] @ vectors[0]
 
@@ -139,6 +142,7 @@ def _carried(task: Task) -> dict[str, float]:
     model = OneClassTextClassifier(reader=False).fit(
         unlabeled=task.pile, description=task.description
     )
+    assert isinstance(model.scorer_, PileScorer)
     views = model.featurizer_.views(read_documents(task.pile, "pile", {}))
     features, read, count = model.scorer_.features(views), log_odds(task), len(task.pile) // 3
     scores = {"reading them": read}
@@ -147,7 +151,7 @@ def _carried(task: Task) -> dict[str, float]:
         "plain regression": {n: rows for n, rows in features.items() if n != "latent"},
     }.items():
         weights = regression(take_rows(blocks, np.arange(count)), read[:count])[0]
-        scores[name] = sum(blocks[block] @ weights[block] for block in blocks)
+        scores[name] = np.sum([blocks[block] @ weights[block] for block in blocks], axis=0)
     latent, view = model.scorer_.latent, np.full((len(read), 1), np.nan, np.float32)
     view[:count, 0] = read[:count]
     latent.scaling.scalers["reader"] = Affine(read[:count].mean(), read[:count].std() / 3)
@@ -221,7 +225,7 @@ def _loss(table: pd.DataFrame, seed: int, **options: object) -> float:
     """One minus the AUROC of the reading order, from one included and one excluded record."""
     start = table.groupby("included").sample(1, random_state=seed)
     pile = table.drop(start.index)
-    truth, order = pile.included.to_numpy(bool), []
+    truth, order = pile.included.to_numpy(bool), list[int]()
     review = Review(start[1:], pile, "find_all", counter_examples=start[:1], **options)  # type: ignore[arg-type]
     while len(rows := review.next(max(1, len(pile) // 100))):
         review.mark(rows, truth[rows])
@@ -235,7 +239,7 @@ def criteria(_: dict[str, Task]) -> None:
     for name in _SMALL_REVIEWS:
         table, text = pd.read_csv(folder / f"{name}.csv.gz"), reviews.criteria[name]
         rows[name] = {
-            title: np.mean([_loss(table, seed, **options) for seed in range(3)])
+            title: fmean(_loss(table, seed, **options) for seed in range(3))
             for title, options in {
                 "no criteria": {},
                 "criteria, no reader": {"description": text, "reader": False},

@@ -70,7 +70,7 @@ def sal_outputs(strategy: StrategyLike, epochs: int) -> np.ndarray:
     model = SALModel.from_model(plain, "fusion", trained=False, noise_scale=0.0, seed=0)
     model.compile(keras.optimizers.SGD(0.1), "binary_crossentropy")
     model.fit(x, labels, groups=np.arange(ROWS) % 6, epochs=epochs, verbose=0)
-    return np.concatenate([np.ravel(model(x)), np.ravel(model.speaker_effects_)])
+    return np.append(np.asarray(model(x)), np.asarray(model.speaker_effects_))
 
 
 def finder_auroc(strategy: StrategyLike, epochs: int) -> float:

@@ -114,11 +114,11 @@ class TextSorter(ClassifierMixin, StrategyEstimator):
         self.featurizer_ = replace(training.featurizer, reader=None)
         self.classes_ = np.array([*given.names, OTHER], object)
         with share_encoding(training.strategy):
-            self._sort_pile(pile, records)
-        self.pile_ = _indexed_like(unlabeled, self.pile_)
+            self.pile_ = _indexed_like(unlabeled, self._sort_pile(pile, records))
+        self.pile_kinds_ = self.pile_["kind"].to_numpy()
         return self
 
-    def _sort_pile(self, pile: Documents, records: Records) -> None:
+    def _sort_pile(self, pile: Documents, records: Records) -> pd.DataFrame:
         documents, sizes, is_open = pile.take(records.rows), records.sizes, records.is_open
         chances, components, cosines = self._assign(documents)
         is_given = ~np.isnan(records.known)
@@ -137,8 +137,7 @@ class TextSorter(ClassifierMixin, StrategyEstimator):
         texts = documents.take(others).texts
         self.groups_ = topic_table(texts, groups, sizes[others], cosines[others])
         table = self._table(documents, chances, components).assign(given=is_given)
-        self.pile_ = table.iloc[records.of_rows].reset_index(drop=True)
-        self.pile_kinds_ = self.pile_["kind"].to_numpy()
+        return table.iloc[records.of_rows].reset_index(drop=True)
 
     def _share_table(self, shares: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(shares, pd.Index(self.classes_, name="kind"), ["share", "low", "high"])

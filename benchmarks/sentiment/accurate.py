@@ -13,11 +13,13 @@ from benchmarks.sentiment import data
 from keras_sal import SentimentRegressor
 from keras_sal.estimators.presets.accurate import preset
 from keras_sal.estimators.presets.accurate.fine_tuning import LowerBlocks, UpperBlocks, fine_tune
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_zoo_core.huggingface import GRANITE
 
 
-def _untrained(lower: LowerBlocks, states: list[np.ndarray], training: Training) -> UpperBlocks:
+def _untrained(
+    lower: LowerBlocks, states: list[np.ndarray], training: SentimentTraining
+) -> UpperBlocks:
     """Its head is all zeros, so it gets no vote."""
     return UpperBlocks(lower, training.task.outputs)
 

@@ -19,7 +19,7 @@ from keras_sal.data.schema import Schema
 from keras_sal.data.speakers import speaker_codes
 from keras_sal.estimators.presets.base import TextSources
 from keras_sal.estimators.presets.paper import GRID, PaperPreset
-from keras_sal.estimators.task import Task, Training
+from keras_sal.estimators.task import SentimentTraining, Task
 from tfds_builders import load_table, prepare
 
 Modalities = tuple[str, ...]
@@ -47,7 +47,7 @@ def run(
     encoder = sentiment_encoder() if "text" in schema.widths else None
     preset = PaperPreset(Task(classes=2), TextSources(encoder, word_vectors))
     targets, codes = preset.task.targets(train.label.to_numpy(int)), speaker_codes(train.speaker)[0]
-    training = Training(preset.task, targets, codes, np.ones(len(codes)), seed=seed)
+    training = SentimentTraining(preset.task, targets, codes, np.ones(len(codes)), seed=seed)
     model, phase = preset.pretrain(schema.read(train, preset.pooling), training)
     plain_head, results = model.head.get_weights(), {}
 

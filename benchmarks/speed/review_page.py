@@ -85,7 +85,7 @@ def measure(
         words = ["review", examples, pile, "--goal", "find_all", "--preset", preset, "--quiet"]
         began = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, "-c", _COMMAND, *words],
+            [sys.executable, "-c", _COMMAND, *map(str, words)],
             stdout=subprocess.PIPE,
             text=True,
             env=os.environ | {"KERAS_ZOO_CACHE": str(cache)},

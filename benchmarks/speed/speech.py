@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=60, help="the call's length")
     parser.add_argument("--peer-model", default="base", help=PEER_MODEL_HELP)
     given = parser.parse_args()
-    tables = {
+    tables: dict[str, Callable[[], pd.DataFrame]] = {
         "features": partial(features_table, 4 if given.quick else 30, with_peers=not given.quick),
         "call": partial(call_table, given.minutes, given.peer_model),
         "corpus": corpus_table,

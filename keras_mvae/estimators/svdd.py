@@ -173,7 +173,7 @@ class SVDD(OutlierMixin, BaseEstimator):
         self.offset_ = -float((inside.max() if len(inside) else distances.min()) + tol)
         return self
 
-    def _closeness(self, X: Any, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _raw_scores(self, X: Any, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Minus the squared distance to each centre, but for the centre's own norm."""
         X = validate_data(self, X, dtype=np.float64, reset=False)
         lengths = _squared_lengths(X)
@@ -182,7 +182,7 @@ class SVDD(OutlierMixin, BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the squared distance to the centre: higher is more like the training rows."""
         check_is_fitted(self)
-        return self._closeness(X, self.support_vectors_, self.dual_coef_) - self.centre_norm_
+        return self._raw_scores(X, self.support_vectors_, self.dual_coef_) - self.centre_norm_
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The squared radius minus the squared distance: above 0 inside the sphere."""
@@ -204,8 +204,8 @@ class SVDD(OutlierMixin, BaseEstimator):
         for column, model in zip(weights.T, models, strict=True):
             column[model.support_] = model.dual_coef_
         used = weights.any(1)
-        closeness = models[0]._closeness(X, np.asarray(train, np.float64)[used], weights[used])
-        return closeness - [[model.centre_norm_ + model.offset_] for model in models]
+        scores = models[0]._raw_scores(X, np.asarray(train, np.float64)[used], weights[used])
+        return scores - [[model.centre_norm_ + model.offset_] for model in models]
 
 
 def _squared_lengths(rows: np.ndarray) -> np.ndarray:

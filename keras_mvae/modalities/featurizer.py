@@ -85,7 +85,7 @@ def _checked(modality: Modality, documents: Documents) -> Matrix:
             f"for {len(documents)} documents."
         )
     if modality.kind == "counts":
-        if not (rows.data > 0).all():
+        if not (np.asarray(rows.data) > 0).all():
             raise ValueError(f"The {label} must give counts, and may store none of 0 or less.")
     elif np.isinf(rows).any():
         require_finite(np.nan_to_num(rows, posinf=np.inf, neginf=-np.inf), label)

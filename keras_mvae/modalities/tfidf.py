@@ -18,7 +18,7 @@ _DENSE_COLUMNS = 2_048
 
 def gram(rows: Matrix) -> np.ndarray:
     """`rows @ rows.T` as an array, for dense or sparse rows."""
-    if not sparse.issparse(rows):
+    if isinstance(rows, np.ndarray):
         return rows @ rows.T
     # A column that many rows share is quicker in a dense product.
     frequency = np.bincount(rows.indices, minlength=rows.shape[1])

@@ -10,7 +10,7 @@ from keras_mvae.modalities.reader import Reader
 from keras_mvae.networks.inputs import take_rows
 from keras_mvae.scoring.descriptions import Judgement, description_rows
 from keras_mvae.scoring.learner import Learner
-from keras_mvae.scoring.mixture import Mixture
+from keras_mvae.scoring.mixture import KindMixture
 from keras_mvae.scoring.pile import PileScorer
 from keras_mvae.scoring.scorer import Parts
 from keras_mvae.scoring.search import READER_SAMPLE, PileSearch
@@ -29,10 +29,10 @@ class KindScorer:
     weights: Parts
     intercepts: np.ndarray
     origin: Parts  # the pile's mean in the blocks on which the mixture lies
-    mixture: Mixture
+    mixture: KindMixture
 
     def assign(self, views: Views) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `Mixture.assign`."""
+        """As `KindMixture.assign`."""
         features = self.base.features(views)
         scores = sum(features[name] @ weights for name, weights in self.weights.items())
         return self.mixture.assign(_places(features, self.origin), scores + self.intercepts)
@@ -42,8 +42,8 @@ class KindScorer:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        base, mixture = PileScorer.from_state(state["base"]), Mixture(**state["mixture"])
-        return cls(**state | {"base": base, "mixture": mixture})
+        base, mixture = PileScorer.from_state(state["base"]), KindMixture(**state["mixture"])
+        return cls(base, state["weights"], state["intercepts"], state["origin"], mixture)
 
 
 class KindSearch(PileSearch):
@@ -73,6 +73,6 @@ class KindSearch(PileSearch):
         blocks = features.keys() & {"latent", "semantic"}
         origin = {name: features[name][: len(self._sample)].mean(0) for name in sorted(blocks)}
         is_example = np.isin(self._given, self._examples)
-        mixture = Mixture.fit(_places(features, origin), scores, kinds, is_example)
+        mixture = KindMixture.fit(_places(features, origin), scores, kinds, is_example)
         base = replace(self._scorer, examples=np.zeros(0))
         return KindScorer(base, weights, intercepts, origin, mixture)

@@ -9,7 +9,7 @@ not to match. Unlabelled texts enter only through the mean.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from keras_mvae.constants import CONSTANTS
 from keras_mvae.modalities.protocol import Views
@@ -50,7 +50,7 @@ def _products(left: Views, right: Views) -> np.ndarray:
     for start in range(0, counts[1], _AT_ONCE):
         some = slice(start, start + _AT_ONCE)
         for name, rows in take_rows(right, some).items():
-            columns = rows.T.toarray("C") if sparse.issparse(rows) else rows.T
+            columns = rows.T if isinstance(rows, np.ndarray) else rows.T.toarray("C")
             products[:, some] += left[name] @ columns
     return products
 

@@ -71,7 +71,7 @@ def _belief_in_shifts(pile: np.ndarray, examples: np.ndarray, kinds: np.ndarray)
 
 
 @dataclass(frozen=True)
-class Mixture:
+class KindMixture:
     """`places` are unit vectors, and `scores` have a column for each kind."""
 
     centres: np.ndarray  # of the kinds, and then of the free components

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from keras_sal.data.speakers import clear_gain
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_sal.networks.sal.closed_form import SpeakerStatistics
 
 STRENGTHS = (0.25, 0.5, 0.75, 1.0)
@@ -94,7 +94,7 @@ class Adaptation:
         return scores
 
 
-def fit_adaptation(scores: np.ndarray, training: Training) -> Adaptation:
+def fit_adaptation(scores: np.ndarray, training: SentimentTraining) -> Adaptation:
     """The adaptation that did best on these held-out `scores`.
 
     Its strength is 0 unless the gain is clear, and speakers in one mood lose next to nothing.

@@ -28,7 +28,7 @@ from keras_sal.estimators.presets.base import Inputs, Preset, Setting, TextSourc
 from keras_sal.estimators.presets.default.preset import DefaultPreset
 from keras_sal.estimators.presets.paper import PaperPreset
 from keras_sal.estimators.pretrained import MODEL_KIND, PRETRAINED, pretrained_file
-from keras_sal.estimators.task import Task, Training
+from keras_sal.estimators.task import SentimentTraining, Task
 from keras_zoo_core.checks import require_choice, require_same_length
 from keras_zoo_core.encoders import TextEncoder, restore_encoder, share_encoding
 from keras_zoo_core.encoders.loading import EncoderSpec
@@ -128,7 +128,9 @@ class SentimentEstimator(StrategyEstimator):
         )
         how = self.sal, self.reweight, seed, strategy, self.callbacks or (), self.verbose
         with share_encoding(strategy):
-            preset.fit(values, Training(task, task.targets(numbers), speakers, weights, *how))
+            preset.fit(
+                values, SentimentTraining(task, task.targets(numbers), speakers, weights, *how)
+            )
         if classes is not None:
             self.classes_ = classes
         self.schema_, self.preset_, self.extractor_ = schema, preset, table.attrs.get("extractor")

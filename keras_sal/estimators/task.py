@@ -51,7 +51,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Training:
+class SentimentTraining:
     """The checked labels, speakers and weights of one fit, and how to run it."""
 
     task: Task

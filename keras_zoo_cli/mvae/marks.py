@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from keras_zoo_cli.mvae.question import Question
+from keras_zoo_cli.mvae.question import RecordedQuestion
 from keras_zoo_core.files import locked, naming_failures
 from keras_zoo_core.tables.cells import encodable
 
@@ -63,7 +63,7 @@ class ScreeningSettings:
     goal: str
 
 
-Entry = Mark | Question | ScreeningSettings
+Entry = Mark | RecordedQuestion | ScreeningSettings
 
 
 class MarksFile:
@@ -86,7 +86,7 @@ class MarksFile:
             lines[-1] = b""
         entries = [self._parse(line, n) for n, line in enumerate(lines, 1) if line.strip()]
         self.history: list[Mark] = []
-        self.questions: list[Question] = []
+        self.questions: list[RecordedQuestion] = []
         self.settings: list[ScreeningSettings] = []
         self._remember(entries)
         self._version_read, self._whole_bytes = version, sum(map(len, lines)) + len(lines) - 1
@@ -130,7 +130,7 @@ class MarksFile:
             match entry:
                 case Mark():
                     self.history.append(entry)
-                case Question():
+                case RecordedQuestion():
                     self.questions.append(entry)
                 case ScreeningSettings():
                     self.settings.append(entry)
@@ -161,7 +161,7 @@ class MarksFile:
 
 
 def _entry(values: dict[str, Any]) -> Entry:
-    kind = Mark if "text" in values else Question if "id" in values else ScreeningSettings
+    kind = Mark if "text" in values else RecordedQuestion if "id" in values else ScreeningSettings
     own = {one.name: values[one.name] for one in fields(kind) if one.name in values}
     if kind is Mark:
         own |= {name: encodable(own[name]) for name in own.keys() - {"mark", "parts"}}

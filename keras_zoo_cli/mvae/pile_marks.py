@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_zoo_cli.mvae.marks import NO, SKIP, YES, Entry, Mark, MarksFile
 from keras_zoo_cli.mvae.options import SETTLED, FinderOptions
-from keras_zoo_cli.mvae.question import Question
+from keras_zoo_cli.mvae.question import RecordedQuestion
 from keras_zoo_cli.mvae.search import Search
 
 Record = int | str  # the row that stands for it, or the key of one that is not in the pile
@@ -95,7 +95,7 @@ class PileMarks:
         self.refresh()
 
     def require_same_question(
-        self, path: Path, asked: Iterable[str], recorded: Iterable[Question] = ()
+        self, path: Path, asked: Iterable[str], recorded: Iterable[RecordedQuestion] = ()
     ) -> set[str]:
         """Check the questions' ids in a file. Returns those that only --same-question let pass."""
         recorded = [*self.file.questions, *recorded]

@@ -17,7 +17,7 @@ _LIGHT_EDIT = 0.7
 
 
 @dataclass(frozen=True)
-class Question:
+class RecordedQuestion:
     """`same_as` holds the ids of other questions that the user has said are this one."""
 
     id: str

@@ -12,7 +12,7 @@ from keras_zoo_cli.inputs import open_input
 from keras_zoo_cli.mvae.documents import LOCATION, example_labels, identity, model_input
 from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.mvae.pile import PileTable, file_name
-from keras_zoo_cli.mvae.question import Question
+from keras_zoo_cli.mvae.question import RecordedQuestion
 from keras_zoo_cli.mvae.wording import counted
 from keras_zoo_cli.outputs import check_paths
 from keras_zoo_core.tables import column_key
@@ -30,7 +30,7 @@ class Search:
     counter_examples: pd.DataFrame | None
     descriptions: tuple[str, ...]
     exclusions: tuple[str, ...]
-    question: Question
+    question: RecordedQuestion
     pile: PileTable
     marks_path: Path
     may_write_marks: bool
@@ -48,7 +48,7 @@ def read_search(options: FinderOptions) -> Search:
     if LOCATION[0] not in pile.documents:  # Having one at all would tell the examples from it.
         examples, counter_examples = map(_without_location, (examples, counter_examples))
     words = tuple(options.describe), tuple(options.describe_not)
-    question = Question.of([] if examples is None else examples["text"], *words)
+    question = RecordedQuestion.of([] if examples is None else examples["text"], *words)
     name = file_name(options.interest) if options.interest else None
     return Search(name, examples, counter_examples, *words, question, pile, *_marks_path(options))
 

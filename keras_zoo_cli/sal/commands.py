@@ -19,7 +19,7 @@ from keras_zoo_cli.sal.options import SentimentOptions
 from keras_zoo_cli.sal.recordings import holds_recordings, read_recordings
 from keras_zoo_cli.sal.utterances import (
     EXTRACTOR_COLUMN,
-    Labelled,
+    LabelledUtterances,
     label_and_speaker,
     read_labelled,
 )
@@ -122,7 +122,7 @@ def extract(options: SentimentOptions) -> None:
     emit(options.output, [pd.concat([recordings.rows, features, recorded], axis=1)])
 
 
-def _audit(options: SentimentOptions, data: Labelled) -> "Audit":
+def _audit(options: SentimentOptions, data: LabelledUtterances) -> "Audit":
     import keras_sal
 
     return keras_sal.audit(
@@ -136,7 +136,7 @@ def _audit(options: SentimentOptions, data: Labelled) -> "Audit":
     )
 
 
-def _evaluation(options: SentimentOptions, model: Model, data: Labelled) -> "Evaluation":
+def _evaluation(options: SentimentOptions, model: Model, data: LabelledUtterances) -> "Evaluation":
     import keras_sal
 
     return keras_sal.evaluate(

@@ -21,7 +21,7 @@ EXTRACTOR_COLUMN = "extractor"
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledUtterances:
     """Utterances that have a label, a speaker and something to learn from."""
 
     features: pd.DataFrame
@@ -40,7 +40,7 @@ def label_and_speaker(table: Table, options: SentimentOptions) -> tuple[str, str
 
 def read_labelled(
     table: Table, options: SentimentOptions, model: "Model | None" = None
-) -> Labelled:
+) -> LabelledUtterances:
     """For training or, given a trained `model`, for testing it."""
     label, speaker = label_and_speaker(table, options)
     rows = table.read()
@@ -59,13 +59,15 @@ def read_labelled(
     features = frame[keep]
     features.attrs["extractor"] = _recorded_extractor(table, rows)
     kept = [np.array(np.array(values, object)[keep].tolist()) for values in (labels, speakers)]
-    labelled = Labelled(features, *kept)
+    labelled = LabelledUtterances(features, *kept)
     if model is None and not labelled.is_intensity:
         _check_classes(table, label, labelled, holds_out=options.command != "fit")
     return labelled
 
 
-def _check_classes(table: Table, column: str, labelled: Labelled, *, holds_out: bool) -> None:
+def _check_classes(
+    table: Table, column: str, labelled: LabelledUtterances, *, holds_out: bool
+) -> None:
     counts = Counter(labelled.labels.tolist())
     rarest = min(counts, key=counts.__getitem__)
     own = labelled.labels == rarest

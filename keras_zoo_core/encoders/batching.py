@@ -28,7 +28,7 @@ def mean_of_each(rows: np.ndarray, windows: list[list[list[int]]]) -> np.ndarray
 
 
 @dataclass
-class Batch:
+class PackedBatch:
     """Rows of sequences laid end to end. `mask` numbers a row's sequences from 1; 0 is padding."""
 
     ids: np.ndarray
@@ -56,7 +56,7 @@ def _fill_rows(lengths: Sequence[int]) -> dict[int, list[list[int]]]:
     return rows
 
 
-def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[Batch]:
+def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[PackedBatch]:
     """Batches of about `tokens` that hold each sequence once. Full ones come in few shapes."""
     for width, all_rows in _fill_rows([len(ids) for ids in sequences]).items():
         rows_per_batch = max(1, tokens // width)
@@ -75,7 +75,7 @@ def pack(sequences: Sequence[Sequence[int]], tokens: int = 1024) -> Iterator[Bat
                     mask[row, columns] = number
                     places[index] = row, columns
                     end = columns.stop
-            yield Batch(ids, positions, mask, places, is_full)
+            yield PackedBatch(ids, positions, mask, places, is_full)
 
 
 def group_by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[list[int]]]:

@@ -10,7 +10,7 @@ from itertools import cycle
 import numpy as np
 import tensorflow as tf
 
-from keras_zoo_core.encoders.batching import Batch, group_by_length, pack
+from keras_zoo_core.encoders.batching import PackedBatch, group_by_length, pack
 from keras_zoo_core.encoders.block import DisentangledBlock, TransformerBlock
 from keras_zoo_core.encoders.checkpoint import TextCheckpoint
 from keras_zoo_core.encoders.litert import Converted, callers, rounded
@@ -140,7 +140,7 @@ class FloatNetwork(Network):
         with tf.device(device):
             return function(self._placed[device, number], *inputs)
 
-    def _states(self, batch: Batch, layers: Sequence[int], device: str) -> list[np.ndarray]:
+    def _states(self, batch: PackedBatch, layers: Sequence[int], device: str) -> list[np.ndarray]:
         states = [tf.constant(self._embed(batch.ids, batch.positions), self._dtype)]
         offsets = [
             tf.constant(rows, self._dtype) for rows in self._offsets_within(batch.ids.shape[1])
@@ -160,7 +160,7 @@ class FloatNetwork(Network):
     ) -> list[np.ndarray]:
         results: dict[int, np.ndarray] = {}
 
-        def run_batch(batch: Batch, device: str) -> None:
+        def run_batch(batch: PackedBatch, device: str) -> None:
             depths = self._states(batch, layers, device)
             for index, place in batch.places.items():
                 results[index] = reduce(*(states[place] for states in depths))

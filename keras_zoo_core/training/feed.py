@@ -89,7 +89,7 @@ class Feed:
             with tf.device(HOST):
                 if isinstance(first, np.ndarray):
                     leaves, parts = self._leaves, [first, *islice(sweep, most - 1)]
-                    rows, sizes = np.hstack(parts), list(map(len, parts))
+                    rows, sizes = np.hstack(parts), list(map(len, parts))  # type: ignore[arg-type]
                 else:
                     room = _VALUES_PER_GROUP // (count_rows(first, self.name) * sum(row_sizes))
                     parts = [first, *islice(sweep, min(most - 1, int(room)))]

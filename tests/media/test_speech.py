@@ -155,7 +155,7 @@ def test_a_language_is_detected_once_for_each_speaker_or_file(tmp_path, monkeypa
         return detected[-1]
 
     def read(_, passages):
-        return [transcription.Reading(passage.language) for passage in passages]
+        return [transcription.Transcription(passage.language) for passage in passages]
 
     detected = []
     monkeypatch.setattr(Transcripts, "language", detect)

@@ -133,7 +133,7 @@ def test_examples_undo_a_bias_and_intervals_hold_the_estimate(seed):
     belief = mixture._belief_in_shifts(log_odds, log_odds[is_kind][:100], np.zeros(100, int))
     assert belief @ mixture._SHIFTS > 0.5
     chances, sizes = random.dirichlet(np.ones(4), 3_000), random.integers(1, 4, 3_000)
-    low, high = mixture.Mixture(np.eye(4), np.ones(4), belief).count_intervals(chances, sizes)
+    low, high = mixture.KindMixture(np.eye(4), np.ones(4), belief).count_intervals(chances, sizes)
     assert ((low > 0) & (low < sizes @ chances) & (sizes @ chances < high)).all()
 
 

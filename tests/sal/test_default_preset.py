@@ -10,7 +10,7 @@ from keras_sal import SALModel, SentimentClassifier
 from keras_sal.data.speakers import balancing_weights
 from keras_sal.estimators.presets.default.calibration import calibrate
 from keras_sal.estimators.presets.default.trials import HeadSetting, LinearHead
-from keras_sal.estimators.task import Task, Training
+from keras_sal.estimators.task import SentimentTraining, Task
 from tests.core.tiny_checkpoint import MAX_LENGTH
 from tests.sal.made_up import arrays, halves, utterances
 from tests.sal.test_accurate_preset import masked_checkpoint, sentences
@@ -18,7 +18,7 @@ from tests.sal.test_accurate_preset import masked_checkpoint, sentences
 
 def training(classes, y):
     task = Task(classes)
-    return Training(task, task.targets(y), np.arange(len(y)) % 4, np.ones(len(y)))
+    return SentimentTraining(task, task.targets(y), np.arange(len(y)) % 4, np.ones(len(y)))
 
 
 def test_an_experts_head_is_the_one_that_sal_model_solves():

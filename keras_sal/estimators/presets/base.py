@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_sal.data.schema import Pooling, Values
 from keras_sal.estimators.adaptation import Adaptation
-from keras_sal.estimators.task import Task, Training
+from keras_sal.estimators.task import SentimentTraining, Task
 from keras_zoo_core.encoders import TextEncoder
 
 Inputs = dict[str, np.ndarray]
@@ -46,7 +46,7 @@ class Preset(ABC):
         self.settings: dict[str, Setting] = {}
 
     @abstractmethod
-    def fit(self, values: dict[str, Values], training: Training) -> None:
+    def fit(self, values: dict[str, Values], training: SentimentTraining) -> None:
         """Learn from what `Schema.read` gave, and say in `settings` what was chosen."""
 
     @abstractmethod

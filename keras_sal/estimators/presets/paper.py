@@ -12,7 +12,7 @@ from scipy.fft import idct
 from keras_sal.data.schema import Values, five_windows
 from keras_sal.data.word_vectors import look_up
 from keras_sal.estimators.presets.base import Inputs, Preset, Stored, traced
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_sal.networks.cnn import paper_cnn
 from keras_sal.networks.sal.model import SALModel
 from keras_zoo_core.standardizing import scaling_of
@@ -85,7 +85,7 @@ class PaperPreset(Preset):
         return np.pad(vectors @ projection, [(1, 0), (0, 0)]), positions
 
     def pretrain(
-        self, values: dict[str, Values], training: Training
+        self, values: dict[str, Values], training: SentimentTraining
     ) -> tuple[SALModel, dict[str, Any]]:
         """The plain CNN, and the arguments for another phase on the same 80/20 split of rows."""
         inputs = self.inputs(values)
@@ -122,7 +122,7 @@ class PaperPreset(Preset):
         model.pretrain(**phase)
         return model, phase
 
-    def fit(self, values: dict[str, Values], training: Training) -> None:
+    def fit(self, values: dict[str, Values], training: SentimentTraining) -> None:
         model, phase = self.pretrain(values, training)
         if training.sal:
             model.tune(grid=GRID, **phase)

@@ -35,7 +35,7 @@ class Passage(NamedTuple):
     language: str
 
 
-class Reading(NamedTuple):
+class Transcription(NamedTuple):
     text: str
     is_whole: bool = True
 
@@ -70,13 +70,13 @@ class Transcriber:
         self._loading = threading.Lock()
         self._loaded: Whisper | None = None
 
-    def __call__(self, passages: Sequence[Passage]) -> list[Reading]:
+    def __call__(self, passages: Sequence[Passage]) -> list[Transcription]:
         """Where Whisper loops, it reads again with a penalty on repeating, and then in parts."""
         attempts = self._in_batches(dict(enumerate(passages)), 1)
         looping = {n: passages[n] for n, own in attempts.items() if is_loop(own.words)}
         attempts |= self._in_batches(looping, _LOOP_PENALTY)
         return [
-            self._in_parts(passage) if attempts[n].has_failed else Reading(attempts[n].words)
+            self._in_parts(passage) if attempts[n].has_failed else Transcription(attempts[n].words)
             for n, passage in enumerate(passages)
         ]
 
@@ -108,10 +108,10 @@ class Transcriber:
                 attempts.update(zip(batch, found, strict=True))
         return attempts
 
-    def _in_parts(self, passage: Passage) -> Reading:
+    def _in_parts(self, passage: Passage) -> Transcription:
         sound, language = passage
         if len(sound) < _SHORTEST:
-            return Reading("", is_whole=False)
+            return Transcription("", is_whole=False)
         step = SAMPLE_RATE // 10
         power = sound[: len(sound) // step * step].reshape(-1, step).var(axis=1)
         (_, cut), _ = cut_at_quietest(power, 0, len(power), len(power) - 1)
@@ -158,6 +158,6 @@ def is_loop(text: str) -> bool:
     return is_wordless or len(text.encode()) > 2.4 * len(zlib.compress(text.encode()))
 
 
-def joined(readings: Sequence[Reading]) -> Reading:
+def joined(readings: Sequence[Transcription]) -> Transcription:
     text = " ".join(reading.text for reading in readings if reading.text)
-    return Reading(text, all(reading.is_whole for reading in readings))
+    return Transcription(text, all(reading.is_whole for reading in readings))

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_sal.networks.standardizing import Standardize
 from keras_zoo_core.encoders import TransformerEncoder
 from keras_zoo_core.encoders.batching import split_windows
@@ -142,7 +142,9 @@ class UpperBlocks(keras.Model):
         self.scaling.set_weights(scaling_of(self.in_batches(self.features, sample)))
 
 
-def fine_tune(lower: LowerBlocks, states: list[np.ndarray], training: Training) -> UpperBlocks:
+def fine_tune(
+    lower: LowerBlocks, states: list[np.ndarray], training: SentimentTraining
+) -> UpperBlocks:
     task, steps = training.task, EPOCHS * math.ceil(len(states) / _BATCH_SIZE)
     warm_up = steps // 10
     with training.strategy.scope():

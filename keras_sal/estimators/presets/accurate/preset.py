@@ -22,7 +22,7 @@ from keras_sal.estimators.presets.accurate.fine_tuning import (
 from keras_sal.estimators.presets.base import Inputs, Stored
 from keras_sal.estimators.presets.default.calibration import calibrate
 from keras_sal.estimators.presets.default.preset import DefaultPreset
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_zoo_core.encoders import TransformerEncoder, load_encoder, restore_encoder
 from keras_zoo_core.huggingface import ROBERTA_LARGE
 
@@ -94,7 +94,7 @@ class AccuratePreset(DefaultPreset):
         return inputs | {_EXPERT: both[:, :width], **votes}
 
     def _fit_experts(
-        self, values: dict[str, Values], folds: list[Split], training: Training
+        self, values: dict[str, Values], folds: list[Split], training: SentimentTraining
     ) -> Inputs:
         if "text" not in values:
             return super()._fit_experts(values, folds, training)

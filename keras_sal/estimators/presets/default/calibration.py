@@ -6,11 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import huber, logsumexp
 
-from keras_sal.estimators.task import Task, Training
+from keras_sal.estimators.task import SentimentTraining, Task
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ExpertWeights:
     """A weight for each expert, a bias for each output, and each row's error under them."""
 
     weights: np.ndarray
@@ -26,7 +26,7 @@ def _losses(task: Task, logits: np.ndarray, targets: np.ndarray) -> tuple[np.nda
     return totals - (logits * targets).sum(1), task.expected_targets(logits) - targets
 
 
-def calibrate(scores: np.ndarray, training: Training) -> Calibration:
+def calibrate(scores: np.ndarray, training: SentimentTraining) -> ExpertWeights:
     """The best sum of `scores` (experts, rows, outputs) in which no expert counts negatively."""
     task, targets, experts = training.task, training.targets, len(scores)
     shares = training.weights / training.weights.sum()
@@ -45,4 +45,4 @@ def calibrate(scores: np.ndarray, training: Training) -> Calibration:
 
     bounds = [(0, np.inf)] * experts + [(-np.inf, np.inf)] * task.outputs
     best = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    return Calibration(best[:experts] * inverse, best[experts:], training.errors(logits(best)))
+    return ExpertWeights(best[:experts] * inverse, best[experts:], training.errors(logits(best)))

@@ -10,7 +10,7 @@ from keras_sal.data.schema import is_present
 from keras_sal.data.speakers import Split, clear_gain, folds_of_rows
 from keras_sal.estimators.presets.base import Setting
 from keras_sal.estimators.presets.default.trials import CrossValidation, HeadSetting, LinearHead
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 
 NOISE_SCALES = (1.0, 3.0, 10.0)
 _MAX_WIDTH = 1024
@@ -29,7 +29,7 @@ def fit_expert(
     modality: str,
     vectors: np.ndarray,
     folds: list[Split],
-    training: Training,
+    training: SentimentTraining,
     pretrained: np.ndarray | None = None,
 ) -> tuple[Expert, Setting, np.ndarray]:
     """Return the expert, what was chosen, and every row's held-out score (0 if absent).
@@ -70,7 +70,10 @@ def fit_expert(
 
 
 def _start(
-    pretrained: np.ndarray, inverse_spread: np.ndarray, features: np.ndarray, training: Training
+    pretrained: np.ndarray,
+    inverse_spread: np.ndarray,
+    features: np.ndarray,
+    training: SentimentTraining,
 ) -> np.ndarray | None:
     """The pretrained kernel, fitted to these labels' order and scale; None if it is no guide."""
     kernel = pretrained / np.where(inverse_spread > 0, inverse_spread, np.inf)

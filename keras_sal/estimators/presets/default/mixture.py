@@ -8,8 +8,8 @@ import numpy as np
 from keras import KerasTensor, ops
 
 from keras_sal.data.speakers import clear_gain
-from keras_sal.estimators.presets.default.calibration import Calibration, calibrate
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.presets.default.calibration import ExpertWeights, calibrate
+from keras_sal.estimators.task import SentimentTraining
 
 _FEWEST_ROWS = 20
 
@@ -45,7 +45,7 @@ def subsets_of(modalities: int) -> np.ndarray:
 
 
 def fit_mixture(
-    scores: np.ndarray, modality_of: np.ndarray, present: np.ndarray, training: Training
+    scores: np.ndarray, modality_of: np.ndarray, present: np.ndarray, training: SentimentTraining
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and bias of an `ExpertMixture`, from held-out `scores` (experts, rows, outputs).
 
@@ -53,7 +53,7 @@ def fit_mixture(
     """
 
     @cache  # most subsets have the same rows
-    def calibrated(mask: bytes, modalities: frozenset[int]) -> Calibration:
+    def calibrated(mask: bytes, modalities: frozenset[int]) -> ExpertWeights:
         rows, counts = np.frombuffer(mask, bool), np.isin(modality_of, list(modalities))
         return calibrate(scores[:, rows] * counts[:, None, None], training.of_rows(rows))
 

@@ -24,7 +24,7 @@ from keras_sal.estimators.presets.default.mixture import (
     subsets_of,
 )
 from keras_sal.estimators.pretrained import text_kernel
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_sal.networks.standardizing import Standardize
 
 
@@ -40,7 +40,7 @@ class DefaultPreset(Preset):
             for name, value in values.items()
         }
 
-    def fit(self, values: dict[str, Values], training: Training) -> None:
+    def fit(self, values: dict[str, Values], training: SentimentTraining) -> None:
         self.experts, modalities = {}, list(values)
         folds = speaker_folds(training.speakers, seed=training.seed)
         scores = np.stack(list(self._fit_experts(values, folds, training).values()))
@@ -67,7 +67,7 @@ class DefaultPreset(Preset):
         self.mixture = [kernel[possible][:, stays], bias[possible]]
 
     def _fit_experts(
-        self, values: dict[str, Values], folds: list[Split], training: Training
+        self, values: dict[str, Values], folds: list[Split], training: SentimentTraining
     ) -> Inputs:
         """Add an expert for each of `inputs`, and return its scores of the held-out rows."""
         inputs, scores = self.inputs(values, training.verbose), {}

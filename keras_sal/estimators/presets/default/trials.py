@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_sal.data.speakers import Split, balancing_weights
 from keras_sal.estimators.presets.default.calibration import calibrate
-from keras_sal.estimators.task import Training
+from keras_sal.estimators.task import SentimentTraining
 from keras_sal.networks.sal.closed_form import LinearMoments, SpeakerStatistics, noise_covariance
 
 RIDGES = np.logspace(-3, 2, 11).tolist()
@@ -36,7 +36,7 @@ class Trial:
 class LinearHead:
     """The sums over some rows from which their head follows, under any setting."""
 
-    def __init__(self, features: np.ndarray, training: Training, reweighted: bool) -> None:
+    def __init__(self, features: np.ndarray, training: SentimentTraining, reweighted: bool) -> None:
         targets, speakers, weights = training.targets, training.speakers, training.weights
         if reweighted:
             weights = balancing_weights(speakers, training.classes, weights)
@@ -58,7 +58,9 @@ class CrossValidation:
     With no bias and one centre for all folds, no score reveals its own fold's labels.
     """
 
-    def __init__(self, features: np.ndarray, folds: list[Split], training: Training) -> None:
+    def __init__(
+        self, features: np.ndarray, folds: list[Split], training: SentimentTraining
+    ) -> None:
         self.features, self.training = features, training
         self.folds = [(kept, held_out) for kept, held_out in folds if len(kept) and len(held_out)]
         self.heads = {
