@@ -71,8 +71,10 @@ def _histogram(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndar
     return np.bincount(places, weights, len(_SCORES)).astype(np.float32)
 
 
-def _log_likelihood(log_odds: np.ndarray, labelled: Labelled, bias: float = 0) -> np.ndarray:
-    matches, others = map(_histogram, labelled)
+def _log_likelihood(
+    log_odds: np.ndarray, matches: np.ndarray, others: np.ndarray, bias: float = 0
+) -> np.ndarray:
+    """Of two histograms."""
     used = matches + others > 0
     log_odds = log_odds[..., used] + bias
     return log_odds @ matches[used] - np.log1p(np.exp(log_odds)) @ (matches + others)[used]
@@ -95,12 +97,12 @@ def _belief_in_shapes(pile: np.ndarray, examples: np.ndarray) -> np.ndarray:
     # If examples are drawn as the pile's matches are, these are the odds that a text with a given
     # score is an example. Half a match is added, for examples beyond the pile's highest score.
     examples = examples - CONSTANTS["calibration/easier"] * examples.std()
-    counts += 0.5 * _shapes() @ _histogram(examples) / len(examples)
-    log_odds = np.log(_shapes()) + np.log(len(examples) / counts)[..., None]
-    worth = min(CONSTANTS["calibration/examples"] / len(examples), 1)
-    typical = special.log_softmax(
-        prior + worth * _log_likelihood(log_odds, Labelled(examples, pile))
-    )
+    of_examples = _histogram(examples) / len(examples)
+    counts += 0.5 * _shapes() @ of_examples
+    worth = min(CONSTANTS["calibration/examples"], len(examples))
+    log_odds = np.log(_shapes()) + np.log(worth / counts)[..., None]
+    evidence = _log_likelihood(log_odds, worth * of_examples, _histogram(pile))
+    typical = special.log_softmax(prior + evidence)
     return np.logaddexp(typical, prior + np.log(CONSTANTS["calibration/atypical_odds"]))
 
 
@@ -116,10 +118,11 @@ class Calibration:
         floors = np.log(CONSTANTS["calibration/floor_odds"]) * np.arange(len(_FLOORS))
         shapes = _belief_in_shapes(evidence.pile, evidence.examples)
         prior = np.add.outer(np.add.outer(ceilings, floors), shapes).ravel()
-        offered = _log_likelihood(_log_odds(), evidence.offered)
+        offered = _log_likelihood(_log_odds(), *map(_histogram, evidence.offered))
+        matches, others = map(_histogram, evidence.picked)
         picked = np.logaddexp.reduce(
             [
-                _log_likelihood(_log_odds(), evidence.picked, bias) + np.log(chance)
+                _log_likelihood(_log_odds(), matches, others, bias) + np.log(chance)
                 for bias, chance in _CHANCES_OF_BIAS.items()
             ]
         )

@@ -40,6 +40,16 @@ def test_share_and_threshold(share):
     assert accepted.mean() == pytest.approx(share, rel=0.1)
 
 
+def test_many_examples_do_not_weaken_what_the_pile_shows():
+    pile, examples = scores(0.8, gap=5, examples=2_000)
+    forty = np.quantile(examples, (np.arange(40) + 0.5) / 40)
+    few, many = (
+        Calibration.fit(Evidence(pile, some)).probabilities(pile).mean()
+        for some in (forty, examples)
+    )
+    assert many == pytest.approx(few, abs=0.03)
+
+
 def test_the_interval_holds_the_share_nine_times_in_ten():
     intervals = [decided(*scores(0.1, 3, 40, seed))[0] for seed in range(100)]
     assert sum(low <= 0.1 <= high for low, high in intervals) >= fewest_of(100)
