@@ -22,8 +22,11 @@ nav:
   - Results:
       - docs/results/one-class.md
       - docs/results/review.md
+      - docs/results/descriptions.md
+      - docs/results/kinds.md
       - docs/results/sentiment.md
       - docs/results/media.md
+      - docs/results/networks.md
       - docs/results/speed.md
   - CHANGELOG.md
 plugins:

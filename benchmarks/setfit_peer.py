@@ -15,6 +15,7 @@ from setfit import SetFitModel, Trainer, TrainingArguments
 
 def sort(encoder: str, examples: list[str], kinds: list[str], pile: list[str]) -> list[str]:
     model = SetFitModel.from_pretrained(encoder)
+    model.model_body.float()  # It is stored in bfloat16, in which most CPUs train far more slowly.
     data = Dataset.from_dict({"text": examples, "label": kinds})
     with TemporaryDirectory() as folder:
         arguments = TrainingArguments(folder, save_strategy="no", report_to="none")
