@@ -24,7 +24,7 @@ def marked(name):
     return pytest.param(name, marks=[pytest.mark.media] * ("keras_zoo_core.media" in source))
 
 
-@pytest.mark.parametrize("name", map(marked, LISTED))
+@pytest.mark.parametrize("name", list(map(marked, LISTED)))
 def test_help_runs_nothing(name, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", [name, "--help"])
     with pytest.raises(SystemExit, match="0"):

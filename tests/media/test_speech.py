@@ -44,15 +44,17 @@ def test_only_blank_texts_are_transcribed_each_in_its_language(tmp_path):
         ],
         columns=["path", "text"],
     )
-    table = extract_features(clips, TEXT_ONLY, root=tmp_path)
+    # On synthetic Spanish, what the tiny model writes changes with the processor's rounding.
+    settings = ExtractorSettings(acoustic=None, visual=None)
+    table = extract_features(clips, settings, root=tmp_path)
     given, english, spanish, noise, kept = table["text"]
     assert (given, noise, kept) == ("As given", "", "Kept")
     assert english.startswith(THANKS[:-1])
     assert "muchas gracias" in spanish.lower()
     assert table["problem"][:4].tolist() == ["", "", "", "no speech recognised"]
-    pd.testing.assert_frame_equal(extract_features(clips, TEXT_ONLY, root=tmp_path), table)
+    pd.testing.assert_frame_equal(extract_features(clips, settings, root=tmp_path), table)
 
-    as_english = extract_features(tmp_path / "es.wav", replace(TEXT_ONLY, language="en"))
+    as_english = extract_features(tmp_path / "es.wav", replace(settings, language="en"))
     assert as_english["text"][0] != spanish
 
 
