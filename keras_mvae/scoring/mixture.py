@@ -18,12 +18,13 @@ _SHARPNESS, _PRIOR_WEIGHT, _EXAMPLE_WEIGHT, _ROUNDS = 10.0, 1.5, 3.0, 10
 # Larger components are favoured a little, so that a free one does not live on as a kind's double.
 _SIZE_POWER = 0.35
 _LEAST_SCORE = 1.5  # A text starts in a free component unless some kind scores it this high.
-# How far all kinds together are off against "other", in log-odds: the grid and the prior's spread.
-_SHIFTS, _SHIFT_SPREAD = np.linspace(-5, 5, 41), 1.5
+# How far all kinds together are off against "other", in log-odds: the grid, and the least
+# spread of the prior. Where examples have higher log-odds than that, the errors are as large.
+_SHIFTS, _LEAST_SPREAD = np.linspace(-9, 5, 57), 1.5
 _ATYPICAL = 0.05  # the chance that an example says nothing of where its kind lies
 _USUAL_LEAD = 0.5  # of examples that are drawn from the pile itself
 _MOST_EXAMPLES_COUNTED = 100  # They share the model's errors.
-_OWN_ERROR = 1.0  # how far each kind is off by itself, in log-odds
+_OWN_ERROR = 1.5  # how far each kind, and "other", is off by itself, in log-odds
 _DRAWS, _ROWS_DRAWN = 400, 2_000
 
 
@@ -67,7 +68,9 @@ def _belief_in_shifts(pile: np.ndarray, examples: np.ndarray, kinds: np.ndarray)
         own = _chances(examples + shift)[np.arange(len(kinds)), kinds]
         shares = _chances(pile + shift).mean(0)[kinds] + 1 / len(pile)
         evidence.append(np.log(own / shares + _ATYPICAL).sum())
-    return special.softmax(worth * np.array(evidence) - 0.5 * (_SHIFTS / _SHIFT_SPREAD) ** 2)
+    spread = np.median(examples[np.arange(len(kinds)), kinds]) if len(kinds) else 0
+    prior = -0.5 * (_SHIFTS / max(spread, _LEAST_SPREAD)) ** 2
+    return special.softmax(worth * np.array(evidence) + prior)
 
 
 @dataclass(frozen=True)
@@ -126,8 +129,7 @@ class KindMixture:
         """For each kind, a 90% interval for its rows among records of these chances and sizes."""
         random, expected = np.random.default_rng(0), sizes @ chances
         errors = random.normal(0, _OWN_ERROR, (_DRAWS, chances.shape[1]))
-        errors += random.choice(_SHIFTS, (_DRAWS, 1), p=self.belief) - self.belief @ _SHIFTS
-        errors[:, -1] = 0
+        errors[:, -1] -= random.choice(_SHIFTS, _DRAWS, p=self.belief) - self.belief @ _SHIFTS
         odds, some = np.exp(errors), slice(None, None, len(chances) // _ROWS_DRAWN + 1)
         counts = odds * ((sizes[some, None] / (chances[some] @ odds.T)).T @ chances[some])
         counts *= expected / (sizes[some] @ chances[some] + 1e-12)
