@@ -12,11 +12,12 @@ demo: .venv/.base
 	$(BIN)/keras-mvae demo
 	$(BIN)/keras-sal demo
 
-# The pages link to the README and the examples, so the site is built from a copy of all three.
+# The pages link to the README, the examples and the cards, so the site is built from a copy of them.
 docs: .venv/.docs
 	rm -rf build/manual && mkdir -p build/manual
-	cp -r README.md CHANGELOG.md CITATION.cff LICENSE docs examples build/manual
-	$(BIN)/mkdocs build --strict --quiet
+	tar -c README.md CHANGELOG.md CITATION.cff LICENSE docs examples tfds_builders/*/README.md \
+		keras_sal/estimators/pretrained/*.md | tar -x -C build/manual
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -18,9 +18,8 @@ _SHARPNESS, _PRIOR_WEIGHT, _EXAMPLE_WEIGHT, _ROUNDS = 10.0, 1.5, 3.0, 10
 # Larger components are favoured a little, so that a free one does not live on as a kind's double.
 _SIZE_POWER = 0.35
 _LEAST_SCORE = 1.5  # A text starts in a free component unless some kind scores it this high.
-# How far all kinds together are off against "other", in log-odds: the grid, and the least
-# spread of the prior. Where examples have higher log-odds than that, the errors are as large.
-_SHIFTS, _LEAST_SPREAD = np.linspace(-9, 5, 57), 1.5
+# How far all kinds together are off against "other", in log-odds: the grid and the prior's spread.
+_SHIFTS, _SHIFT_SPREAD = np.linspace(-5, 5, 41), 1.5
 _ATYPICAL = 0.05  # the chance that an example says nothing of where its kind lies
 _USUAL_LEAD = 0.5  # of examples that are drawn from the pile itself
 _MOST_EXAMPLES_COUNTED = 100  # They share the model's errors.
@@ -68,9 +67,7 @@ def _belief_in_shifts(pile: np.ndarray, examples: np.ndarray, kinds: np.ndarray)
         own = _chances(examples + shift)[np.arange(len(kinds)), kinds]
         shares = _chances(pile + shift).mean(0)[kinds] + 1 / len(pile)
         evidence.append(np.log(own / shares + _ATYPICAL).sum())
-    spread = np.median(examples[np.arange(len(kinds)), kinds]) if len(kinds) else 0
-    prior = -0.5 * (_SHIFTS / max(spread, _LEAST_SPREAD)) ** 2
-    return special.softmax(worth * np.array(evidence) + prior)
+    return special.softmax(worth * np.array(evidence) - 0.5 * (_SHIFTS / _SHIFT_SPREAD) ** 2)
 
 
 @dataclass(frozen=True)

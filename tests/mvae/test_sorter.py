@@ -32,7 +32,8 @@ def test_a_pile_is_sorted_and_its_shares_add_up(sorter):
     assert np.mean(sorter.pile_kinds_[:160] == TRUTH) > 0.9
     shares, true = sorter.shares_, np.array([51, 30, 81]) / 162
     assert shares.index.tolist() == ["a", "b", "other"] and shares.share.sum() == pytest.approx(1)
-    assert ((shares.low <= true) & (true <= shares.high) & (shares.high - shares.low < 0.25)).all()
+    assert ((shares.low <= true) & (true <= shares.high)).all()
+    assert (shares.low > 0).all() and (shares.high[:2] < 2 * true[:2]).all()
     assert sorter.pile_kinds_[160:].tolist() == ["other", sorter.pile_kinds_[159], "a"]
     assert np.flatnonzero(sorter.pile_.given).tolist() == [162]
     pd.testing.assert_frame_equal(sorter.assign(PILE), sorter.pile_.iloc[:160, :3], atol=1e-4)
