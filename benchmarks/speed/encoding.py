@@ -92,20 +92,21 @@ def run_runner(runner: str, jobs: dict[str, Job], core: int | None = None, **var
         return dict(np.load(Path(folder, "out.npz")))
 
 
-def _download(model: str) -> None:
+def prepare_peers(model: str) -> None:
+    """Fetch the files that the other runners load, and write the texts that OpenVINO rounds by."""
     from huggingface_hub import snapshot_download
 
     patterns = ["config*.json", "modules.json", "*token*.json", "sentence*.json", "1_Pooling/*"]
     patterns.append("model.safetensors")
     snapshot_download(model, revision=find_model(model).commit, allow_patterns=patterns)
-
-
-def runners(scale: float, clock: str) -> None:
     _EXPORTS.mkdir(parents=True, exist_ok=True)
     sample = [*_corpus("stackoverflow_titles").text[:60], *_corpus("medical_abstracts").text[:6]]
     (_EXPORTS / "calibration.json").write_text(json.dumps(sample))
+
+
+def runners(scale: float, clock: str) -> None:
     for model in MODELS:
-        _download(model)
+        prepare_peers(model)
     jobs = {model: _job(model, scale) for model in MODELS}
     names = {"ours": "ours", "float32": "ours in float32"} | PEERS
     results = {name: run_runner(runner, jobs) for runner, name in names.items()}

@@ -24,7 +24,7 @@ from benchmarks.one_class.data import sample
 from benchmarks.one_class.runs import logistic_regression
 from benchmarks.one_class.suite import corpus
 from benchmarks.review.reviews import reviews
-from benchmarks.speed.encoding import PEERS, run_runner
+from benchmarks.speed.encoding import PEERS, prepare_peers, run_runner
 from keras_zoo_core.encoders import load_encoder
 from keras_zoo_core.encoders.pooling import unit_rows
 from keras_zoo_core.huggingface import GRANITE
@@ -122,6 +122,7 @@ def main() -> None:
     if arguments.quick:
         print_table("100 abstracts", compare(*abstracts(100), [], "fast"))
         return
+    prepare_peers(GRANITE)
     for name in arguments.piles:
         examples, pile = PILES[name]()
         title = f"{name}: {pile['label'].mean():.1%} of {len(pile):,} texts match ({cpu_name()})"
