@@ -111,7 +111,8 @@ def test_the_wheel_runs_the_demos_and_an_extraction(sources, tmp_path):
     use_the_demos(scripts, tmp_path)
     tone = 0.3 * np.sin(2 * np.pi * 220 * np.arange(16_000) / 16_000)
     wavfile.write(tmp_path / "tone.wav", 16_000, tone.astype(np.float32))
-    run(scripts / "keras-sal", "extract", "tone.wav", "-o", "features.csv", cwd=tmp_path)
+    (tmp_path / "clips.csv").write_text("path,label\ntone.wav,calm\n")  # or it would need speech
+    run(scripts / "keras-sal", "extract", "clips.csv", "-o", "features.csv", cwd=tmp_path)
     features = pd.read_csv(tmp_path / "features.csv").filter(like="acoustic_")
     assert features.shape[1] > 100 and len(features.dropna()) == 1
     scored = run(scripts / "keras-sal", "predict", "sentiment_text", "--text", "I loved it")
