@@ -118,7 +118,8 @@ class Calibration:
         floors = np.log(CONSTANTS["calibration/floor_odds"]) * np.arange(len(_FLOORS))
         shapes = _belief_in_shapes(evidence.pile, evidence.examples)
         prior = np.add.outer(np.add.outer(ceilings, floors), shapes).ravel()
-        offered = _log_likelihood(_log_odds(), *map(_histogram, evidence.offered))
+        matches, others = map(_histogram, evidence.offered)
+        offered = _log_likelihood(_log_odds(), matches, others)
         matches, others = map(_histogram, evidence.picked)
         picked = np.logaddexp.reduce(
             [
