@@ -100,10 +100,11 @@ def test_a_dataset_equals_arrays_and_is_read_lazily(finder):
             steps_at_read.append(int(finder.trainer.optimizer.iterations))
             yield rows[start : start + 3]
 
-    spec = tf.TensorSpec([None], tf.float64)
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=spec)
+    spec, options = tf.TensorSpec([None], tf.float64), tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False  # or tf.data races ahead by itself
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=spec).with_options(options)
     assert finder.fit(dataset, epochs=2)["loss"] == pytest.approx(expected["loss"])
-    assert steps_at_read[66] > 50
+    assert steps_at_read[:67] == [0] * 32 + [32] * 32 + [64] * 3
 
 
 def test_ragged_rows():
