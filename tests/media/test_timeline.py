@@ -136,6 +136,14 @@ def test_utterances_are_in_order_and_at_most_fifteen_seconds(stretches, at_break
     assert ((seconds >= 0.15) & (seconds <= 15)).all()
 
 
+@pytest.mark.parametrize(("heard_at", "cut_at"), [([215], 200), ([210, 225], 200), ([260], 260)])
+def test_a_change_of_speaker_moves_to_a_silence_close_by(heard_at, cut_at):
+    power, changes = np.ones(400), np.isin(np.arange(400), heard_at)
+    power[192:208] = 0
+    spans = segmentation.utterance_frames(np.ones(400, bool), changes, power, at_breaks=True)
+    assert spans == [(0, cut_at), (cut_at, 400)]
+
+
 def test_a_long_recording_is_never_in_memory(tmp_path, monkeypatch):
     def loud_frames(window):
         frames = window[360:][: (len(window) - 360) // 270 * 270].reshape(-1, 270)

@@ -29,7 +29,7 @@ _CONTEXT, _STEP = 59, 471  # frames: a window's first and last second are left t
 
 # In seconds, but for the last. Chosen on the development part of `python -m benchmarks.turns`.
 _PAUSE, _MIN_SPEECH, _MIN_TURN, _MIN_OVERLAP = 0.5, 0.15, 0.25, 1.0
-_BREAK, _MIN_PHRASE, _BREAK_DECIBELS = 0.22, 1.3, 25
+_BREAK, _BREAK_REACH, _MIN_PHRASE, _BREAK_DECIBELS = 0.22, 0.5, 1.3, 25
 
 _loading = threading.Lock()
 
@@ -76,7 +76,8 @@ def utterance_frames(
     calm = ndimage.uniform_filter1d(power, round(_FRAME_RATE / 5))
     breaks, spans = _breaks(power) & at_breaks, []
     for (run,) in ndimage.find_objects(runs) if count else ():
-        cuts = (run.start + np.flatnonzero(changes[run])).tolist()
+        moved = {_nearest_break(breaks[run], at) for at in np.flatnonzero(changes[run]).tolist()}
+        cuts = [run.start + at for at in sorted(moved)]
         for first, end in pairwise([run.start, *cuts, run.stop]):
             if speech[first:end].sum() >= _MIN_SPEECH * _FRAME_RATE:
                 for phrase in _phrases(breaks, first, end):
@@ -91,6 +92,14 @@ def _breaks(power: np.ndarray) -> np.ndarray:
     is_quiet = during < around / 10 ** (_BREAK_DECIBELS / 10)
     edges = np.flatnonzero(np.diff(is_quiet, prepend=False, append=False))
     return np.isin(np.arange(len(power)), (edges[::2] + edges[1::2]) // 2)
+
+
+def _nearest_break(breaks: np.ndarray, change: int) -> int:
+    """A silence close by places a change of speaker more exactly than the model does."""
+    reach = int(_BREAK_REACH * _FRAME_RATE)
+    first = max(change - reach, 0)
+    near = first + np.flatnonzero(breaks[first : change + reach + 1])
+    return int(near[np.abs(near - change).argmin()]) if len(near) else change
 
 
 def _phrases(breaks: np.ndarray, first: int, end: int) -> Iterator[tuple[int, int]]:
