@@ -1,6 +1,6 @@
 """Tables 1-3 of the MVAE paper, and what its density leak and test-set selection add.
 
-Time: about 20 minutes with --small --no-leak, and many hours without.
+Time: about 3 minutes with --small --no-leak, and many hours without.
 Data: the paper's tasks.
 
 Our figures use one setting, fixed beforehand. Each published one is the best of a grid on the
