@@ -1,6 +1,6 @@
 """Whole systematic reviews beside ASReview: the reading order, and when to stop.
 
-Time: about 12 minutes.
+Time: about 15 minutes.
 Data: screening.
 
 Each run starts from one included and one excluded record, and reads in batches of 1% of the pile.

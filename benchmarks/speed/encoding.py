@@ -1,6 +1,6 @@
 """Encoding beside the fastest runners of the same models.
 
-Time: about 10 minutes.
+Time: about 5 minutes.
 Data: text_suite in KERAS_ZOO_DATA.
 
 KERAS_ZOO_PEERS names an interpreter with sentence-transformers, ctranslate2, onnx, onnxruntime,
