@@ -29,6 +29,9 @@ CONSTANTS = {
     "ridge/match": 0.3,
     "ridge/other": 100.0,
     "ridge/intercept": 1.5,
+    # Damping: an unlabelled row's noise, and the part by which it must cut the examples' ranks.
+    "ridge/pile": 10.0,
+    "ridge/least_gain": 0.2,
     # The calibration's prior: the curve's median slope and the spread of its logarithm, how far
     # larger shares are favoured, and the odds of each lower ceiling and of each higher floor.
     "calibration/slope": 2.5,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import Self
 from unittest import mock
@@ -16,7 +17,7 @@ from benchmarks.review.simulation import first_fit
 from keras_mvae.constants import CONSTANTS, constant
 from keras_mvae.modalities.tfidf import gram
 from keras_mvae.scoring import search
-from keras_mvae.scoring.learner import ridge
+from keras_mvae.scoring.learner import Learner
 
 _MORE_CLASSES, _FEWEST_OF_A_CLASS = 3, 55
 _PAPER_TASKS = {"Fake.br": 1, "AR-Miner": 2, "GDELT": 2, "SMS": 1, "GossipCop": 1}
@@ -43,13 +44,23 @@ def _narrow_intents(count: int = 12) -> Iterator[Task]:
         yield Task("banking77", label, own[:30], pile, np.arange(len(pile)) < 40)
 
 
+def _among_other_corpora(suite: list[Task]) -> Iterator[Task]:
+    """As in a general inbox, the texts that are like the matches are a sixth of the pile."""
+    for number, task in enumerate(suite):
+        rows = np.append(np.flatnonzero(task.truth)[:30], np.flatnonzero(~task.truth)[:170])
+        others = suite[(number + len(suite) // 2) % len(suite)].pile[:1_000]
+        pile, truth = [task.pile[row] for row in rows], np.pad(task.truth[rows], (0, len(others)))
+        yield Task(f"{task.corpus}, mixed", task.interest, task.examples, pile + others, truth)
+
+
 def text_tasks() -> list[Task]:
     """The suite's "dev" tasks, more classes of their corpora, and the paper's development rows."""
     found = tasks("dev")
+    mixed = list(_among_other_corpora(found))
     taken = {task.interest for task in found}
     for name in dict.fromkeys(task.corpus for task in found):
         found += _other_classes(name, taken)
-    found += _narrow_intents()
+    found += [*_narrow_intents(), *mixed]
     for name, count in _PAPER_TASKS.items():
         for number, fold in enumerate(islice(TASKS[name](True), count)):
             pile, examples = fold.rest.head(800), list(fold.interest["text"][:40])
@@ -98,21 +109,16 @@ class Kernels:
 
 
 class KernelLearner:
-    """`keras_mvae.scoring.learner.Learner`, for a kernel in place of features."""
+    """The finder's learner, on the fewest features that have this kernel."""
 
     def __init__(self, kernel: np.ndarray, truth: np.ndarray) -> None:
-        self.size, means = len(truth), kernel[: len(truth)].mean(0)
-        kernel = kernel - means - means[:, None] + means[: self.size].mean()
-        self._kernel = kernel / kernel.diagonal()[: self.size].mean()
+        factor = np.linalg.cholesky(kernel + 1e-4 * np.eye(len(kernel))).astype(np.float32)
+        self.size, self._learner = len(truth), Learner({"all": factor}, len(truth))
         self.labels = np.append(truth, np.ones(len(kernel) - self.size, bool))
         self.examples = np.arange(self.size, len(kernel))
+        self._damped = cache(lambda examples: self._learner.gains_by_damping(np.array(examples)))
 
     def held_out(self, rows: np.ndarray) -> np.ndarray:
         """Every row's score, once `rows` are labelled."""
-        labelled = self._kernel[rows]
-        coefficients, left_out = ridge(labelled[:, rows].astype(float), self.labels[rows])
-        scores = coefficients.astype(np.float32) @ labelled
-        scores[rows] = left_out
-        pile = scores[: self.size]
-        pile += coefficients.sum() * self._kernel.diagonal()[: self.size] / (self.size - 1)
-        return (scores - pile.mean()) / pile.std()
+        damped = self._damped(tuple(rows[rows >= self.size]))
+        return self._learner.fit(rows, self.labels[rows], np.ones(len(rows)), damped).held_out

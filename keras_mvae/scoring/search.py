@@ -1,6 +1,7 @@
 """The model of a pile. A fit is this with no marks, and a review is this after each mark."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -243,6 +244,10 @@ class PileSearch:
                 break
         return scores
 
+    @cached_property
+    def _damped(self) -> bool:
+        return self._learner.gains_by_damping(self._examples)
+
     def _learn(self, marked: MarkedRecords) -> LinearFit:
         if self._new_features:
             features = stack_views([self._learner.features, *self._new_features])
@@ -254,7 +259,8 @@ class PileSearch:
         weights = data.weights, np.repeat([1, closely, 1], sizes), np.ones(len(marked.labels))
         is_match = np.arange(len(self._given)) < len(data.examples) + len(data.descriptions)
         rows = np.append(self._given, self._places[data.records.rows[marked.records]])
-        return self._learner.fit(rows, np.append(is_match, marked.labels), np.concatenate(weights))
+        is_match = np.append(is_match, marked.labels)
+        return self._learner.fit(rows, is_match, np.concatenate(weights), self._damped)
 
     def _calibrate(
         self, fit: LinearFit, pile: np.ndarray, marked: MarkedRecords
