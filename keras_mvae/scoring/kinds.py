@@ -66,9 +66,7 @@ class KindSearch(PileSearch):
         weights = {n: np.zeros((rows.shape[1], count), np.float32) for n, rows in features.items()}
         intercepts, scores = np.zeros(count), np.zeros((self._count, count))
         for kind in range(count):
-            examples = np.intersect1d(self._examples, self._given[kinds == kind])
-            damped = self._learner.gains_by_damping(examples)
-            fit = self._learner.fit(self._given, kinds == kind, ones, damped)
+            fit = self._learner.fit(self._given, kinds == kind, ones)
             intercepts[kind], scores[:, kind] = fit.intercept, fit.held_out
             for name, values in fit.weights.items():
                 weights[name][:, kind] = values
