@@ -4,9 +4,11 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 \
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo docs lint test test-media test-wheel test-peers test-packaging
+.PHONY: install asreview demo docs lint test test-media test-wheel test-peers test-packaging
 
 install: .venv/.base
+
+asreview: .venv/asreview/bin/asreview
 
 demo: .venv/.base
 	$(BIN)/keras-mvae demo
@@ -33,14 +35,18 @@ test-media: .venv/.test .venv/.media
 test-wheel: .venv/.test
 	$(BIN)/pytest -m wheel tests/test_packaging.py
 
-test-peers: .venv/.test .venv/.bench
-	$(BIN)/pytest -m peers
+test-peers: .venv/.test .venv/.bench asreview
+	KERAS_ZOO_PEERS="$(CURDIR)/.venv/asreview/bin/python" $(BIN)/pytest -m peers
 
 test-packaging: .venv/.test
 	$(BIN)/pytest -m packaging
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.venv/asreview/bin/asreview: | $(BIN)/python
+	$(BIN)/python -m venv .venv/asreview
+	$(@D)/pip install --quiet "asreview>=3.0,<4"
 
 .venv/.base: setup.py | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .

@@ -76,8 +76,8 @@ setup(
         ],
         "docs": ["mkdocs>=1.6,<2", "mkdocstrings[python]>=0.30,<2"],
         "test-media": ["praat-parselmouth>=0.4,<1"],
+        # ASReview needs pandas 2, so `make asreview` gives it an environment of its own.
         "bench": [
-            "asreview>=3.0,<4",
             "ctranslate2>=4.9,<5",
             "faster-whisper>=1.2,<2",
             "multivae>=1.0.3,<2",

@@ -7,6 +7,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 _HOW = """Run one with `python -m NAME`. Each takes --help, and --quick for a tiny size.
 KERAS_ZOO_DATA names the folder of the data, and KERAS_ZOO_PEERS a Python with the bench extra.
+ASReview cannot be installed beside this project. For it, run `make asreview` and set
+KERAS_ZOO_PEERS to "$PWD/.venv/asreview/bin/python".
 """
 
 

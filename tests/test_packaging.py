@@ -120,6 +120,12 @@ def test_the_wheel_runs_the_demos_and_an_extraction(sources, tmp_path):
     shutil.rmtree(tmp_path / "env")
 
 
+@pytest.mark.wheel
+def test_all_extras_can_be_installed_together(checkout):
+    resolve = "pip", "compile", "--all-extras", "--python", sys.executable
+    assert "pyod==" in run(*UV, *resolve, checkout / "setup.py")
+
+
 def use_the_demos(scripts, folder):
     assert "bug reports" in run(scripts / "keras-mvae", "demo", "--report", "r.html", cwd=folder)
     assert "What is in the pile" in (folder / "r.html").read_text("utf-8")

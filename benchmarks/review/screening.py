@@ -4,7 +4,7 @@ Time: about 15 minutes.
 Data: screening.
 
 Each run starts from one included and one excluded record, and reads in batches of 1% of the pile.
-ASReview runs in the interpreter that KERAS_ZOO_PEERS names, or else in this one.
+ASReview runs in the interpreter that KERAS_ZOO_PEERS names; `make asreview` installs one.
 """
 
 import json
