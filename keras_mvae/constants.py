@@ -37,7 +37,7 @@ CONSTANTS = {
     "calibration/slope": 2.5,
     "calibration/slope_spread": 1.1,
     "calibration/share_power": 0.125,
-    "calibration/ceiling_odds": 0.3,
+    "calibration/ceiling_odds": 0.4,
     "calibration/floor_odds": 0.2,
     # Examples count as this many at most. They are easier than the pile's matches by so many of
     # their standard deviations, and at these odds they say nothing about the share.
