@@ -1,6 +1,6 @@
 """`keras-mvae find` beside the fastest runner of its encoder followed by logistic regression.
 
-Time: about 2 minutes, and 3 more with `--piles huge`.
+Time: about 4 minutes, and 3 more with `--piles huge`.
 Data: text_suite, screening and gdelt_standin.
 
 Both sides start from a new process, with no vector cached. `benchmarks.speed.encoding` shows which
