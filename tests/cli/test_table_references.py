@@ -390,6 +390,7 @@ print(json.dumps([[r.title, r.abstract, r.authors, r.year, r.doi, r.included] fo
 @pytest.mark.peers
 def test_asreview_reads_our_ris(written):
     command = [os.environ.get("KERAS_ZOO_PEERS", sys.executable), "-c", ASREVIEW, written]
-    records = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    # ASReview leaves a file where it runs.
+    records = json.loads(subprocess.check_output(command, cwd=written.parent))
     naps = [NAPS["title"], NAPS["abstract"], NAPS["authors"].split("; "), 2020, NAPS["doi"]]
     assert records == [[*naps, label] for label in [1, 0, None] * 3]
