@@ -102,14 +102,17 @@ class Learner:
         products[:, new] = _products(trained, take_rows(trained, new))
         products[new] = products[:, new].T
         self._rows, self._products = rows, products
+        return self._centred(products, rows)
+
+    def _centred(self, products: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         along = self._along_mean[rows]
         return (products - along - along[:, None] + self._square) / self._variance
 
     @cached_property
     def _axes(self) -> _Axes:
-        of_pile, along = take_rows(self.features, self._sample), self._along_mean[self._sample]
-        products = sum(gram(rows) for rows in of_pile.values())
-        kernel = (products - along - along[:, None] + self._square) / self._variance
+        of_pile = take_rows(self.features, self._sample)
+        products = np.sum([gram(rows) for rows in of_pile.values()], axis=0)
+        kernel = self._centred(products, self._sample)
         vectors, squares, _ = randomized_svd(kernel, _AXES, random_state=0)
         directions = self._combined(of_pile, vectors / np.sqrt(squares + 1e-3))
         # As if every row of the sample had been labelled as average, with this much noise.
