@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from keras_zoo_core.tables import (
     ReadOptions,
     Table,
     TableError,
+    open_table,
     read_sources,
 )
 from keras_zoo_core.tables.cells import joined_texts
@@ -41,6 +43,15 @@ def open_input(
     for name in table.unused_options:
         options.pass_over(name, f"means nothing for a file like {table.path}. Leave it out.")
     return table
+
+
+def open_earlier_output(path: Path | None, expected: tuple[str, ...]) -> Table | None:
+    """The table that writing `path` would replace, if someone can have typed into it."""
+    if path and path.is_file() and path.suffix.lower() != ".ris":
+        for encoding in None, "latin-1":  # An unclear encoding must not hide what they typed.
+            with suppress(TableError):
+                return open_table(path, ReadOptions(encoding=encoding, expected_columns=expected))
+    return None
 
 
 def text_columns(table: Table, options: Options, *, required: bool = True) -> list[str]:

@@ -6,17 +6,20 @@ only where the two differ, so a guess never comes back as an example.
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
-from keras_zoo_cli.inputs import open_input
+from keras_zoo_cli.inputs import open_earlier_output, open_input
 from keras_zoo_cli.mvae.documents import model_input
 from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.mvae.pile import PileTable
-from keras_zoo_cli.mvae.wording import counted
+from keras_zoo_cli.mvae.wording import counted, excerpt, indented_list
 from keras_zoo_core.tables import Table, TableError, column_key, read_texts
-from keras_zoo_core.tables.columns import matching_columns, require_column
+from keras_zoo_core.tables.cells import joined_texts
+from keras_zoo_core.tables.columns import find_text_columns, matching_columns, require_column
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +50,17 @@ def texts_with_kinds(table: Table, rows: pd.DataFrame, options: FinderOptions) -
                 f"{table.path}: column {column!r} holds the model's guesses. Name the right kinds "
                 "with --label-column."
             )
-        guesses = _cells(table, rows[results["guess"]])
-        is_own = (kinds != "") & (kinds.str.casefold() != guesses.str.casefold())
+        is_own = _is_corrected(table, rows)
         log.info("%s: you have corrected %s.", table.path, counted(is_own.sum(), "row"))
         return source.of_all(rows)[0].assign(kind=kinds)[is_own]
     frame, keep = source.training_rows(rows, {"kind": kinds.where(kinds != "").tolist()})
     return frame.assign(kind=kinds)[keep]
+
+
+def _is_corrected(table: Table, rows: pd.DataFrame) -> pd.Series:
+    results = result_columns(table)
+    kinds, guesses = (_plain(_cells(table, rows[results[role]])) for role in ("kind", "guess"))
+    return (kinds != "") & (kinds != guesses)
 
 
 def _cells(table: Table, column: pd.Series) -> pd.Series:
@@ -65,7 +73,7 @@ def _unescaped(texts: pd.Series) -> pd.Series:
 
 
 def read_examples_and_pile(options: FinderOptions) -> tuple[pd.DataFrame, PileTable]:
-    """Corrections count as examples, and a later one replaces an earlier kind of its text."""
+    """Corrections count as examples, and overrule the examples' own kinds."""
     examples = pd.DataFrame(columns=["text", "kind"], dtype=object)
     if options.interest:
         own = options.for_file("interest")
@@ -74,22 +82,76 @@ def read_examples_and_pile(options: FinderOptions) -> tuple[pd.DataFrame, PileTa
     else:
         names = [name for name in options.given if name.startswith("interest_")]
         options.refuse([*names, "label_column"], "needs a file of examples.")
-    pile, corrected = PileTable.read(options, location=False), []
+    pile, corrected = PileTable.read(options, location=False), {}
     own = replace(options.for_file("pile"), label_column=None)
     if results := result_columns(pile.table):
-        corrected.append(texts_with_kinds(pile.table, pile.rows, own))
+        corrected[pile.name] = texts_with_kinds(pile.table, pile.rows, own)
         pile = replace(pile, rows=pile.rows.drop(columns=list(results.values())))
     for path in options.marked:  # We wrote it, so the pile's format is not its own.
         table = open_input(path, FinderOptions(command="sort", text_column=pile.text_columns))
         if not result_columns(table):
             raise TableError(f"{path} was not written by `sort`. Give it as the examples.")
-        corrected.append(texts_with_kinds(table, table.read(), own))
-    for later in corrected:
-        is_replaced = _plain(examples["text"]).isin(_plain(later["text"]))
-        examples = pd.concat([examples[~is_replaced], later])
+        corrected[str(path)] = texts_with_kinds(table, table.read(), own)
+    if corrected:
+        examples = _overruled(examples, _agreed(corrected))
     texts = examples["text"]
     is_escaped = ~texts.isin(pile.documents["text"])
     return examples.assign(text=texts.mask(is_escaped, _unescaped(texts))), pile
+
+
+def _agreed(corrected: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The corrections of all the named tables, once each."""
+    rows = pd.concat([own.assign(place=name) for name, own in corrected.items()], ignore_index=True)
+    rows = rows[~_decisions(rows).duplicated()]
+    texts = _plain(rows["text"])
+    conflicts = [
+        " and ".join(own["kind"] + " in " + own["place"]) + f": “{excerpt(text, 60)}”"
+        for text, own in rows[texts.duplicated(keep=False) & (texts != "")].groupby(texts)
+    ]
+    if conflicts:
+        shown = indented_list(conflicts)
+        raise TableError(
+            f"The corrections disagree on {counted(len(conflicts), 'text')}:{shown}\nMake them "
+            "agree, or give only the latest table, which holds the earlier corrections too."
+        )
+    return rows.drop(columns="place")
+
+
+def _overruled(examples: pd.DataFrame, corrections: pd.DataFrame) -> pd.DataFrame:
+    is_replaced = _plain(examples["text"]).isin(_plain(corrections["text"]))
+    if changed := (is_replaced & ~_decisions(examples).isin(_decisions(corrections))).sum():
+        log.warning("Your corrections change the kind of %s.", counted(changed, "example"))
+    return pd.concat([examples[~is_replaced], corrections])
+
+
+def refuse_to_overwrite(
+    path: Path | None, text_columns: Sequence[str] = (), examples: pd.DataFrame | None = None
+) -> None:
+    """Corrections are kept nowhere but in their table, so it must hold none beyond `examples`."""
+    if not (table := open_earlier_output(path, ("kind", "guess"))):
+        return
+    try:
+        if not (results := result_columns(table)):
+            return
+        rows = table.read()
+        rows = rows[_is_corrected(table, rows)]
+        if len(rows) and examples is not None:
+            texts = joined_texts(table, rows[find_text_columns(table, text_columns)])
+            own = pd.DataFrame({"text": texts, "kind": _cells(table, rows[results["kind"]])})
+            rows = rows[~_decisions(own).isin(_decisions(examples))]
+    except ValueError as error:
+        raise TableError(
+            f"Writing {path} could destroy the corrections in it. Name a new file. ({error})"
+        ) from error
+    if len(rows):
+        raise TableError(
+            f"{path} has {counted(len(rows), 'row')} whose kind you gave and this run would lose. "
+            f"Give the output a new name. `sort` takes the corrections in with --marked {path}."
+        )
+
+
+def _decisions(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([_plain(rows["text"]), _plain(rows["kind"])])
 
 
 def _plain(texts: pd.Series) -> pd.Series:

@@ -3,21 +3,19 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_zoo_cli.inputs import open_earlier_output
 from keras_zoo_cli.mvae import migrations, sheets
 from keras_zoo_cli.mvae.marks import NO, SKIP, YES, Mark, MarksFile, holds_marks, record_key
 from keras_zoo_cli.mvae.pile_marks import PileMarks, Record, latest
 from keras_zoo_cli.mvae.sheets import TypedRow
-from keras_zoo_cli.mvae.wording import counted, excerpt
+from keras_zoo_cli.mvae.wording import counted, excerpt, indented_list
 from keras_zoo_core.tables import TableError
 
 log = logging.getLogger(__name__)
-
-_MOST_CONFLICTS_SHOWN = 20
 
 
 class Incoming(NamedTuple):
@@ -43,8 +41,7 @@ def take_in(marks: PileMarks) -> None:
                     incoming += _read_sheet(path, marks)
             added += _reconciled(incoming, marks)
     for path in filter(None, marks.options.tables_written):
-        if path.is_file():
-            _refuse_to_overwrite(path, marks)
+        _refuse_to_overwrite(path, marks)
 
 
 def _read_sheet(path: Path, marks: PileMarks) -> Iterator[Incoming]:
@@ -55,14 +52,10 @@ def _read_sheet(path: Path, marks: PileMarks) -> Iterator[Incoming]:
 
 
 def _refuse_to_overwrite(path: Path, marks: PileMarks) -> None:
-    for encoding in None, "latin-1":  # An unclear encoding must not hide the marks.
-        with suppress(TableError):
-            table = sheets.open_sheet(path, encoding)
-            break
-    else:
-        return  # It is no table, so it holds no marks.
-    ours = sheets.own_columns(table.columns, marks, sheets.MARK, sheets.YOUR_MARK, sheets.ID)
-    if set(ours) <= set(marks.pile.rows) or path.suffix.lower() == ".ris":
+    if not (table := open_earlier_output(path, sheets.TELLING_COLUMNS)):
+        return
+    ours = sheets.own_columns(table.columns, marks, *sheets.TELLING_COLUMNS)
+    if set(ours) <= set(marks.pile.rows):
         return
     try:
         rows = [row for row in sheets.typed_rows(table, marks) if not row.is_as_written]
@@ -118,7 +111,7 @@ def _reconciled(incoming: list[Incoming], marks: PileMarks) -> list[Mark]:
             added.append(mark)
             said[whose] = one._replace(mark=mark)
     if conflicts:
-        shown = "".join(f"\n  {conflict}" for conflict in conflicts[:_MOST_CONFLICTS_SHOWN])
+        shown = indented_list(conflicts)
         raise TableError(
             f"The marks disagree on {counted(len(conflicts), 'text')}, so none was taken in:"
             f"{shown}\nCorrect each wrong mark where it was made, and hand that file back too. Two "

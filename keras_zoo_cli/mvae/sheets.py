@@ -28,6 +28,7 @@ MARK, YOUR_MARK, NOTE, TEXT, ROW, ID = (
     "pile_row",
     "review_id",
 )
+TELLING_COLUMNS = MARK, YOUR_MARK, ID
 _MISREAD_MARK = f"ï»¿{MARK}"  # the first header of a UTF-8 file that was opened as Windows-1252
 _SKIP_WORDS = ("s", "skip", "?")
 _LONGEST_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and an emoji takes two.
@@ -119,8 +120,8 @@ class TypedRow(NamedTuple):
     is_as_written: bool
 
 
-def open_sheet(path: Path, encoding: str | None = None) -> Table:
-    return open_table(path, ReadOptions(encoding=encoding, expected_columns=(MARK, YOUR_MARK, ID)))
+def open_sheet(path: Path) -> Table:
+    return open_table(path, ReadOptions(expected_columns=TELLING_COLUMNS))
 
 
 def own_columns(columns: Sequence[str], marks: PileMarks, *names: str) -> list[str]:

@@ -8,7 +8,11 @@ import pandas as pd
 
 from keras_zoo_cli.mvae import wording
 from keras_zoo_cli.mvae.documents import model_input
-from keras_zoo_cli.mvae.kind_tables import read_examples_and_pile, texts_with_kinds
+from keras_zoo_cli.mvae.kind_tables import (
+    read_examples_and_pile,
+    refuse_to_overwrite,
+    texts_with_kinds,
+)
 from keras_zoo_cli.mvae.options import FinderOptions
 from keras_zoo_cli.outputs import (
     Results,
@@ -38,6 +42,7 @@ def sort(options: FinderOptions) -> None:
         name, _, text = given.replace("：", ":").partition(":")
         descriptions.setdefault(name, []).append(text.strip() or name)
     examples, pile = read_examples_and_pile(options)
+    refuse_to_overwrite(options.output, pile.text_columns, examples)
     with tensorflow_session(options):
         from keras_mvae import TextSorter
 
@@ -92,6 +97,7 @@ def _loaded_model(options: FinderOptions) -> "TextSorter":
 
 
 def predict(table: Table, options: FinderOptions) -> None:
+    refuse_to_overwrite(options.output)
     stream = Stream(model_input(table, options, (), location=False))
     empty = dict.fromkeys(["kind", "guess", "probability", "group"], np.zeros(0))
     with tensorflow_session(options):

@@ -1,6 +1,7 @@
 """Numbers and texts as people read them. A share gets only the digits that are known."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ def counts(of: "Counts") -> str:
 def recall_estimate(interval: Interval) -> str:
     ends = dict.fromkeys(f"{end:.0%}" for end in _widened(interval, 0.01))
     return f"You have probably found {' to '.join(ends)} of the matches."
+
+
+def indented_list(lines: Sequence[str], most: int = 20) -> str:
+    return "".join(f"\n  {line}" for line in lines[:most])
 
 
 def excerpt(text: str, most: int = _EXCERPT) -> str:

@@ -45,7 +45,7 @@ def test_sort_keeps_every_row_and_reports(files):
 
 
 @pytest.mark.parametrize("role", ["marked", "examples", "pile"])
-def test_only_corrected_rows_come_back_as_examples(files, tmp_path, role):
+def test_only_corrected_rows_come_back_as_examples(files, tmp_path, caplog, role):
     table = files.table.copy()
     table.loc[[0, 160, 162], "model_kind"] = ["new", "b", "b"]
     table.loc[1, "model_kind"] = table.guess[1].upper()
@@ -60,6 +60,7 @@ def test_only_corrected_rows_come_back_as_examples(files, tmp_path, role):
     assert examples.kind[-3:].tolist() == ["new", "b", "b"]
     assert examples.text[-3:].tolist() == pile.documents.text.iloc[[0, 160, 162]].tolist()
     assert list(pile.rows) == ["text", "kind", "id"]
+    assert ("change the kind of 1 example" in caplog.text) == (role != "examples")
 
 
 def test_guesses_are_never_taken_for_labels(files, keras_mvae, tmp_path):
@@ -84,3 +85,44 @@ def test_descriptions_alone_and_no_kinds_at_all(files, keras_mvae):
     assert sum(row["model_kind"] == "first" for row in rows[:50]) > 40
     grouped = keras_mvae("sort", files.pile, "--preset", "fast")
     assert all(row["group"] for row in grouped.rows[:160]) and "Shares" not in grouped.err
+
+
+def corrected_copy(files, path, kind, **options):
+    table = files.table.copy()
+    table.loc[160, "model_kind"] = kind
+    table.to_csv(path, index=False, **options)
+    return path
+
+
+@pytest.mark.parametrize("saved_as", [{}, {"sep": ";", "encoding": "utf-16"}])
+def test_no_run_writes_over_corrections(files, keras_mvae, tmp_path, saved_as):
+    path = corrected_copy(files, tmp_path / "sorted.csv", "b", **saved_as)
+    before = path.read_bytes()
+    said = keras_mvae("sort", files.examples, files.pile, "-o", path, code=2).err
+    assert "1 row whose kind" in said and f"--marked {path}" in said
+    assert "2 rows whose" in keras_mvae("predict", files.model, files.pile, "-o", path, code=2).err
+    assert path.read_bytes() == before
+
+
+def test_a_table_without_its_guesses_is_not_written_over(files, keras_mvae, tmp_path):
+    files.table.drop(columns="guess").to_csv(path := tmp_path / "cut.csv", index=False)
+    assert "Name a new file" in keras_mvae("sort", files.pile, "-o", path, code=2).err
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet", ".ris"])
+def test_a_rerun_replaces_a_table_whose_corrections_it_has(files, keras_mvae, tmp_path, suffix):
+    marked, output = corrected_copy(files, tmp_path / "marked.csv", "B"), tmp_path / f"out{suffix}"
+    output.write_bytes(b"\0 no table")
+    words = ["sort", files.examples, files.pile, "--preset", "fast", "--marked", marked]
+    for _ in range(2):
+        assert f"Wrote {output}" in keras_mvae(*words, "-o", output).err
+
+
+def test_corrected_tables_that_disagree_are_refused(files, keras_mvae, tmp_path):
+    first, same, other = (
+        corrected_copy(files, tmp_path / f"{number}.csv", kind) for number, kind in enumerate("bBa")
+    )
+    words = ["sort", files.examples, files.pile, "--marked", first, "--marked"]
+    assert len(read_examples_and_pile(finder_options(*words, same))[0]) == 11 + 2
+    said = keras_mvae(*words, other, code=2).err
+    assert "disagree on 1 text" in said and f"b in {first} and a in {other}" in said
