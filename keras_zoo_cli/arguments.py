@@ -77,7 +77,7 @@ def add_table_output(parser: argparse.ArgumentParser, what: str = "the results")
         "--output",
         type=Path,
         metavar="FILE",
-        help=f"write {what} here: .csv, .tsv, .xlsx, .jsonl or .parquet",
+        help=f"write {what} here: .csv, .tsv, .xlsx, .jsonl, .parquet or, for references, .ris",
     )
 
 
