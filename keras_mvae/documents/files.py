@@ -21,6 +21,11 @@ FilePath = str | os.PathLike[str]
 TextsOrFiles: TypeAlias = Texts | FilePath | Sequence[os.PathLike[str]]
 
 
+def _is_meant_as_path(text: str) -> bool:
+    """A plain word is a text, even where a folder has that name."""
+    return bool(Path(text).suffix or os.path.dirname(text)) and os.path.exists(text)
+
+
 def _paths(data: TextsOrFiles | None) -> list[Path]:
     """The files that `data` names, if any. Strings in a list are texts, and never opened."""
     if isinstance(data, str | os.PathLike):
@@ -29,10 +34,10 @@ def _paths(data: TextsOrFiles | None) -> list[Path]:
         return []
     if all(isinstance(item, os.PathLike) for item in data):
         return list(map(Path, data))
-    if all(isinstance(item, str) and Path(item).suffix and os.path.isfile(item) for item in data):
+    if all(isinstance(item, str) and _is_meant_as_path(item) for item in data):
         raise ValueError(
-            f"A list of strings is a list of texts, but {data[0]!r} names a file. To read files, "
-            "pass each as a `pathlib.Path`."
+            f"A list of strings is a list of texts, but {data[0]!r} names a file or folder. To "
+            "read those, pass each as a `pathlib.Path`."
         )
     return []
 

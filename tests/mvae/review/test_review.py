@@ -168,8 +168,9 @@ def test_files_make_one_pile_and_a_screened_file_gives_both_kinds(tmp_path):
     review = Review(str(tmp_path / "screened.csv"), files, preset="fast")
     assert review.pile["source"].value_counts().to_dict() == {"b.ris": 191, "a.csv": 20}
     assert (review.counts.duplicates, review.counts.excluded, review.counts.included) == (1, 2, 0)
-    with pytest.raises(ValueError, match="names a file.*pathlib.Path"):
-        Review(EXAMPLES, list(map(str, files)))
+    for given in files, [tmp_path], [tmp_path, *files]:
+        with pytest.raises(ValueError, match="names a file.*pathlib.Path"):
+            Review(list(map(str, given)), PILE)
 
 
 def test_one_share_of_the_work_says_nothing_about_the_other(search):
