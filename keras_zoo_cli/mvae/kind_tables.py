@@ -82,26 +82,25 @@ def read_examples_and_pile(options: FinderOptions) -> tuple[pd.DataFrame, PileTa
     else:
         names = [name for name in options.given if name.startswith("interest_")]
         options.refuse([*names, "label_column"], "needs a file of examples.")
-    pile, corrected = PileTable.read(options, location=False), {}
+    pile, corrected = PileTable.read(options, location=False), []
     own = replace(options.for_file("pile"), label_column=None)
     if results := result_columns(pile.table):
-        corrected[pile.name] = texts_with_kinds(pile.table, pile.rows, own)
+        corrected.append(texts_with_kinds(pile.table, pile.rows, own).assign(place=pile.name))
         pile = replace(pile, rows=pile.rows.drop(columns=list(results.values())))
     for path in options.marked:  # We wrote it, so the pile's format is not its own.
         table = open_input(path, FinderOptions(command="sort", text_column=pile.text_columns))
         if not result_columns(table):
             raise TableError(f"{path} was not written by `sort`. Give it as the examples.")
-        corrected[str(path)] = texts_with_kinds(table, table.read(), own)
+        corrected.append(texts_with_kinds(table, table.read(), own).assign(place=str(path)))
     if corrected:
-        examples = _overruled(examples, _agreed(corrected))
+        examples = _overruled(examples, _agreed(pd.concat(corrected, ignore_index=True)))
     texts = examples["text"]
     is_escaped = ~texts.isin(pile.documents["text"])
     return examples.assign(text=texts.mask(is_escaped, _unescaped(texts))), pile
 
 
-def _agreed(corrected: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """The corrections of all the named tables, once each."""
-    rows = pd.concat([own.assign(place=name) for name, own in corrected.items()], ignore_index=True)
+def _agreed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each correction once. A row's `place` names the table that it came from."""
     rows = rows[~_decisions(rows).duplicated()]
     texts = _plain(rows["text"])
     conflicts = [
@@ -131,23 +130,28 @@ def refuse_to_overwrite(
     if not (table := open_earlier_output(path, ("kind", "guess"))):
         return
     try:
-        if not (results := result_columns(table)):
-            return
-        rows = table.read()
-        rows = rows[_is_corrected(table, rows)]
-        if len(rows) and examples is not None:
-            texts = joined_texts(table, rows[find_text_columns(table, text_columns)])
-            own = pd.DataFrame({"text": texts, "kind": _cells(table, rows[results["kind"]])})
-            rows = rows[~_decisions(own).isin(_decisions(examples))]
+        chunks = table.chunks() if result_columns(table) else ()
+        lost = sum(_count_lost(table, rows, text_columns, examples) for rows in chunks)
     except ValueError as error:
         raise TableError(
             f"Writing {path} could destroy the corrections in it. Name a new file. ({error})"
         ) from error
-    if len(rows):
+    if lost:
         raise TableError(
-            f"{path} has {counted(len(rows), 'row')} whose kind you gave and this run would lose. "
+            f"{path} has {counted(lost, 'row')} whose kind you gave and this run would lose. "
             f"Give the output a new name. `sort` takes the corrections in with --marked {path}."
         )
+
+
+def _count_lost(
+    table: Table, rows: pd.DataFrame, text_columns: Sequence[str], examples: pd.DataFrame | None
+) -> int:
+    rows = rows[_is_corrected(table, rows)]
+    if examples is None or rows.empty:
+        return len(rows)
+    texts = joined_texts(table, rows[find_text_columns(table, text_columns)])
+    own = pd.DataFrame({"text": texts, "kind": _cells(table, rows[result_columns(table)["kind"]])})
+    return int((~_decisions(own).isin(_decisions(examples))).sum())
 
 
 def _decisions(rows: pd.DataFrame) -> pd.MultiIndex:

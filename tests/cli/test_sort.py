@@ -126,3 +126,18 @@ def test_corrected_tables_that_disagree_are_refused(files, keras_mvae, tmp_path)
     assert len(read_examples_and_pile(finder_options(*words, same))[0]) == 11 + 2
     said = keras_mvae(*words, other, code=2).err
     assert "disagree on 1 text" in said and f"b in {first} and a in {other}" in said
+
+
+def test_tables_of_one_name_both_keep_their_corrections(files, keras_mvae, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old").mkdir()
+    pile = corrected_copy(files, "old/sorted.csv", "b")
+    marked = corrected_copy(files, "sorted.csv", "a")
+    assert "disagree on 1 text" in keras_mvae("sort", pile, "--marked", marked, code=2).err
+
+
+def test_predict_replaces_an_output_too_large_for_memory(files, keras_mvae, tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_zoo_core.tables.table.MAX_ROWS_IN_MEMORY", 100)
+    for _ in range(2):
+        said = keras_mvae("predict", files.model, files.pile, "-o", tmp_path / "out.csv").err
+        assert "Wrote" in said
