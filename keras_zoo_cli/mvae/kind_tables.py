@@ -43,24 +43,26 @@ def texts_with_kinds(table: Table, rows: pd.DataFrame, options: FinderOptions) -
     source, results = model_input(table, options, (), location=False), result_columns(table)
     usual = results.get("kind") or next(iter(matching_columns(table.columns, ["kind"])), None)
     column = require_column(table, "label", options.label_column or usual)
-    kinds = _cells(table, rows[column])
     if column == results.get("kind"):
         if options.command == "evaluate":
             raise TableError(
                 f"{table.path}: column {column!r} holds the model's guesses. Name the right kinds "
                 "with --label-column."
             )
-        is_own = _is_corrected(table, rows)
+        kinds = _corrected_kinds(table, rows)
+        is_own = kinds != ""
         log.info("%s: you have corrected %s.", table.path, counted(is_own.sum(), "row"))
         return source.of_all(rows)[0].assign(kind=kinds)[is_own]
+    kinds = _cells(table, rows[column])
     frame, keep = source.training_rows(rows, {"kind": kinds.where(kinds != "").tolist()})
     return frame.assign(kind=kinds)[keep]
 
 
-def _is_corrected(table: Table, rows: pd.DataFrame) -> pd.Series:
+def _corrected_kinds(table: Table, rows: pd.DataFrame) -> pd.Series:
+    """Empty where the kind is still the model's guess."""
     results = result_columns(table)
-    kinds, guesses = (_plain(_cells(table, rows[results[role]])) for role in ("kind", "guess"))
-    return (kinds != "") & (kinds != guesses)
+    kinds, guesses = (_cells(table, rows[results[role]]) for role in ("kind", "guess"))
+    return kinds.mask(_plain(kinds) == _plain(guesses), "")
 
 
 def _cells(table: Table, column: pd.Series) -> pd.Series:
@@ -146,11 +148,12 @@ def refuse_to_overwrite(
 def _count_lost(
     table: Table, rows: pd.DataFrame, text_columns: Sequence[str], examples: pd.DataFrame | None
 ) -> int:
-    rows = rows[_is_corrected(table, rows)]
+    kinds = _corrected_kinds(table, rows)
+    rows, kinds = rows[kinds != ""], kinds[kinds != ""]
     if examples is None or rows.empty:
         return len(rows)
     texts = joined_texts(table, rows[find_text_columns(table, text_columns)])
-    own = pd.DataFrame({"text": texts, "kind": _cells(table, rows[result_columns(table)["kind"]])})
+    own = pd.DataFrame({"text": texts, "kind": kinds})
     return int((~_decisions(own).isin(_decisions(examples))).sum())
 
 
