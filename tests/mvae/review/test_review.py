@@ -171,6 +171,8 @@ def test_files_make_one_pile_and_a_screened_file_gives_both_kinds(tmp_path):
     for given in files, [tmp_path], [tmp_path, *files]:
         with pytest.raises(ValueError, match="names a file.*pathlib.Path"):
             Review(list(map(str, given)), PILE)
+        with pytest.raises(ValueError, match="names a file.*pathlib.Path"):
+            Review(EXAMPLES, list(map(str, given)))
 
 
 def test_one_share_of_the_work_says_nothing_about_the_other(search):
